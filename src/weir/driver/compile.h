@@ -1,0 +1,36 @@
+// The whole compiler: a model's file in, generated files out.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "weir/emit/interface.h"
+#include "weir/import/import.h"
+#include "weir/target/target.h"
+
+namespace weir {
+
+struct Options {
+  std::string name;  // a C identifier
+  Target target;
+  ImportOptions import;
+  Io io = Io::separate;
+  std::optional<Bytes> ram;  // --ram SIZE
+  bool least_ram = false;    // --ram min
+  bool cascade = true;
+};
+
+struct Artifacts {
+  Interface interface;
+  std::map<std::string, std::string> files;  // NAME.h and NAME.c, by name
+  Bytes constant_bytes = 0;
+  int64_t macs = 0;
+  int64_t recomputed_macs = 0;
+};
+
+// The model is ONNX, TFLite or IR text. Throws Error, with the file's name in front.
+Artifacts compile(const std::filesystem::path& model, const Options& options);
+
+}  // namespace weir

@@ -1,0 +1,19 @@
+// Runs a graph one whole part at a time: the answer that every schedule of it must give.
+#pragma once
+
+#include <vector>
+
+#include "weir/graph/graph.h"
+
+namespace weir {
+
+// Of a part that reads only constants.
+Array evaluate(const Graph& graph, const Part& part);
+
+// Of an expression that reads only constants, at every point of `axes`.
+Array evaluate(const Graph& graph, const std::vector<Axis>& axes, const Expr& e);
+
+// Arrays go in and come out in the order and shapes of the ports.
+std::vector<Array> evaluate(Graph graph, const std::vector<Array>& inputs);
+
+}  // namespace weir

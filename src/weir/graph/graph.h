@@ -1,0 +1,94 @@
+// A model as tensors, and parts that each compute one of them. A part is a formula for one element:
+//
+//   t3[i0, i1] = max(0.0, total + t2[i1])   where total = sum over r0 < 64 of t0[i0, r0] * t1[i1, r0]
+//
+// The output's axes are i0, i1, ..., a reduction's are r0, r1, ..., and tensor 3 is loaded as "t3". Padding is a
+// select around a load. Nothing in a part says which operator it came from.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/ir/axis.h"
+#include "weir/support/array.h"
+#include "weir/support/port.h"
+
+namespace weir {
+
+// A position in Graph::tensors.
+using TensorId = size_t;
+
+struct Tensor {
+  TensorId id = 0;
+  Scalar type = Scalar::f32;
+  Shape shape;  // in storage order
+  std::optional<Quantization> quantization;  // For ops/ to read. Parts spell their arithmetic out.
+  std::optional<Array> data;                 // of a constant
+
+  size_t rank() const { return shape.size(); }
+
+  // One element.
+  Expr operator()(Index index) const;
+};
+
+struct Part {
+  std::vector<std::string> layers;  // The model's names for the nodes that it computes.
+  TensorId output = 0;
+  std::optional<Reduction> reduction;  // Without one, the part is a map.
+  Expr value;
+};
+
+// A tensor that the caller sees. The port's shape may differ from the tensor's; their elements are in the same order.
+struct Boundary {
+  Port port;
+  TensorId tensor = 0;
+};
+
+struct Graph {
+  std::vector<Tensor> tensors;
+  std::vector<Part> parts;  // Each comes after those whose outputs it reads.
+  std::vector<Boundary> inputs;
+  std::vector<Boundary> outputs;  // Each has a tensor of its own, which a part computes.
+};
+
+Bytes bytes_of(const Tensor& tensor);
+TensorId tensor_of(const Expr& load);
+bool is_input(const Graph& graph, TensorId tensor);
+bool is_output(const Graph& graph, TensorId tensor);
+
+// Appends a tensor and gives it its id. Throws Error if its bytes cannot be indexed by an i32.
+Tensor add_tensor(Graph& graph, Tensor tensor);
+
+std::vector<Axis> output_axes(const Graph& graph, const Part& part);
+
+// Of the output's axes and the reduction's.
+Ranges ranges_of(const Graph& graph, const Part& part);
+
+// The different loads in the part, those of its reduction first.
+std::vector<Expr> loads_of(const Part& part);
+
+// The different tensors that the part reads, without constants.
+std::vector<TensorId> inputs_of(const Graph& graph, const Part& part);
+
+// For each tensor, the positions of the parts that read it. Constants have none.
+std::vector<std::vector<size_t>> readers_of(const Graph& graph);
+
+// Whether the expression reads nothing but constants.
+bool is_constant(const Graph& graph, const Expr& e);
+
+// A sum of products of two reads: a convolution or a matrix product.
+bool is_contraction(const Part& part);
+
+// The multiply-adds of a contraction, padded positions included; 0 for other parts.
+int64_t macs_of(const Graph& graph, const Part& part);
+
+// Passes the reduction's term and the value through `change`, and simplifies them.
+Part transform(const Graph& graph, Part part, const std::function<Expr(const Expr&)>& change);
+
+// Drops the parts that no output needs.
+Graph without_dead_parts(Graph graph);
+
+std::string to_text(const Graph& graph);
+
+}  // namespace weir

@@ -1,0 +1,29 @@
+// Reads an ONNX or TFLite model into a graph.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <span>
+
+#include "weir/graph/graph.h"
+
+namespace weir {
+
+struct ImportOptions {
+  std::map<std::string, Shape> shapes;     // --shape, by input name
+  std::map<std::string, Array> constants;  // --const
+  std::vector<Shape> given_shapes;  // Of the arrays that `run` has, one for each input that is not made constant. They
+                                    // fix the dynamic dimensions that `shapes` leaves open.
+  std::function<void(const std::string&)> notice = [](const std::string&) {};
+};
+
+enum class ModelFormat { onnx, tflite };
+
+// By content; nothing for a file of another kind. A file that is cut off still has its format.
+std::optional<ModelFormat> model_format(std::span<const std::byte> file);
+
+// Throws Error for a damaged model, and one Error that lists every node that Weir does not support.
+Graph import_model(ModelFormat format, std::span<const std::byte> file, const ImportOptions& options);
+
+}  // namespace weir

@@ -1,0 +1,43 @@
+// Runs a module, and so defines what the IR means. It throws an Error, naming the function and the statement, where
+// generated code would be undefined: an access outside its buffer or view, a read of bytes that nothing wrote, a
+// misaligned view, a shift out of range, a write that overlaps another argument of the call, or steps of a parallel
+// or vector loop that depend on each other.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "weir/ir/module.h"
+
+namespace weir {
+
+// Bytes that each know whether they have been written.
+class Storage {
+ public:
+  explicit Storage(Bytes size);
+  explicit Storage(const Array& contents);
+
+  Bytes size() const { return std::ssize(bytes_); }
+  void write(Bytes offset, const Array& contents);
+  void write(Bytes offset, Scalar type, Value value);
+
+  // Both throw Error if one of the bytes is unwritten.
+  Array read(Bytes offset, Scalar type, const Shape& shape) const;
+  Value read(Bytes offset, Scalar type) const;
+
+ private:
+  std::vector<std::byte> bytes_;
+  std::vector<bool> written_;
+};
+
+struct Statistics {
+  std::map<std::string, int64_t> calls;  // by function
+  std::map<std::string, int64_t> stored;  // elements written outside private buffers, by the function that wrote them
+  Bytes peak_allocated = 0;               // outside private buffers, without alignment
+};
+
+// Runs the entry, whose parameters are all buffers, with one storage for each.
+Statistics interpret(const Module& module, std::vector<Storage>& arguments);
+
+}  // namespace weir

@@ -1,0 +1,20 @@
+// What each operation gives on one lane. The simplifier, the interpreter and constant folding all ask here.
+#pragma once
+
+#include <span>
+
+#include "weir/ir/expr.h"
+
+namespace weir {
+
+// Whether `compute` serves the operation: all but leaves, `select`, `bitcast` and those that move lanes about.
+bool is_arithmetic(Op op);
+
+// `operand` is the type of the operands, and `result` differs from it for comparisons and conversions. Shift counts
+// outside their range are clamped to it.
+Value compute(Op op, Scalar result, Scalar operand, std::span<const Value> args);
+
+int32_t mul_high(int32_t a, int32_t b);
+int32_t shift_round(int32_t a, int shift);
+
+}  // namespace weir

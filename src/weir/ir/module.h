@@ -1,0 +1,166 @@
+// Statements, functions and modules. They are plain values: a pass takes a module and returns another.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "weir/ir/expr.h"
+#include "weir/support/array.h"
+
+namespace weir {
+
+enum class Memory : uint8_t {
+  global,     // The workspace and the caller's arrays.
+  registers,  // Private to one call, and no part of the workspace. Written `in private`.
+};
+
+// Typed elements in a row-major shape. A load or store gives one index for each axis.
+struct Buffer {
+  std::string name;
+  Type type;     // Only a private buffer has vectors as its elements.
+  Index shape;   // Constants, except in an allocation.
+  bool read_only = false;
+  bool row_table = false;  // A parameter of two axes whose rows each lie anywhere: the caller gives a place for each.
+  Memory memory = Memory::global;
+};
+
+// A position in a buffer of one axis: `buffer[index]`, or `condition ? buffer[index] : otherwise[0]`. What starts
+// there may have another element type than the buffer; it must fit, and be aligned to its own element size.
+struct Place {
+  std::string buffer;
+  Expr index;
+
+  struct Guard {
+    Expr condition;
+    std::string otherwise;
+  };
+  std::optional<Guard> guard;
+};
+
+struct Stmt;
+using Block = std::vector<Stmt>;
+
+enum class Loop : uint8_t {
+  serial,
+  parallel,  // Its steps are independent.
+  unrolled,  // Constant bounds. The `unroll` pass copies its body.
+  vector,    // Independent steps. The `vectorize` pass runs them in lanes.
+};
+
+// From `begin` up to but not including `end`, which are evaluated once.
+struct For {
+  std::string variable;
+  Expr begin;
+  Expr end;
+  Block body;
+  Loop kind = Loop::serial;
+};
+
+struct If {
+  Expr condition;
+  Block then;
+  Block otherwise;
+};
+
+// Names a value until the end of its block.
+struct Let {
+  std::string name;
+  Expr value;
+};
+
+// Names part of another buffer until the end of its block.
+struct View {
+  Buffer buffer;
+  Place place;
+};
+
+// Its contents start undefined.
+struct Allocate {
+  Buffer buffer;
+  Block body;
+};
+
+// A value with more lanes than the buffer's type goes to neighbouring elements.
+struct Store {
+  std::string buffer;
+  Index index;
+  Expr value;
+};
+
+// For a scalar parameter, an Expr; for a buffer, a Place; for a row table, a Place for each row. The place of a whole
+// buffer of any rank is its name with the index 0. What a call writes overlaps none of its other arguments.
+using Argument = std::variant<Expr, Place, std::vector<Place>>;
+
+struct Call {
+  std::string function;
+  std::vector<Argument> arguments;
+};
+
+// One line for the reader of the generated code. It may hold any bytes; printers escape them.
+struct Comment {
+  std::string text;
+};
+
+struct Stmt : std::variant<For, If, Let, View, Allocate, Store, Call, Comment> {
+  using variant::variant;
+};
+
+struct ScalarParameter {
+  std::string name;
+  Scalar type = Scalar::i32;
+};
+
+using Parameter = std::variant<Buffer, ScalarParameter>;
+
+struct Function {
+  std::string name;
+  std::vector<Parameter> parameters;
+  Block body;
+  std::optional<Bytes> workspace;  // Set by the `workspace` pass.
+};
+
+// A read-only buffer that every function sees.
+struct Constant {
+  std::string name;
+  Array data;
+};
+
+// A function calls only those before it, so there is no recursion, and the last one is the entry. No name hides
+// another that is in scope.
+struct Module {
+  std::vector<Constant> constants;
+  std::vector<Function> functions;
+};
+
+// The u8 parameter of this name holds a function's workspace.
+inline const std::string kWorkspace = "workspace";
+
+Buffer buffer_of(const Constant& constant);
+
+// The size of a buffer whose shape is constant.
+Bytes bytes_of(const Buffer& buffer);
+
+const std::string& name_of(const Parameter& parameter);
+const Function* find_function(const Module& module, const std::string& name);
+
+void append(Block& block, Block more);
+
+// Calls `see` on each block directly inside the statement.
+void for_each_block(Stmt& stmt, const std::function<void(Block&)>& see);
+void for_each_block(const Stmt& stmt, const std::function<void(const Block&)>& see);
+
+// Calls `see` on each expression that the statement itself holds, leaving out those in its blocks.
+void for_each_expr(Stmt& stmt, const std::function<void(Expr&)>& see);
+void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& see);
+
+// Calls `see` on each name of a variable or buffer that the statement itself reads, writes or passes on.
+void for_each_use(const Stmt& stmt, const std::function<void(const std::string&)>& see);
+
+// Calls `see` on every statement, outer ones first.
+void walk(Block& block, const std::function<void(Stmt&)>& see);
+void walk(const Block& block, const std::function<void(const Stmt&)>& see);
+
+}  // namespace weir

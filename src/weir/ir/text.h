@@ -1,0 +1,20 @@
+// The text form of the IR, as in .weir files. Printing and then parsing gives the same module.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "weir/ir/module.h"
+
+namespace weir {
+
+std::string to_text(const Expr& e);
+std::string to_text(const Module& module);
+
+// Throws an Error that starts with "line:column: ".
+Module parse_module(std::string_view text);
+
+// Whether a file starts as IR text does.
+bool looks_like_module(std::string_view text);
+
+}  // namespace weir

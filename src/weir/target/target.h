@@ -1,0 +1,81 @@
+// A machine as data. The schedules, the cost model and the printer are the same for every target, and read this.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/ir/expr.h"
+
+namespace weir {
+
+// One level of the memory hierarchy.
+struct MemoryLevel {
+  std::string name;
+  Bytes size = 0;
+  double cycles_per_byte = 0;  // What streaming through it adds to the arithmetic.
+};
+
+// A multiply-accumulate instruction. Each lane of its sums gains `depth` products.
+struct Dot {
+  Op op = Op::fma;  // fma or dot
+  Scalar operand = Scalar::f32;
+  Scalar sum = Scalar::f32;
+  int depth = 1;
+  double cycles = 1;  // from one independent instruction to the next
+  double latency = 1;
+  int temporaries = 0;  // registers that it needs besides its operands
+};
+
+// The C type that holds a vector. Narrow elements may sit in wider lanes, and fewer lanes may be in use.
+struct Register {
+  Scalar scalar = Scalar::f32;
+  int lanes = 1;
+  std::string c_type;
+};
+
+// How C spells an operation on vectors. In `text`, {0}, {1}, ... are the operands and {n} is the number of lanes in
+// use. A text with `return` or `;` in it is the body of a helper function, whose parameters are a, b, c and n.
+struct Instruction {
+  std::string name;  // of an Op, or "store"; "load_part" and "store_part" touch only the first n lanes
+  Type result;
+  Type operand;  // The type of the last operand. For a load, the same as the result.
+  std::string text;
+  double cycles = 1;
+};
+
+struct Target {
+  std::string name;
+  std::vector<std::string> cflags;
+  std::vector<std::string> headers;  // that the instructions need
+  Bytes alignment = 4;               // of the workspace
+
+  int lanes = 1;  // of 32 bits in a vector register; 1 where there are no vectors
+  int registers = 16;
+  double scalar_cycles = 1;  // of one simple operation
+  double load_cycles = 1;
+  double call_cycles = 1;
+  std::vector<MemoryLevel> memories;  // Fastest first. The last holds anything.
+
+  std::vector<Dot> dots;
+  std::vector<Register> vector_types;
+  std::vector<Instruction> instructions;
+};
+
+// Throws an Error that lists the names. "host" gives the best target that this machine runs.
+Target target_named(const std::string& name);
+
+// Whether this machine can run the target's code.
+bool runs_here(const Target& target);
+
+// The smallest register that holds a vector type.
+const Register* register_for(const Target& target, Type type);
+
+// Types are looked up by the registers that hold them.
+const Instruction* find_instruction(const Target& target, std::string_view name, Type result, Type operand);
+
+// Whether a register holds `target.lanes` values of every type in the scalar expression. An operation without an
+// instruction is no obstacle: it is printed lane by lane.
+bool fits_vectors(const Target& target, const Expr& e);
+
+}  // namespace weir
