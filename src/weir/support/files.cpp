@@ -1,0 +1,121 @@
+#include "weir/support/files.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <functional>
+#include <memory>
+
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void cannot_read(const fs::path& path) {
+  const char* cause = std::strerror(errno);
+  fail("{}: cannot be read: {}", path.string(), cause);
+}
+
+[[noreturn]] void cannot_write(const fs::path& path, const std::string& cause) {
+  fail("{}: cannot be written: {}", path.string(), cause);
+}
+
+// Changes to the file system that are undone, last first, unless they are committed.
+class Transaction {
+ public:
+  ~Transaction() {
+    std::error_code ignored;  // The error that led here is the one to report.
+    for (; !undo_.empty(); undo_.pop_back()) undo_.back()(ignored);
+  }
+
+  void create_folders(const fs::path& folder) {
+    fs::path reached;
+    for (const fs::path& step : folder) {
+      reached /= step;
+      if (fs::exists(reached) && !fs::is_directory(reached)) cannot_write(folder, reached.string() + " is a file");
+      if (!fs::create_directory(reached)) continue;
+      undo_.emplace_back([reached](std::error_code& error) { fs::remove(reached, error); });
+    }
+  }
+
+  void rename(const fs::path& from, const fs::path& to) {
+    fs::rename(from, to);
+    undo_.emplace_back([from, to](std::error_code& error) { fs::rename(to, from, error); });
+  }
+
+  void commit() { undo_.clear(); }
+
+ private:
+  std::vector<std::function<void(std::error_code&)>> undo_;
+};
+
+void write_file(const fs::path& path, const std::string& contents) {
+  std::ofstream file(path, std::ios::binary);
+  file.write(contents.data(), std::ssize(contents));
+  file.close();
+  if (!file) throw fs::filesystem_error("write", path, std::error_code(errno, std::generic_category()));
+}
+
+// New files are complete before any old one moves, and old ones are kept until every new one is in place. Both wait
+// inside the folder, since a rename cannot cross file systems.
+void replace_files(const fs::path& folder, const Files& files, const std::vector<std::string>& stale) {
+  const TemporaryFolder incoming(folder);
+  const TemporaryFolder outgoing(folder);
+  for (const auto& [name, contents] : files) write_file(incoming.path() / name, contents);
+
+  Transaction moves;
+  const auto set_aside = [&](const std::string& name) {
+    const fs::file_status status = fs::symlink_status(folder / name);
+    if (fs::is_directory(status)) cannot_write(folder / name, "it is a folder");
+    if (fs::exists(status)) moves.rename(folder / name, outgoing.path() / name);
+  };
+  for (const std::string& name : stale) set_aside(name);
+  for (const auto& [name, contents] : files) {
+    set_aside(name);
+    moves.rename(incoming.path() / name, folder / name);
+  }
+  moves.commit();
+}
+
+}  // namespace
+
+std::vector<std::byte> read_file(const fs::path& path) {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  if (!file) cannot_read(path);
+  std::vector<std::byte> bytes;
+  std::array<std::byte, 65536> piece{};
+  while (const size_t size = std::fread(piece.data(), 1, piece.size(), file.get())) {
+    bytes.insert(bytes.end(), piece.data(), piece.data() + size);
+  }
+  if (std::ferror(file.get()) != 0) cannot_read(path);
+  return bytes;
+}
+
+void write_files(const fs::path& folder, const Files& files, const std::vector<std::string>& stale) {
+  try {
+    Transaction creation;
+    creation.create_folders(folder);
+    replace_files(folder, files, stale);
+    creation.commit();
+  } catch (const fs::filesystem_error& error) {
+    cannot_write(folder, error.code().message());
+  }
+}
+
+TemporaryFolder::TemporaryFolder(const fs::path& parent) {
+  std::string name = parent / ".weir-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) cannot_write(parent, std::strerror(errno));
+  path_ = fs::absolute(name);
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace weir
