@@ -34,6 +34,8 @@ weir_layer(passes target placement)
 weir_layer(emit target)
 weir_layer(driver import rewrite lower passes emit nlohmann_json::nlohmann_json)
 
+add_subdirectory(tools/weir)
+
 if(WEIR_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,103 @@
+#include "commands.h"
+
+#include <fmt/format.h>
+
+#include "arrays.h"
+#include "spelling.h"
+#include "weir/driver/execute.h"
+#include "weir/driver/manifest.h"
+#include "weir/driver/report.h"
+#include "weir/ir/text.h"
+#include "weir/ir/verify.h"
+#include "weir/support/error.h"
+#include "weir/support/files.h"
+#include "weir/support/npy.h"
+
+namespace weir {
+namespace {
+
+Options options_of(const Request& request) {
+  Options options = request.options;
+  if (options.name.empty()) options.name = identifier_for(request.model);
+  for (const auto& [input, file] : request.constants) options.import.constants.emplace(input, read_npy(file));
+  options.import.notice = [](const std::string& notice) { fmt::print(stderr, "notice: {}\n", notice); };
+  return options;
+}
+
+std::string memory_text(const Artifacts& artifacts) {
+  return fmt::format("{} of RAM, {} of constants", size_text(ram_bytes(artifacts.interface)),
+                     size_text(artifacts.constant_bytes));
+}
+
+std::string time_text(double seconds) {
+  return seconds < 1e-3 ? fmt::format("{:.1f} us", seconds * 1e6) : fmt::format("{:.2f} ms", seconds * 1e3);
+}
+
+Module read_module(const std::filesystem::path& path) {
+  const std::vector<std::byte> file = read_file(path);
+  try {
+    return parse_module(as_text(file));
+  } catch (const Error& error) {
+    fail("{}:{}", path.string(), error.what());  // With no space, as editors expect of file:line:column.
+  }
+}
+
+}  // namespace
+
+void compile_command(const Request& request) {
+  const Options options = options_of(request);
+  const Artifacts artifacts = compile(request.model, options);
+  Files files = artifacts.files;
+  files[options.name + ".json"] = manifest(artifacts, options.target);
+  write_files(request.folder, files);
+
+  std::vector<std::string> names;
+  for (const auto& [name, contents] : files) names.push_back(name);
+  fmt::print("wrote {} to {}: {}\n", fmt::join(names, ", "), request.folder.string(), memory_text(artifacts));
+}
+
+void run_command(const Request& request) {
+  Options options = options_of(request);
+  std::vector<Array> inputs;
+  for (const std::string& file : request.inputs) {
+    inputs.push_back(read_npy(file));
+    options.import.given_shapes.push_back(inputs.back().shape());
+  }
+  const Artifacts artifacts = compile(request.model, options);
+  check_inputs(request.model, artifacts.interface.inputs, request.inputs, inputs);
+
+  const std::vector<Array> outputs = execute(artifacts, options.target, inputs);
+  write_outputs(request.folder, outputs);
+  print_outputs(artifacts.interface.outputs, outputs);
+}
+
+void bench_command(const Request& request) {
+  const Options options = options_of(request);
+  const Artifacts artifacts = compile(request.model, options);
+  const double seconds = median_seconds(artifacts, options.target);
+  if (request.json) {
+    fmt::print("{}", manifest(artifacts, options.target, seconds));
+  } else {
+    fmt::print("{} on {}: {} per inference, {}\n", options.name, options.target.name, time_text(seconds),
+               memory_text(artifacts));
+  }
+}
+
+void plan_command(const Request& request) {
+  const Options options = options_of(request);
+  fmt::print("{}", request.json ? plan_as_json(request.model, options) : plan_as_tables(request.model, options));
+}
+
+void opt_command(const Request& request) {
+  Module module = read_module(request.model);
+  at_place(request.model.string(), [&] {
+    verify(module);
+    for (const Pass& pass : request.passes) {
+      module = pass.run(std::move(module), request.options.target);
+      at_place(fmt::format("after the pass {}", pass.name), [&] { verify(module); });
+    }
+  });
+  fmt::print("{}", to_text(module));
+}
+
+}  // namespace weir

@@ -1,0 +1,31 @@
+// What each command does, once its arguments are parsed. Results go to stdout and notices to stderr; a failure throws.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "weir/driver/compile.h"
+#include "weir/passes/passes.h"
+
+namespace weir {
+
+// The arguments of every command. Files are only named here: a bad file is a failure, and not wrong usage.
+struct Request {
+  std::filesystem::path model;
+  std::filesystem::path folder;                  // -o
+  std::vector<std::string> inputs;               // --input
+  std::map<std::string, std::string> constants;  // --const: a file for each input's name
+  std::vector<Pass> passes;
+  bool json = false;
+  Options options;
+};
+
+void compile_command(const Request& request);
+void run_command(const Request& request);
+void bench_command(const Request& request);
+void plan_command(const Request& request);
+void opt_command(const Request& request);
+
+}  // namespace weir

@@ -1,0 +1,146 @@
+// The command line's grammar, and its exit statuses.
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <functional>
+
+#include "commands.h"
+#include "spelling.h"
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+enum ExitStatus { kDone = 0, kFailed = 1, kWrongUsage = 2 };
+
+// An option whose value goes to `take`. An Error from there is wrong usage.
+CLI::Option* add_value(CLI::App& command, const std::string& flag, const std::string& placeholder,
+                       const std::string& help, const std::function<void(const std::string&)>& take) {
+  const auto take_or_refuse = [take](const std::string& value) {
+    try {
+      take(value);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(error.what());
+    }
+  };
+  return command.add_option(flag)->description(help)->type_name(placeholder)->each(take_or_refuse);
+}
+
+void add_target(CLI::App& command, Options& options) {
+  add_value(command, "--target", "T", "The machine: host (default), c for portable C99, or x86-avx2",
+            [&](const std::string& name) { options.target = target_named(name); });
+}
+
+void add_input_options(CLI::App& command, Request& request) {
+  add_value(command, "--shape", "INPUT=1x3x8x8", "Fix an input's dynamic dimensions", [&](const std::string& text) {
+    const Assignment shape = parse_assignment(text);
+    request.options.import.shapes[shape.input] = parse_shape(shape.value);
+  })->take_all();
+  add_value(command, "--const", "INPUT=X.npy", "Make an input a constant", [&](const std::string& text) {
+    const Assignment constant = parse_assignment(text);
+    request.constants[constant.input] = constant.value;
+  })->take_all();
+}
+
+void add_memory_options(CLI::App& command, Options& options) {
+  add_value(command, "--ram", "SIZE|min", "Take the fastest plan that fits (20480, 20k, 1.5MiB), or the smallest",
+            [&](const std::string& text) {
+              options.ram = parse_budget(text);
+              options.least_ram = !options.ram;
+            });
+  add_value(command, "--io", "separate|shared",
+            "Inputs and outputs: the caller's arrays (default), or in the workspace", [&](const std::string& mode) {
+              if (mode != "separate" && mode != "shared") fail("\"{}\" is not supported; use separate or shared", mode);
+              options.io = mode == "shared" ? Io::shared : Io::separate;
+            });
+  command.add_flag_callback(
+      "--no-cascade", [&] { options.cascade = false; }, "Run one operator at a time, to see what cascading buys");
+}
+
+// An option that has one supported value, so that a script may spell out the default.
+void add_fixed(CLI::App& command, const std::string& flag, const std::string& only, const std::string& help) {
+  add_value(command, flag, only, help, [only](const std::string& value) {
+    if (value != only) fail("\"{}\" is not supported; the only choice is {}", value, only);
+  });
+}
+
+void add_model_options(CLI::App& command, Request& request) {
+  command.add_option("MODEL", request.model, "An ONNX, TFLite or Weir IR file")->required()->type_name("");
+  add_value(command, "--name", "NAME", "The prefix of files and symbols (default: the model's file name)",
+            [&](const std::string& name) { request.options.name = parse_identifier(name); });
+  add_target(command, request.options);
+  add_input_options(command, request);
+  add_memory_options(command, request.options);
+  add_fixed(command, "--threads", "1", "The generated code runs on one thread");
+  add_fixed(command, "--weights", "source", "The weights are in the C source");
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, void (*run)(const Request&),
+                      const Request& request) {
+  return *app.add_subcommand(name, help)->callback([run, &request] { run(request); });
+}
+
+void add_folder(CLI::App& command, Request& request) {
+  command.add_option("-o,--output", request.folder, "The folder to write to")->required()->type_name("DIR");
+}
+
+void add_commands(CLI::App& app, Request& request) {
+  CLI::App& compile = add_command(app, "compile", "Write a model as C, with a manifest", compile_command, request);
+  add_folder(compile, request);
+
+  CLI::App& run = add_command(app, "run", "Compile, build and run a model; write output_J.npy", run_command, request);
+  add_folder(run, request);
+  run.add_option("--input", request.inputs, "An array for each input, in the model's order")->type_name("X.npy");
+
+  CLI::App& bench = add_command(app, "bench", "Time one inference on this machine", bench_command, request);
+  bench.add_flag("--json", request.json, "Print the manifest, with the time as \"seconds\"");
+
+  CLI::App& plan = add_command(app, "plan", "Show the cascades, and what RAM buys in speed", plan_command, request);
+  plan.add_flag("--json", request.json, "Print JSON in place of tables");
+
+  for (CLI::App* command : {&compile, &run, &bench, &plan}) add_model_options(*command, request);
+  for (CLI::App* command : {&run, &bench})
+    command->footer("The code is built with $CC (default: cc), -O2 and $CFLAGS.");
+
+  CLI::App& opt = add_command(app, "opt", "Run passes on IR text, and print the result", opt_command, request);
+  opt.add_option("FILE", request.model, "A .weir file")->required()->type_name("");
+  add_value(opt, "--pass", "NAME", "A pass to run; repeat it for several, in order", [&](const std::string& name) {
+    request.passes.push_back(pass_named(name));
+  })->take_all();
+  add_target(opt, request.options);
+}
+
+ExitStatus parse_and_run(int argc, char** argv) {
+  CLI::App app("Weir compiles ONNX and TFLite models into C that needs little RAM.", "weir");
+  app.set_version_flag("--version", "weir " WEIR_VERSION);
+  app.get_formatter()->column_width(28);
+  app.require_subcommand(0, 1);  // Asking for one would hide a misspelt command behind "a subcommand is required".
+  Request request{.options = {.target = target_named("host")}};
+  add_commands(app, request);
+  app.footer("For example: weir compile model.tflite -o generated --ram 32k\n'weir COMMAND --help' lists the options.");
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
+  } catch (const CLI::Success& help) {
+    app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    const std::string command = app.get_subcommands().empty() ? "" : " " + app.get_subcommands()[0]->get_name();
+    fmt::print(stderr, "error: {}\n  see 'weir{} --help'\n", error.what(), command);
+    return kWrongUsage;
+  }
+  if (std::fflush(stdout) != 0) fail("the standard output cannot be written");
+  return kDone;
+}
+
+}  // namespace
+}  // namespace weir
+
+int main(int argc, char** argv) {
+  try {
+    return weir::parse_and_run(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+    return weir::kFailed;
+  }
+}

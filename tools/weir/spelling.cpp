@@ -1,0 +1,84 @@
+#include "spelling.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <functional>
+#include <map>
+
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+bool starts_with_digit(std::string_view text) { return !text.empty() && text[0] >= '0' && text[0] <= '9'; }
+bool fits_identifier(unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }
+
+// Takes a number that has no sign from the front of the text.
+template <typename Number>
+bool take_number(std::string_view& text, Number& number) {
+  if (!starts_with_digit(text)) return false;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
+  text.remove_prefix(parsed.ptr - text.data());
+  return parsed.ec == std::errc();
+}
+
+bool take(std::string_view& text, char letter) {
+  if (!text.starts_with(letter)) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
+}  // namespace
+
+std::optional<Bytes> parse_budget(std::string_view text) {
+  if (lower_case(text) == "min") return std::nullopt;
+  const std::map<std::string, int> shifts{{"", 0},    {"b", 0},    {"k", 10}, {"kb", 10}, {"kib", 10}, {"m", 20},
+                                          {"mb", 20}, {"mib", 20}, {"g", 30}, {"gb", 30}, {"gib", 30}};
+  std::string_view rest = text;
+  double number = 0;
+  const bool numeric = take_number(rest, number);
+  take(rest, ' ');
+  const auto shift = shifts.find(lower_case(rest));
+  if (!numeric || shift == shifts.end()) fail("\"{}\" is not a size, such as 20480, 20k, 27.9KiB, 2MB or min", text);
+  const double bytes = std::ldexp(number, shift->second);
+  if (bytes >= 0x1p63) fail("the size {} overflows 64 bits", text);
+  return static_cast<Bytes>(bytes);
+}
+
+Shape parse_shape(std::string_view text) {
+  Shape shape;
+  for (std::string_view rest = text; take_number(rest, shape.emplace_back());) {
+    if (rest.empty()) return shape;
+    if (!take(rest, 'x')) break;
+  }
+  fail("\"{}\" is not a shape, such as 1x3x224x224", text);
+}
+
+Assignment parse_assignment(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos || equals + 1 == text.size()) fail("\"{}\" is not of the form INPUT=VALUE", text);
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+std::string parse_identifier(const std::string& text) {
+  if (text.empty() || starts_with_digit(text) || !std::ranges::all_of(text, fits_identifier)) {
+    fail("\"{}\" is not a C identifier, such as wake_word", text);
+  }
+  return text;
+}
+
+std::string identifier_for(const std::filesystem::path& model) {
+  std::string name = model.stem();
+  std::ranges::replace_if(name, std::not_fn(fits_identifier), '_');
+  return starts_with_digit(name) ? "model_" + name : name;
+}
+
+}  // namespace weir

@@ -1,0 +1,33 @@
+// How values are written on the command line. Each parser throws an Error that shows a valid example.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "weir/support/sizes.h"
+
+namespace weir {
+
+// "20480", "20k", "20KB" and "20 KiB" are the same. Units are powers of 1024 in any case; a fraction of a byte is lost.
+// "min" gives nothing.
+std::optional<Bytes> parse_budget(std::string_view text);
+
+// "1x3x224x224"
+Shape parse_shape(std::string_view text);
+
+struct Assignment {
+  std::string input;
+  std::string value;
+};
+
+// "INPUT=VALUE", split at the last '=', since the user can rename a file but not a model's input.
+Assignment parse_assignment(const std::string& text);
+
+std::string parse_identifier(const std::string& text);
+
+// The file's stem as a C identifier: "nets/3d-pose.v2.onnx" gives "model_3d_pose_v2".
+std::string identifier_for(const std::filesystem::path& model);
+
+}  // namespace weir
