@@ -22,7 +22,7 @@ using TensorId = size_t;
 struct Tensor {
   TensorId id = 0;
   Scalar type = Scalar::f32;
-  Shape shape;  // in storage order
+  Shape shape;                               // in storage order
   std::optional<Quantization> quantization;  // For ops/ to read. Parts spell their arithmetic out.
   std::optional<Array> data;                 // of a constant
 
@@ -49,10 +49,11 @@ struct Graph {
   std::vector<Tensor> tensors;
   std::vector<Part> parts;  // Each comes after those whose outputs it reads.
   std::vector<Boundary> inputs;
-  std::vector<Boundary> outputs;  // Each has a tensor of its own, which a part computes.
+  std::vector<Boundary> outputs;  // Each has a tensor of its own, which a part computes unless it is empty.
 };
 
 Bytes bytes_of(const Tensor& tensor);
+TensorId tensor_named(const std::string& name);
 TensorId tensor_of(const Expr& load);
 bool is_input(const Graph& graph, TensorId tensor);
 bool is_output(const Graph& graph, TensorId tensor);

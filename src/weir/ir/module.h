@@ -20,8 +20,8 @@ enum class Memory : uint8_t {
 // Typed elements in a row-major shape. A load or store gives one index for each axis.
 struct Buffer {
   std::string name;
-  Type type;     // Only a private buffer has vectors as its elements.
-  Index shape;   // Constants, except in an allocation.
+  Type type;    // Only a private buffer has vectors as its elements.
+  Index shape;  // Constants, except in an allocation.
   bool read_only = false;
   bool row_table = false;  // A parameter of two axes whose rows each lie anywhere: the caller gives a place for each.
   Memory memory = Memory::global;

@@ -1,0 +1,72 @@
+#include "weir/graph/builder.h"
+
+#include "weir/graph/evaluate.h"
+
+namespace weir {
+namespace {
+
+// A constant of one element is better off as a literal: it can fold further, and needs no load.
+Expr with_literals(const Graph& graph, const Expr& e) {
+  return transform(e, [&](const Expr& node) {
+    if (node.op() != Op::load) return node;
+    const std::optional<Array>& data = graph.tensors[tensor_of(node)].data;
+    return data && data->size() == 1 ? constant(node.type(), data->at(0)) : node;
+  });
+}
+
+}  // namespace
+
+Tensor Builder::input(const Port& port) {
+  Tensor tensor = add_tensor(graph_, {.type = port.type, .shape = port.shape, .quantization = port.quantization});
+  graph_.inputs.push_back({port, tensor.id});
+  return tensor;
+}
+
+Tensor Builder::constant(Array data) {
+  return add_tensor(graph_, {.type = data.type(), .shape = data.shape(), .data = data});
+}
+
+Tensor Builder::map(const Shape& shape, const Element& element) {
+  return add(shape, {.value = element(index_of(axes_for("i", shape)))});
+}
+
+Tensor Builder::reduce(const Shape& shape, Op combine, const Shape& window, const Term& term,
+                       const Epilogue& epilogue) {
+  const Index i = index_of(axes_for("i", shape));
+  const std::vector<Axis> axes = axes_for("r", window);
+  const Reduction reduction{combine, axes, term(i, index_of(axes))};
+  const auto finished = [&](const Expr& sum) { return epilogue ? epilogue(i, sum) : sum; };
+  if (element_count(window) == 0) return add(shape, {.value = finished(identity_of(combine, reduction.term.type()))});
+  return add(shape, {.reduction = reduction, .value = finished(total(reduction.term.type()))});
+}
+
+Tensor Builder::add(const Shape& shape, Part part) {
+  const Scalar type = part.value.type().scalar;
+  if (element_count(shape) == 0) return constant(Array(type, shape, {}));
+  part.output = add_tensor(graph_, {.type = type, .shape = shape}).id;
+  if (!layer_.empty()) part.layers = {layer_};
+  part = transform(graph_, std::move(part), [&](const Expr& e) { return with_literals(graph_, e); });
+  if (find_all(part.value, Op::total).empty()) part.reduction.reset();
+
+  Tensor& result = graph_.tensors[part.output];
+  if (inputs_of(graph_, part).empty()) {
+    result.data = evaluate(graph_, part);
+  } else {
+    graph_.parts.push_back(std::move(part));
+  }
+  return result;
+}
+
+void Builder::output(const std::string& name, const Tensor& tensor) {
+  TensorId id = tensor.id;
+  if (tensor.data || is_input(graph_, id) || is_output(graph_, id)) {
+    id = add_tensor(graph_, {.type = tensor.type, .shape = tensor.shape}).id;
+    const Part copy{.layers = {name}, .output = id, .value = tensor(index_of(axes_for("i", tensor.shape)))};
+    if (element_count(tensor.shape) > 0) graph_.parts.push_back(transform(graph_, copy, std::identity()));
+  }
+  graph_.outputs.push_back({{name, tensor.type, tensor.shape, tensor.quantization}, id});
+}
+
+Graph Builder::finish() && { return without_dead_parts(std::move(graph_)); }
+
+}  // namespace weir

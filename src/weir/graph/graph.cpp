@@ -1,0 +1,126 @@
+#include "weir/graph/graph.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "weir/ir/simplify.h"
+#include "weir/ir/text.h"
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+bool holds(const std::vector<Boundary>& boundaries, TensorId tensor) {
+  return std::ranges::find(boundaries, tensor, &Boundary::tensor) != boundaries.end();
+}
+
+std::string declaration(const Tensor& tensor) {
+  return fmt::format("t{}: {}[{}]", tensor.id, name_of(tensor.type), fmt::join(tensor.shape, ", "));
+}
+
+}  // namespace
+
+Expr Tensor::operator()(Index index) const {
+  if (index.size() != rank()) fail("a tensor of shape {} is read with {} indices", shape_text(shape), index.size());
+  return load(type, "t" + std::to_string(id), std::move(index));
+}
+
+Bytes bytes_of(const Tensor& tensor) { return checked_multiply(element_count(tensor.shape), size_of(tensor.type)); }
+TensorId tensor_named(const std::string& name) { return std::stoul(name.substr(1)); }
+TensorId tensor_of(const Expr& load) { return tensor_named(load.name()); }
+bool is_input(const Graph& graph, TensorId tensor) { return holds(graph.inputs, tensor); }
+bool is_output(const Graph& graph, TensorId tensor) { return holds(graph.outputs, tensor); }
+
+Tensor add_tensor(Graph& graph, Tensor tensor) {
+  if (bytes_of(tensor) > INT32_MAX) {
+    fail("a {} tensor of shape {} is larger than 2 GiB", numpy_name(tensor.type), shape_text(tensor.shape));
+  }
+  tensor.id = graph.tensors.size();
+  return graph.tensors.emplace_back(std::move(tensor));
+}
+
+std::vector<Axis> output_axes(const Graph& graph, const Part& part) {
+  return axes_for("i", graph.tensors[part.output].shape);
+}
+
+Ranges ranges_of(const Graph& graph, const Part& part) {
+  return ranges_of(output_axes(graph, part), part.reduction ? ranges_of(part.reduction->axes) : Ranges());
+}
+
+std::vector<Expr> loads_of(const Part& part) {
+  std::vector<Expr> loads = part.reduction ? find_all(part.reduction->term, Op::load) : std::vector<Expr>();
+  for (const Expr& load : find_all(part.value, Op::load)) {
+    if (std::ranges::find(loads, load) == loads.end()) loads.push_back(load);
+  }
+  return loads;
+}
+
+std::vector<TensorId> inputs_of(const Graph& graph, const Part& part) {
+  std::vector<TensorId> inputs;
+  for (const Expr& load : loads_of(part)) {
+    const TensorId tensor = tensor_of(load);
+    if (!graph.tensors[tensor].data && std::ranges::find(inputs, tensor) == inputs.end()) inputs.push_back(tensor);
+  }
+  return inputs;
+}
+
+std::vector<std::vector<size_t>> readers_of(const Graph& graph) {
+  std::vector<std::vector<size_t>> readers(graph.tensors.size());
+  for (size_t position = 0; position < graph.parts.size(); ++position) {
+    for (const TensorId input : inputs_of(graph, graph.parts[position])) readers[input].push_back(position);
+  }
+  return readers;
+}
+
+bool is_constant(const Graph& graph, const Expr& e) {
+  if (!e.reads_data()) return true;
+  if (e.op() == Op::total || (e.op() == Op::load && !graph.tensors[tensor_of(e)].data)) return false;
+  return std::ranges::all_of(e.args(), [&](const Expr& arg) { return is_constant(graph, arg); });
+}
+
+bool is_contraction(const Part& part) {
+  if (!part.reduction || part.reduction->combine != Op::add) return false;
+  const Expr& term = part.reduction->term;
+  return term.op() == Op::mul && term.arg(0).reads_data() && term.arg(1).reads_data() && term.arg(0) != term.arg(1);
+}
+
+int64_t macs_of(const Graph& graph, const Part& part) {
+  if (!part.reduction || !is_contraction(part)) return 0;
+  return checked_multiply(element_count(graph.tensors[part.output].shape),
+                          element_count(shape_of(part.reduction->axes)));
+}
+
+Part transform(const Graph& graph, Part part, const std::function<Expr(const Expr&)>& change) {
+  const Ranges ranges = ranges_of(graph, part);
+  if (part.reduction) part.reduction->term = simplify(change(part.reduction->term), ranges);
+  part.value = simplify(change(part.value), ranges);
+  return part;
+}
+
+Graph without_dead_parts(Graph graph) {
+  std::vector<bool> needed(graph.tensors.size());
+  for (const Boundary& output : graph.outputs) needed[output.tensor] = true;
+  for (auto part = graph.parts.rbegin(); part != graph.parts.rend(); ++part) {
+    if (!needed[part->output]) continue;
+    for (const TensorId input : inputs_of(graph, *part)) needed[input] = true;
+  }
+  std::erase_if(graph.parts, [&](const Part& part) { return !needed[part.output]; });
+  return graph;
+}
+
+std::string to_text(const Graph& graph) {
+  std::string text;
+  for (const Boundary& input : graph.inputs)
+    text += fmt::format("input {}\n", declaration(graph.tensors[input.tensor]));
+  for (const Part& part : graph.parts) {
+    text += fmt::format("{} = {}\n", declaration(graph.tensors[part.output]), to_text(part.value));
+    if (!part.reduction) continue;
+    text += fmt::format("  total = {} over [{}] of {}\n", name_of(part.reduction->combine),
+                        fmt::join(shape_of(part.reduction->axes), ", "), to_text(part.reduction->term));
+  }
+  for (const Boundary& output : graph.outputs) text += fmt::format("output t{}\n", output.tensor);
+  return text;
+}
+
+}  // namespace weir

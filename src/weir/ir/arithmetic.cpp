@@ -1,0 +1,127 @@
+#include "weir/ir/arithmetic.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+int64_t wrap(Scalar type, uint64_t bits) {
+  switch (type) {
+    case Scalar::boolean: return bits != 0 ? 1 : 0;
+    case Scalar::i8: return static_cast<int8_t>(bits);
+    case Scalar::u8: return static_cast<uint8_t>(bits);
+    case Scalar::i16: return static_cast<int16_t>(bits);
+    case Scalar::i32: return static_cast<int32_t>(bits);
+    default: return static_cast<int64_t>(bits);
+  }
+}
+
+// Unsigned, so that the result wraps.
+uint64_t on_integers(Op op, Scalar type, int64_t a, int64_t b) {
+  const auto x = static_cast<uint64_t>(a);
+  const auto y = static_cast<uint64_t>(b);
+  const auto count = [&] { return static_cast<int>(std::clamp<int64_t>(b, 0, size_of(type) * 8 - 1)); };
+  switch (op) {
+    case Op::add: return x + y;
+    case Op::sub: return x - y;
+    case Op::mul: return x * y;
+    case Op::div: return b == 0 || b == -1 ? x * y : floor_div(a, b);
+    case Op::mod: return b == 0 || b == -1 ? 0 : floor_mod(a, b);
+    case Op::quotient: return b == 0 || b == -1 ? x * y : a / b;
+    case Op::min: return std::min(a, b);
+    case Op::max: return std::max(a, b);
+    case Op::shift_left: return x << count();
+    case Op::shift_right: return a >> count();
+    case Op::bit_and: return x & y;
+    case Op::bit_or: return x | y;
+    case Op::logical_not: return x ^ 1;
+    case Op::negate: return -x;
+    case Op::abs: return a < 0 ? -x : x;
+    case Op::leading_zeros: return std::countl_zero(static_cast<uint32_t>(a));
+    case Op::mul_high: return mul_high(static_cast<int32_t>(a), static_cast<int32_t>(b));
+    case Op::shift_round: return shift_round(static_cast<int32_t>(a), count());
+    default: ensure(false, "the operation takes integers"); return 0;
+  }
+}
+
+template <typename Real>
+Real on_floats(Op op, std::span<const Value> args) {
+  const auto a = static_cast<Real>(args.front().real);
+  const auto b = static_cast<Real>(args.back().real);
+  switch (op) {
+    case Op::add: return a + b;
+    case Op::sub: return a - b;
+    case Op::mul: return a * b;
+    case Op::div: return a / b;
+    case Op::min: return a < b ? a : b;
+    case Op::max: return a > b ? a : b;
+    case Op::negate: return -a;
+    case Op::abs: return std::abs(a);
+    case Op::floor: return std::floor(a);
+    case Op::ceil: return std::ceil(a);
+    case Op::round: return std::nearbyint(a);
+    case Op::sqrt: return std::sqrt(a);
+    case Op::exp: return std::exp(a);
+    case Op::log: return std::log(a);
+    case Op::tanh: return std::tanh(a);
+    case Op::erf: return std::erf(a);
+    case Op::pow: return std::pow(a, b);
+    case Op::fma: return std::fma(a, static_cast<Real>(args[1].real), b);
+    default: ensure(false, "the operation takes floats"); return 0;
+  }
+}
+
+template <typename Number>
+bool compare(Op op, Number a, Number b) {
+  switch (op) {
+    case Op::equal: return a == b;
+    case Op::not_equal: return a != b;
+    case Op::less: return a < b;
+    default: return a <= b;
+  }
+}
+
+Value from_float(Scalar to, double a) {
+  if (is_float(to)) return {.real = to == Scalar::f32 ? static_cast<float>(a) : a};
+  if (to == Scalar::boolean) return {a != 0 ? 1 : 0};
+  if (std::isnan(a)) return {0};
+  if (a >= static_cast<double>(highest(to))) return {highest(to)};
+  return {a <= static_cast<double>(lowest(to)) ? lowest(to) : static_cast<int64_t>(a)};
+}
+
+Value from_integer(Scalar to, int64_t a) {
+  if (!is_float(to)) return {wrap(to, a)};
+  return {.real = to == Scalar::f32 ? static_cast<float>(a) : static_cast<double>(a)};
+}
+
+}  // namespace
+
+bool is_arithmetic(Op op) { return op >= Op::add && op <= Op::saturate && op != Op::select; }
+
+Value compute(Op op, Scalar result, Scalar operand, std::span<const Value> args) {
+  const Value a = args.front();
+  const Value b = args.back();
+  const bool real = is_float(operand);
+  if (op == Op::cast) return real ? from_float(result, a.real) : from_integer(result, a.integer);
+  if (op == Op::saturate) return {std::clamp(a.integer, lowest(result), highest(result))};
+  if (op >= Op::equal && op <= Op::less_equal) {
+    return {(real ? compare(op, a.real, b.real) : compare(op, a.integer, b.integer)) ? 1 : 0};
+  }
+  if (!real) return {wrap(result, on_integers(op, operand, a.integer, b.integer))};
+  return {.real = operand == Scalar::f32 ? on_floats<float>(op, args) : on_floats<double>(op, args)};
+}
+
+int32_t mul_high(int32_t a, int32_t b) {
+  return static_cast<int32_t>(std::min<int64_t>((int64_t{a} * b + (1 << 30)) >> 31, INT32_MAX));
+}
+
+int32_t shift_round(int32_t a, int shift) {
+  const int64_t magnitude = (std::abs(int64_t{a}) + (int64_t{1} << shift >> 1)) >> shift;
+  return static_cast<int32_t>(a < 0 ? -magnitude : magnitude);
+}
+
+}  // namespace weir

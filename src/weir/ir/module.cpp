@@ -1,0 +1,115 @@
+#include "weir/ir/module.h"
+
+#include <algorithm>
+
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+// Each template here serves both const and mutable statements.
+
+template <typename Statement, typename See>
+void blocks_in(Statement& stmt, const See& see) {
+  if (auto* loop = std::get_if<For>(&stmt)) see(loop->body);
+  if (auto* allocate = std::get_if<Allocate>(&stmt)) see(allocate->body);
+  if (auto* branch = std::get_if<If>(&stmt)) {
+    see(branch->then);
+    see(branch->otherwise);
+  }
+}
+
+template <typename Statement, typename See>
+void places_in(Statement& stmt, const See& see) {
+  if (auto* view = std::get_if<View>(&stmt)) see(view->place);
+  if (auto* call = std::get_if<Call>(&stmt)) {
+    for (auto& argument : call->arguments) {
+      if (auto* place = std::get_if<Place>(&argument)) see(*place);
+      if (auto* rows = std::get_if<std::vector<Place>>(&argument)) std::ranges::for_each(*rows, see);
+    }
+  }
+}
+
+template <typename Statement, typename See>
+void exprs_in(Statement& stmt, const See& see) {
+  if (auto* loop = std::get_if<For>(&stmt)) {
+    see(loop->begin);
+    see(loop->end);
+  }
+  if (auto* branch = std::get_if<If>(&stmt)) see(branch->condition);
+  if (auto* let = std::get_if<Let>(&stmt)) see(let->value);
+  if (auto* view = std::get_if<View>(&stmt)) std::ranges::for_each(view->buffer.shape, see);
+  if (auto* allocate = std::get_if<Allocate>(&stmt)) std::ranges::for_each(allocate->buffer.shape, see);
+  if (auto* store = std::get_if<Store>(&stmt)) {
+    std::ranges::for_each(store->index, see);
+    see(store->value);
+  }
+  if (auto* call = std::get_if<Call>(&stmt)) {
+    for (auto& argument : call->arguments) {
+      if (auto* scalar = std::get_if<Expr>(&argument)) see(*scalar);
+    }
+  }
+  places_in(stmt, [&](auto& place) {
+    see(place.index);
+    if (place.guard) see(place.guard->condition);
+  });
+}
+
+template <typename Statements, typename See>
+void walk_in(Statements& block, const See& see) {
+  for (auto& stmt : block) {
+    see(stmt);
+    blocks_in(stmt, [&](Statements& inner) { walk_in(inner, see); });
+  }
+}
+
+}  // namespace
+
+Buffer buffer_of(const Constant& constant) {
+  const Shape& shape = constant.data.shape();
+  return {
+      .name = constant.name, .type = constant.data.type(), .shape = {shape.begin(), shape.end()}, .read_only = true};
+}
+
+Bytes bytes_of(const Buffer& buffer) {
+  Bytes bytes = size_of(buffer.type);
+  for (const Expr& extent : buffer.shape) {
+    ensure(extent.op() == Op::constant, "a buffer's shape is constant");
+    bytes = checked_multiply(bytes, extent.value().integer);
+  }
+  return bytes;
+}
+
+const std::string& name_of(const Parameter& parameter) {
+  return std::visit([](const auto& either) -> const std::string& { return either.name; }, parameter);
+}
+
+const Function* find_function(const Module& module, const std::string& name) {
+  const auto found = std::ranges::find(module.functions, name, &Function::name);
+  return found == module.functions.end() ? nullptr : &*found;
+}
+
+void append(Block& block, Block more) { std::ranges::move(more, std::back_inserter(block)); }
+
+void for_each_block(Stmt& stmt, const std::function<void(Block&)>& see) { blocks_in(stmt, see); }
+void for_each_block(const Stmt& stmt, const std::function<void(const Block&)>& see) { blocks_in(stmt, see); }
+void for_each_expr(Stmt& stmt, const std::function<void(Expr&)>& see) { exprs_in(stmt, see); }
+void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& see) { exprs_in(stmt, see); }
+
+void for_each_use(const Stmt& stmt, const std::function<void(const std::string&)>& see) {
+  if (const auto* store = std::get_if<Store>(&stmt)) see(store->buffer);
+  places_in(stmt, [&](const Place& place) {
+    see(place.buffer);
+    if (place.guard) see(place.guard->otherwise);
+  });
+  exprs_in(stmt, [&](const Expr& e) {
+    weir::visit(e, [&](const Expr& node) {
+      if (node.op() == Op::variable || node.op() == Op::load) see(node.name());
+    });
+  });
+}
+
+void walk(Block& block, const std::function<void(Stmt&)>& see) { walk_in(block, see); }
+void walk(const Block& block, const std::function<void(const Stmt&)>& see) { walk_in(block, see); }
+
+}  // namespace weir

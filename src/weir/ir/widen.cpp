@@ -1,0 +1,96 @@
+#include "weir/ir/widen.h"
+
+#include <algorithm>
+
+#include "weir/ir/linear.h"
+#include "weir/ir/simplify.h"
+
+namespace weir {
+namespace {
+
+const Expr* known_vector(const Expr& e, const Widening& how) {
+  for (const auto& [scalar, vector] : how.known) {
+    if (scalar == e) return &vector;
+  }
+  return nullptr;
+}
+
+bool depends_on_known(const Expr& e, const Widening& how) {
+  return known_vector(e, how) != nullptr ||
+         std::ranges::any_of(e.args(), [&](const Expr& arg) { return depends_on_known(arg, how); });
+}
+
+bool varies(const Expr& e, const Widening& how) { return uses(e, how.variable) || depends_on_known(e, how); }
+
+bool loads(const Expr& e) { return !find_all(e, Op::load).empty(); }
+
+Expr lane_of(const Expr& vector, int lane) { return apply(Op::lane, std::vector<Expr>{vector, lane}); }
+
+template <typename Lane>
+Expr from_lanes(const Widening& how, Lane lane) {
+  std::vector<Expr> lanes;
+  lanes.reserve(how.lanes);
+  for (int i = 0; i < how.lanes; ++i) lanes.push_back(lane(i));
+  return apply(Op::vector, std::move(lanes));
+}
+
+Expr in_lane(const Expr& e, const Widening& how, int lane) {
+  if (const Expr* vector = known_vector(e, how)) return lane_of(*vector, lane);
+  if (e.op() == Op::variable && e.name() == how.variable) return e + lane;
+  std::vector<Expr> args;
+  args.reserve(e.args().size());
+  for (const Expr& arg : e.args()) args.push_back(in_lane(arg, how, lane));
+  return with_args(e, std::move(args));
+}
+
+Expr lane_by_lane(const Expr& e, const Widening& how) {
+  return from_lanes(how, [&](int lane) { return simplify(in_lane(e, how, lane)); });
+}
+
+bool is_contiguous(const Expr& e, const Widening& how) {
+  const Index& index = e.args();
+  return std::none_of(index.begin(), index.end() - 1, [&](const Expr& outer) { return varies(outer, how); }) &&
+         !depends_on_known(index.back(), how) && stride_in(index.back(), how.variable) == 1;
+}
+
+Expr widen_load(const Expr& e, const Widening& how) {
+  if (is_contiguous(e, how)) return load({e.type().scalar, how.lanes}, e.name(), e.args());
+  // An index that is computed from data, as into a table, is worth computing in lanes.
+  if (e.args().size() == 1 && e.arg(0).reads_data()) {
+    const Expr indices = widen(e.arg(0), how);
+    return from_lanes(how, [&](int lane) { return with_args(e, {lane_of(indices, lane)}); });
+  }
+  return lane_by_lane(e, how);
+}
+
+// A vector condition evaluates both sides. That is safe for loads that the condition itself makes, and for no others.
+bool guards_a_load(const Expr& e) {
+  if (!loads(e.arg(1)) && !loads(e.arg(2))) return false;
+  if (!find_all(e.arg(0), Op::select).empty()) return true;
+  return find_all(e, Op::load).size() > find_all(e.arg(0), Op::load).size();
+}
+
+}  // namespace
+
+Expr widen(const Expr& e, const Widening& how) {
+  if (const Expr* vector = known_vector(e, how)) return *vector;
+  if (how.lanes == 1) {
+    return transform(e, [&](const Expr& node) {
+      const Expr* vector = known_vector(node, how);
+      return vector != nullptr ? *vector : node;
+    });
+  }
+  if (!varies(e, how)) return broadcast(e, how.lanes);
+  if (e.op() == Op::load) return widen_load(e, how);
+  if (e.op() == Op::variable) return lane_by_lane(e, how);
+  if (e.op() == Op::select) {
+    if (!varies(e.arg(0), how)) return select(e.arg(0), widen(e.arg(1), how), widen(e.arg(2), how));
+    if (guards_a_load(e)) return lane_by_lane(e, how);
+  }
+  std::vector<Expr> args;
+  args.reserve(e.args().size());
+  for (const Expr& arg : e.args()) args.push_back(widen(arg, how));
+  return {e.op(), {e.type().scalar, how.lanes}, std::move(args)};
+}
+
+}  // namespace weir

@@ -1,0 +1,202 @@
+#include "weir/placement/placement.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+namespace weir {
+namespace {
+
+// The search stops after comparing this many pairs of blocks, which bounds its time and keeps its result repeatable.
+constexpr int64_t kEffort = 12'000'000;
+constexpr int kMostRounds = 200;
+
+struct Span {
+  Bytes begin = 0;
+  Bytes end = 0;
+};
+
+// If a group starts at offset 0 and `other` at offset x, they collide when x lies strictly inside `distances`.
+struct Conflict {
+  size_t other = 0;
+  Span distances;
+};
+
+using Conflicts = std::vector<std::vector<Conflict>>;
+
+struct Member {
+  size_t group = 0;
+  MemoryBlock block;
+};
+
+// Sorted by birth, without the blocks that take no room.
+std::vector<Member> members_of(std::span<const BlockGroup> groups) {
+  std::vector<Member> members;
+  for (size_t group = 0; group < groups.size(); ++group) {
+    for (const MemoryBlock& block : groups[group].blocks) {
+      if (block.size > 0) members.push_back({group, block});
+    }
+  }
+  std::ranges::stable_sort(members, {}, [](const Member& member) { return member.block.life.first; });
+  return members;
+}
+
+void note(std::vector<Conflict>& conflicts, size_t other, Span distances) {
+  // The rows of a tensor come one after another, and their conflicts with one group join into one.
+  if (!conflicts.empty() && conflicts.back().other == other) {
+    Span& last = conflicts.back().distances;
+    if (distances.begin < last.end && last.begin < distances.end) {
+      last = {std::min(last.begin, distances.begin), std::max(last.end, distances.end)};
+      return;
+    }
+  }
+  conflicts.push_back({other, distances});
+}
+
+struct Survey {
+  Conflicts conflicts;
+  Bytes peak = 0;
+};
+
+Survey survey(std::span<const BlockGroup> groups) {
+  Survey result{Conflicts(groups.size())};
+  std::vector<Member> alive;  // sorted by group, then offset
+  for (const Member& member : members_of(groups)) {
+    const MemoryBlock& own = member.block;
+    std::erase_if(alive, [&](const Member& old) { return old.block.life.last < own.life.first; });
+    Bytes live = own.size;
+    for (const auto& [group, block] : alive) {
+      live = checked_add(live, block.size);
+      if (group == member.group) continue;
+      const Span distances{own.offset - block.offset - block.size, own.offset + own.size - block.offset};
+      note(result.conflicts[member.group], group, distances);
+      note(result.conflicts[group], member.group, {-distances.end, -distances.begin});
+    }
+    result.peak = std::max(result.peak, live);
+    const auto key = [](const Member& of) { return std::pair(of.group, of.block.offset); };
+    alive.insert(std::ranges::upper_bound(alive, key(member), {}, key), member);
+  }
+  for (std::vector<Conflict>& conflicts : result.conflicts) {
+    std::ranges::sort(conflicts, {}, [](const Conflict& c) { return std::pair(c.other, c.distances.begin); });
+    std::vector<Conflict> joined;
+    for (const Conflict& conflict : conflicts) note(joined, conflict.other, conflict.distances);
+    conflicts = std::move(joined);
+  }
+  return result;
+}
+
+Bytes extent_of(const BlockGroup& group) {
+  Bytes extent = 0;
+  for (const MemoryBlock& block : group.blocks) extent = std::max(extent, checked_add(block.offset, block.size));
+  return extent;
+}
+
+Lifetime life_of(const BlockGroup& group) {
+  Lifetime life{INT64_MAX, 0};
+  for (const MemoryBlock& block : group.blocks) {
+    life = {std::min(life.first, block.life.first), std::max(life.last, block.life.last)};
+  }
+  return life;
+}
+
+class Search {
+ public:
+  Search(std::span<const BlockGroup> groups, Conflicts conflicts) : groups_(groups), conflicts_(std::move(conflicts)) {
+    for (const BlockGroup& group : groups) extents_.push_back(extent_of(group));
+  }
+
+  // Greedy orders first. Then, from the best of them, the groups that end up highest move up the order, again and
+  // again: what was hard to fit gets an earlier pick of the gaps.
+  Placement run(Bytes lower_bound) {
+    std::vector<size_t> order;
+    Placement best;
+    for (std::vector<size_t>& candidate : greedy_orders()) {
+      Placement placement = first_fit(candidate);
+      if (!order.empty() && placement.size >= best.size) continue;
+      best = std::move(placement);
+      order = std::move(candidate);
+    }
+    Placement latest = best;
+    for (int round = 0; round < kMostRounds && spent_ < kEffort && best.size > lower_bound; ++round) {
+      order = promoted(order, latest, best.size - (best.size - lower_bound) / 8 - 1, round);
+      latest = first_fit(order);
+      if (latest.size < best.size) best = latest;
+    }
+    best.lower_bound = lower_bound;
+    return best;
+  }
+
+ private:
+  std::vector<std::vector<size_t>> greedy_orders() const {
+    std::vector<Lifetime> lives;
+    for (const BlockGroup& group : groups_) lives.push_back(life_of(group));
+    const auto by = [&](auto key) {
+      std::vector<size_t> order(groups_.size());
+      std::iota(order.begin(), order.end(), 0);
+      std::ranges::stable_sort(order, {}, key);
+      return order;
+    };
+    const auto duration = [&](size_t g) { return lives[g].last - lives[g].first + 1; };
+    const auto rigid = [&](size_t g) { return groups_[g].blocks.size() > 1 ? 0 : 1; };
+    return {
+        by([&](size_t g) { return std::pair(-extents_[g], lives[g].first); }),
+        by([&](size_t g) { return std::pair(-extents_[g], -lives[g].last); }),
+        by([&](size_t g) { return -static_cast<double>(extents_[g]) * static_cast<double>(duration(g)); }),
+        by([&](size_t g) { return std::pair(rigid(g), -duration(g)); }),
+        by([&](size_t g) { return std::pair(lives[g].first, -extents_[g]); }),
+        by([&](size_t g) { return std::pair(-lives[g].last, -extents_[g]); }),
+    };
+  }
+
+  // Groups that reach above `goal` move towards the front, by a share of the way that changes from round to round.
+  std::vector<size_t> promoted(const std::vector<size_t>& order, const Placement& placement, Bytes goal,
+                               int round) const {
+    std::vector<double> rank(order.size());
+    for (size_t position = 0; position < order.size(); ++position) {
+      const size_t group = order[position];
+      const bool high = placement.offsets[group] + extents_[group] > goal;
+      const double kept = static_cast<double>((group * 7 + static_cast<size_t>(round) * 3) % 10) / 10;
+      rank[group] = high ? static_cast<double>(position) * kept - 0.5 : static_cast<double>(position);
+    }
+    std::vector<size_t> result = order;
+    std::ranges::stable_sort(result, {}, [&](size_t group) { return rank[group]; });
+    return result;
+  }
+
+  // Each group in turn takes the lowest offset where it meets none before it.
+  Placement first_fit(const std::vector<size_t>& order) {
+    Placement placement{std::vector<Bytes>(groups_.size(), -1)};
+    std::vector<Span> barred;
+    for (const size_t group : order) {
+      barred.clear();
+      for (const auto& [other, distances] : conflicts_[group]) {
+        const Bytes at = placement.offsets[other];
+        if (at >= 0) barred.push_back({at - distances.end, at - distances.begin});
+      }
+      spent_ += std::ssize(conflicts_[group]) + 1;
+      std::ranges::sort(barred, {}, &Span::begin);
+      Bytes offset = 0;
+      for (const Span& span : barred) {
+        if (span.begin >= offset) break;
+        if (span.end > offset) offset = round_up(span.end, groups_[group].alignment);
+      }
+      placement.offsets[group] = offset;
+      placement.size = std::max(placement.size, checked_add(offset, extents_[group]));
+    }
+    return placement;
+  }
+
+  std::span<const BlockGroup> groups_;
+  Conflicts conflicts_;
+  std::vector<Bytes> extents_;
+  int64_t spent_ = 0;
+};
+
+}  // namespace
+
+Placement place(std::span<const BlockGroup> groups) {
+  Survey found = survey(groups);
+  return Search(groups, std::move(found.conflicts)).run(found.peak);
+}
+
+}  // namespace weir
