@@ -25,6 +25,7 @@ struct Tensor {
   Shape shape;                               // in storage order
   std::optional<Quantization> quantization;  // For ops/ to read. Parts spell their arithmetic out.
   std::optional<Array> data;                 // of a constant
+  std::optional<size_t> row_axis;            // The axis that stripes cut. Without one, the tensor is a single row.
 
   size_t rank() const { return shape.size(); }
 

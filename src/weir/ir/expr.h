@@ -69,7 +69,7 @@ enum class Op : uint8_t {
   fma,  // a * b + c, rounded once.
 
   leading_zeros,  // Of an i32; 32 for 0.
-  mul_high,       // On i32: (a * b + 2^30) >> 31, saturated. The Q31 product, with ties going up.
+  mul_high,       // On i32, not both -2^31: (a * b + 2^30) >> 31. The Q31 product, with ties going up.
   shift_round,    // On i32: a / 2^b to the nearest, with ties going away from zero; 0 <= b <= 31.
 
   cast,      // Integers wrap. Floats become integers towards zero and saturated, with NaN as 0. To bool: a != 0.

@@ -34,12 +34,15 @@ struct Register {
   std::string c_type;
 };
 
-// How C spells an operation on vectors. In `text`, {0}, {1}, ... are the operands and {n} is the number of lanes in
-// use. A text with `return` or `;` in it is the body of a helper function, whose parameters are a, b, c and n.
+// How C spells an operation on vectors. Its name is an Op's, "store", or a pair such as "cast(load)" that is one
+// instruction; "load_part" and "store_part" touch only the first n lanes. Memory is given as a pointer.
+//
+// `text` is an expression over the operands {0}, {1}, ..., or, if it has a `;`, the body of a helper function whose
+// parameters are a, b, c and n.
 struct Instruction {
-  std::string name;  // of an Op, or "store"; "load_part" and "store_part" touch only the first n lanes
-  Type result;
-  Type operand;  // The type of the last operand. For a load, the same as the result.
+  std::string name;
+  Type result;   // For a store, what is stored.
+  Type operand;  // Of the last operand; for a load, what is loaded.
   std::string text;
   double cycles = 1;
 };
@@ -48,7 +51,7 @@ struct Target {
   std::string name;
   std::vector<std::string> cflags;
   std::vector<std::string> headers;  // that the instructions need
-  Bytes alignment = 4;               // of the workspace
+  Bytes alignment = 8;               // of the workspace
 
   int lanes = 1;  // of 32 bits in a vector register; 1 where there are no vectors
   int registers = 16;
@@ -71,7 +74,7 @@ bool runs_here(const Target& target);
 // The smallest register that holds a vector type.
 const Register* register_for(const Target& target, Type type);
 
-// Types are looked up by the registers that hold them.
+// A type also matches the register that holds it.
 const Instruction* find_instruction(const Target& target, std::string_view name, Type result, Type operand);
 
 // Whether a register holds `target.lanes` values of every type in the scalar expression. An operation without an

@@ -1,0 +1,68 @@
+#include "weir/target/target.h"
+
+#include <algorithm>
+
+#include "weir/support/error.h"
+#include "weir/target/builtin.h"
+
+namespace weir {
+namespace {
+
+bool has_avx2() {
+#if defined(__x86_64__)
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+  return false;
+#endif
+}
+
+bool held_in(const Target& target, Type type, Type listed) {
+  if (type == listed) return true;
+  const Register* holder = type.scalar == listed.scalar ? register_for(target, type) : nullptr;
+  return holder != nullptr && holder->lanes == listed.lanes;
+}
+
+}  // namespace
+
+Target portable_c() {
+  return {
+      .name = "c",
+      .registers = 14,
+      .scalar_cycles = 0.5,
+      .load_cycles = 0.5,
+      .call_cycles = 20,
+      .memories = {{"memory", INT64_MAX, 0}},
+  };
+}
+
+Target target_named(const std::string& name) {
+  if (name == "x86-avx2" || (name == "host" && has_avx2())) return x86_avx2();
+  if (name == "c" || name == "host") return portable_c();
+  fail("there is no target \"{}\"; the targets are host, c and x86-avx2", name);
+}
+
+bool runs_here(const Target& target) { return target.name != "x86-avx2" || has_avx2(); }
+
+const Register* register_for(const Target& target, Type type) {
+  const Register* best = nullptr;
+  for (const Register& candidate : target.vector_types) {
+    const bool holds = type.lanes > 1 && candidate.scalar == type.scalar && candidate.lanes >= type.lanes;
+    if (holds && (best == nullptr || candidate.lanes < best->lanes)) best = &candidate;
+  }
+  return best;
+}
+
+const Instruction* find_instruction(const Target& target, std::string_view name, Type result, Type operand) {
+  const auto found = std::ranges::find_if(target.instructions, [&](const Instruction& instruction) {
+    return instruction.name == name && held_in(target, result, instruction.result) &&
+           held_in(target, operand, instruction.operand);
+  });
+  return found == target.instructions.end() ? nullptr : &*found;
+}
+
+bool fits_vectors(const Target& target, const Expr& e) {
+  return register_for(target, {e.type().scalar, target.lanes}) != nullptr &&
+         std::ranges::all_of(e.args(), [&](const Expr& arg) { return fits_vectors(target, arg); });
+}
+
+}  // namespace weir
