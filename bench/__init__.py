@@ -1,0 +1,1 @@
+"""Weir's benchmarks. `make bench` runs them."""
