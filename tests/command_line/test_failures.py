@@ -1,0 +1,80 @@
+"""Models and budgets that cannot be served: each exits with 1, says why, and leaves the folder alone."""
+
+import re
+
+import pytest
+from onnx import helper
+
+from command_line.checks import contents, refusal
+from command_line.models import PICTURE, SHAPES, save
+from support.weir import compile_model, input_flags, shared_models, succeed
+
+
+@pytest.mark.parametrize("command", ["compile", "run", "bench", "plan", "opt"])
+def test_missing_file(tmp_path, out, command):
+    flags = ["-o", out] if command in ("compile", "run") else []
+    error = refusal(command, tmp_path / "absent.onnx", *flags)
+    assert error == f"error: {tmp_path}/absent.onnx: cannot be read: No such file or directory\n"
+    assert not out.exists()
+
+
+def test_folder_as_model(tmp_path):
+    assert refusal("plan", tmp_path) == f"error: {tmp_path}: cannot be read: Is a directory\n"
+
+
+def test_empty_file(tmp_path):
+    (tmp_path / "model.onnx").touch()
+    assert re.search(r"model\.onnx:? .*empty", refusal("plan", tmp_path / "model.onnx"))
+
+
+@pytest.mark.parametrize("data", [b"<!DOCTYPE html>", b"\x89PNG\r\n\x1a\n" + bytes(99), b"PK\x03\x04", bytes(999)])
+def test_foreign_file(tmp_path, data):
+    (tmp_path / "model.onnx").write_bytes(data)
+    assert re.search(r"model\.onnx:? .*ONNX.*TFLite", refusal("plan", tmp_path / "model.onnx"))
+
+
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.99])
+@pytest.mark.parametrize("kind", ["onnx", "tflite"])
+def test_cut_off_file(tmp_path, kind, share):
+    whole = (SHAPES if kind == "onnx" else shared_models() / "tflite/kws_int8/model.tflite").read_bytes()
+    (tmp_path / "download").write_bytes(whole[: int(len(whole) * share)])
+    assert re.search(r"download:? .*cut off", refusal("plan", tmp_path / "download"))
+
+
+def test_unsupported_operators_are_all_listed_by_node(tmp_path):
+    nodes = [
+        helper.make_node("Levitate", ["x"], ["a"], "first/node"),
+        helper.make_node("Relu", ["a"], ["b"], "innocent"),
+        helper.make_node("Teleport", ["b"], ["y"], "second/node"),
+    ]
+    error = refusal("plan", save(tmp_path / "model.onnx", nodes, ["x"], ["y"], [4]))
+    assert re.search(r"first/node.*Levitate(.|\n)*second/node.*Teleport", error)
+    assert "innocent" not in error
+
+
+def test_impossible_budget_gives_the_smallest_that_fits(out):
+    smallest = compile_model(SHAPES, out, "--ram", "min")["ram_bytes"]
+    error = refusal("compile", SHAPES, "-o", out, "--ram", str(smallest - 1))
+    assert re.search(rf"shapes\.onnx.*does not fit.*\b{smallest}\b", error)
+    assert compile_model(SHAPES, out, "--ram", str(smallest))["ram_bytes"] == smallest
+
+
+@pytest.mark.parametrize("flag", ["--shape=z=2x3", "--const=z={folder}/input_0.npy"])
+def test_option_for_an_input_that_is_not_there(tmp_path, pair, flag):
+    input_flags(tmp_path, [PICTURE])
+    assert '"z"' in refusal("plan", pair, flag.format(folder=tmp_path))
+
+
+def test_failure_leaves_earlier_files(out):
+    succeed("compile", SHAPES, "-o", out)
+    before = contents(out)
+    refusal("compile", SHAPES, "-o", out, "--io", "shared", "--ram", "1")
+    assert contents(out) == before
+
+
+def test_failure_while_writing_leaves_earlier_files(pair, out):
+    (out / "pair.json").mkdir(parents=True)
+    (out / "pair.c").write_text("earlier")
+    assert "pair.json: cannot be written" in refusal("compile", pair, "-o", out)
+    (out / "pair.json").rmdir()
+    assert contents(out) == {"pair.c": b"earlier"}

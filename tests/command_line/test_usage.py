@@ -1,0 +1,63 @@
+"""Help, and wrong usage, which exits with 2."""
+
+import re
+
+import pytest
+
+from command_line.checks import refusal
+from support.weir import succeed
+
+COMMANDS = ["compile", "run", "bench", "plan", "opt"]
+
+
+def test_version():
+    assert re.fullmatch(r"weir \d+\.\d+\.\d+\n", succeed("--version"))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help(command):
+    assert f"\n  {command} " in succeed("--help")
+    assert f"Usage: weir {command} " in succeed(command, "--help")
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ([], "command is required"),
+        (["compiel"], "compiel"),
+        (["compile", "-o", "out"], "MODEL is required"),
+        (["compile", "model.onnx"], "--output is required"),
+        (["run", "model.onnx"], "--output is required"),
+        (["plan", "one.onnx", "two.onnx"], "two.onnx"),
+        (["opt", "module.weir", "--pass", "nonsense"], "vectorize"),
+    ],
+)
+def test_wrong_command(args, message):
+    assert message in refusal(*args, status=2)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--fast"], "--fast"),
+        (["--name", "9lives"], "not a C identifier"),
+        (["--name", "a-b"], "not a C identifier"),
+        (["--name", "../up"], "not a C identifier"),
+        (["--name", ""], "not a C identifier"),
+        (["--target", "z80"], "x86-avx2"),
+        (["--io", "stream"], "use separate or shared"),
+        (["--threads", "2"], "the only choice is 1"),
+        (["--weights", "extern"], "the only choice is source"),
+        (["--shape", "1x2"], "INPUT=VALUE"),
+        (["--const", "x="], "INPUT=VALUE"),
+        (["--ram", "1k", "--ram", "2k"], "--ram"),
+        (["--ram", "99999999999G"], "overflows"),
+        *((["--shape", f"x={shape}"], "not a shape") for shape in ["1x", "x1", "1,2", "1x-2", "1xx2", "9" * 20]),
+        *(([f"--ram={size}"], "not a size") for size in ["lots", "k", "-1", "20 kilos", "1.2.3", "inf", "0x10"]),
+    ],
+)
+def test_wrong_option(pair, out, flags, message):
+    error = refusal("compile", pair, "-o", out, *flags, status=2)
+    assert message in error
+    assert "weir compile --help" in error
+    assert not out.exists()
