@@ -1,0 +1,68 @@
+# make          builds build/bin/weir
+# make demo     compiles and runs a small model; SHAPE=cross picks what it is shown
+# make test     runs every test, and then `make lint`
+# make lint     checks formatting, and runs the linters
+# make format   formats the C, C++ and Python
+# make bench    measures speed beside the peers, RAM and compile times; BENCH='--only ram' passes arguments
+#
+# On Debian, each installs what it lacks.
+
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+
+BUILD_PACKAGES := cmake ninja-build g++ libfmt-dev nlohmann-json3-dev libcli11-dev \
+                  libprotobuf-dev protobuf-compiler libonnx-dev libflatbuffers-dev flatbuffers-compiler
+TEST_PACKAGES := libgtest-dev libgmock-dev librapidcheck-dev llvm
+INSTALL := scripts/install-packages
+CONFIGURE = cmake -S . -B build -G Ninja $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+SOURCES = $(shell find src tools tests examples -name '*.cpp' -o -name '*.h' -o -name '*.c')
+
+.PHONY: weir everything demo test lint format bench clean
+.NOTPARALLEL: # Ninja has its own jobs, and apt-get runs one at a time.
+
+weir:
+	@$(INSTALL) $(BUILD_PACKAGES)
+	@test -f build/build.ninja || $(CONFIGURE) -DWEIR_TESTS=OFF
+	ninja -C build -j $(JOBS) weir
+
+everything:
+	@$(INSTALL) $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	$(CONFIGURE) -DWEIR_TESTS=ON
+	ninja -C build -j $(JOBS)
+
+demo: weir
+	@examples/demo/run.sh build/bin/weir build/demo $(SHAPE)
+
+test: everything .venv/ready
+	@$(INSTALL) llvm-$$(llvm-config --version | cut -d . -f 1)-tools # FileCheck
+	ctest --test-dir build -j $(JOBS) --output-on-failure
+	PATH="$$(llvm-config --bindir):$$PATH" .venv/bin/lit -j $(JOBS) --succinct --verbose tests/lit
+	.venv/bin/pytest -n $(JOBS) --quiet
+	@$(MAKE) --no-print-directory lint
+
+# clang-tidy reads the compile commands and generated headers of a full build.
+lint: everything .venv/ready
+	@$(INSTALL) clang-format clang-tidy
+	@echo clang-format; clang-format --dry-run --Werror $(SOURCES)
+	.venv/bin/ruff format --check
+	.venv/bin/ruff check
+	.venv/bin/mypy
+	@echo clang-tidy; printf '%s\n' $(filter %.cpp,$(SOURCES)) | xargs -n 1 -P $(JOBS) clang-tidy -p build --quiet
+
+format: .venv/ready
+	@$(INSTALL) clang-format
+	@clang-format -i $(SOURCES)
+	.venv/bin/ruff format
+
+bench: weir bench/.venv/ready
+	bench/.venv/bin/python -m bench $(BENCH)
+
+clean:
+	rm -rf build .venv bench/.venv
+
+.venv/ready: requirements.txt
+bench/.venv/ready: bench/requirements.txt
+.venv/ready bench/.venv/ready:
+	@$(INSTALL) python3-venv
+	python3 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $^
+	@touch $@
