@@ -121,7 +121,7 @@ ExitStatus parse_and_run(int argc, char** argv) {
   app.footer("For example: weir compile model.tflite -o generated --ram 32k\n'weir COMMAND --help' lists the options.");
   try {
     app.parse(argc, argv);
-    if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
+    if (app.get_subcommands().empty()) throw CLI::RequiredError("a command");
   } catch (const CLI::Success& help) {
     app.exit(help);
   } catch (const CLI::ParseError& error) {
@@ -129,7 +129,7 @@ ExitStatus parse_and_run(int argc, char** argv) {
     fmt::print(stderr, "error: {}\n  see 'weir{} --help'\n", error.what(), command);
     return kWrongUsage;
   }
-  if (std::fflush(stdout) != 0) fail("the standard output cannot be written");
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) fail("the standard output cannot be written");
   return kDone;
 }
 

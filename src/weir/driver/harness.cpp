@@ -23,7 +23,7 @@ static void require(int holds, const char *problem) {
 }
 
 static void *allocate(size_t size, size_t alignment) {
-  void *block = NULL;
+  static void *block; /* Of a local, GCC 12 wrongly warns that the result dangles. */
   require(posix_memalign(&block, alignment < sizeof block ? sizeof block : alignment, size) == 0, "out of memory");
   return memset(block, 0xFF, size); /* As floats, these bytes are NaNs, which spread to whatever reads them. */
 }
