@@ -1,0 +1,40 @@
+#include "weir/rewrite/formula.h"
+
+#include <algorithm>
+
+namespace weir {
+
+Bindings at_index(const Index& index) {
+  Bindings bindings;
+  const std::vector<Axis> axes = axes_for("i", Shape(index.size()));
+  for (size_t axis = 0; axis < index.size(); ++axis) bindings[axes[axis].name] = index[axis];
+  return bindings;
+}
+
+std::vector<Expr> loads_from(const Expr& e, TensorId tensor) {
+  std::vector<Expr> loads = find_all(e, Op::load);
+  std::erase_if(loads, [&](const Expr& load) { return tensor_of(load) != tensor; });
+  return loads;
+}
+
+int64_t size_with(const Expr& e, TensorId tensor, const Expr& formula) {
+  int64_t variables = 0;
+  weir::visit(formula, [&](const Expr& node) { variables += node.op() == Op::variable ? 1 : 0; });
+  int64_t size = e.size();
+  weir::visit(e, [&](const Expr& node) {
+    if (node.op() != Op::load || tensor_of(node) != tensor) return;
+    int64_t largest_index = 1;
+    for (const Expr& index : node.args()) largest_index = std::max(largest_index, index.size());
+    size += formula.size() + variables * (largest_index - 1);
+  });
+  return size;
+}
+
+std::vector<std::string> joined_layers(std::vector<std::string> first, const std::vector<std::string>& second) {
+  for (const std::string& layer : second) {
+    if (std::ranges::find(first, layer) == first.end()) first.push_back(layer);
+  }
+  return first;
+}
+
+}  // namespace weir

@@ -1,0 +1,60 @@
+#include <algorithm>
+
+#include "weir/rewrite/formula.h"
+#include "weir/rewrite/rewrite.h"
+
+namespace weir {
+namespace {
+
+// Whether the load visits each element of its tensor once, as the map goes over its own: each of the map's axes
+// stands alone in one index, in any order.
+bool is_one_to_one(const Graph& graph, const Part& map, const Expr& load) {
+  const Shape& shape = graph.tensors[tensor_of(load)].shape;
+  const std::vector<Axis> axes = output_axes(graph, map);
+  const auto covered = [&](const Axis& axis) {
+    const auto index = std::ranges::find(load.args(), variable(axis.name));
+    return axis.extent == 1 || (index != load.args().end() && shape[index - load.args().begin()] == axis.extent);
+  };
+  return element_count(shape) == element_count(shape_of(axes)) && std::ranges::all_of(axes, covered);
+}
+
+std::optional<Part> fused(const Graph& graph, const Part& producer, Part map) {
+  const std::vector<Expr> loads = loads_from(map.value, producer.output);
+  if (loads.size() != 1 || !is_one_to_one(graph, map, loads[0])) return std::nullopt;
+  if (size_with(map.value, producer.output, producer.value) > kLargestFormula) return std::nullopt;
+  const Bindings index = at_index(loads[0].args());
+  map.layers = joined_layers(producer.layers, map.layers);
+  map.value = replace(map.value, loads[0], substitute(producer.value, index));
+  map.reduction = producer.reduction;
+  if (map.reduction) map.reduction->term = substitute(map.reduction->term, index);
+  return transform(graph, std::move(map), std::identity());
+}
+
+}  // namespace
+
+Graph fuse_epilogues(Graph graph) {
+  const std::vector<std::vector<size_t>> readers = readers_of(graph);
+  std::vector<size_t> producers(graph.tensors.size());
+  for (size_t position = 0; position < graph.parts.size(); ++position) {
+    Part& part = graph.parts[position];
+    producers[part.output] = position;
+    std::vector<TensorId> inputs = inputs_of(graph, part);
+    std::erase_if(inputs, [&](TensorId input) {
+      return readers[input].size() != 1 || is_input(graph, input) || is_output(graph, input);
+    });
+    // Of two candidates, as at a residual sum, the one with the larger window goes first: it is on the longer path, so
+    // the other's rows are ready for it.
+    const auto window = [&](TensorId input) {
+      const std::optional<Reduction>& reduction = graph.parts[producers[input]].reduction;
+      return reduction ? element_count(shape_of(reduction->axes)) : 0;
+    };
+    std::ranges::stable_sort(inputs, std::greater(), window);
+    for (const TensorId input : inputs) {
+      if (part.reduction) break;
+      if (std::optional<Part> both = fused(graph, graph.parts[producers[input]], part)) part = std::move(*both);
+    }
+  }
+  return without_dead_parts(std::move(graph));
+}
+
+}  // namespace weir

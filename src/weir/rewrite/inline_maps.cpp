@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include "weir/graph/propagator.h"
+#include "weir/ir/linear.h"
+#include "weir/rewrite/formula.h"
+#include "weir/rewrite/rewrite.h"
+
+namespace weir {
+namespace {
+
+// Arithmetic that is cheaper to repeat than to store and load again.
+constexpr int kCheapOperations = 3;
+
+bool has_affine_indices(const Expr& e) {
+  return std::ranges::all_of(find_all(e, Op::load),
+                             [](const Expr& load) { return std::ranges::all_of(load.args(), is_affine); });
+}
+
+bool only_moves(const Part& map) { return map.value.op() != Op::cast && as_padded_read(map.value); }
+
+bool is_cheap(const Part& map) {
+  int operations = 0;
+  weir::visit(map.value, [&](const Expr& node) {
+    const bool slow = node.op() == Op::div || (node.op() >= Op::sqrt && node.op() <= Op::pow);
+    if (node.reads_data() && node.op() != Op::load) operations += slow ? kCheapOperations + 1 : 1;
+  });
+  return operations <= kCheapOperations && has_affine_indices(map.value);
+}
+
+// Splits a reduction's axis where an index divides it, so that a dense layer after a flatten sums over rows, columns
+// and channels again.
+Part with_split_window(const Graph& graph, Part part) {
+  if (!part.reduction) return part;
+  std::vector<Axis>& axes = part.reduction->axes;
+  for (const Expr& division : find_all(part.reduction->term, Op::div)) {
+    const auto axis = std::ranges::find(axes, division.arg(0).name(), &Axis::name);
+    const int64_t inner = as_integer(division.arg(1)).value_or(0);
+    if (division.arg(0).op() != Op::variable || axis == axes.end() || inner < 2 || axis->extent % inner != 0) continue;
+    const std::string outer = axis->name;
+    const std::string added = "r" + std::to_string(axes.size());
+    axis->extent /= inner;
+    axes.insert(axis + 1, {added, inner});
+    const Bindings split{{outer, variable(outer) * inner + variable(added)}};
+    return with_split_window(graph, transform(graph, part, [&](const Expr& e) { return substitute(e, split); }));
+  }
+  return part;
+}
+
+// How many times, on average, the reader evaluates the map's formula for each of the map's elements.
+double repeats(const Graph& graph, const Part& map, const Part& reader) {
+  auto loads = static_cast<double>(loads_from(reader.value, map.output).size());
+  if (reader.reduction) {
+    loads += static_cast<double>(loads_from(reader.reduction->term, map.output).size()) *
+             static_cast<double>(element_count(shape_of(reader.reduction->axes)));
+  }
+  return loads * static_cast<double>(element_count(graph.tensors[reader.output].shape)) /
+         static_cast<double>(element_count(graph.tensors[map.output].shape));
+}
+
+std::optional<Part> inlined(const Graph& graph, const Part& map, const Part& reader, bool sole_reader) {
+  const bool in_window = reader.reduction && !loads_from(reader.reduction->term, map.output).empty();
+  const bool once = repeats(graph, map, reader) <= 1;
+  const bool worthwhile = only_moves(map)
+                              ? sole_reader || is_cheap(map)
+                              : once && (sole_reader || is_cheap(map)) && !(in_window && is_contraction(reader));
+  const int64_t size = size_with(reader.value, map.output, map.value) +
+                       (reader.reduction ? size_with(reader.reduction->term, map.output, map.value) : 0);
+  if (!worthwhile || size > kLargestFormula) return std::nullopt;
+
+  const Part result = with_split_window(graph, transform(graph, reader, [&](const Expr& e) {
+                                          return transform(e, [&](const Expr& node) {
+                                            const bool is_map = node.op() == Op::load && tensor_of(node) == map.output;
+                                            return is_map ? substitute(map.value, at_index(node.args())) : node;
+                                          });
+                                        }));
+  if (!in_window || !result.reduction || !reader.reduction) return result;
+  // Unlike paddings, one around the other, would leave a guard in the innermost loop.
+  const bool nested = find_all(result.reduction->term, Op::select).size() >
+                      std::max<size_t>(1, find_all(reader.reduction->term, Op::select).size());
+  const bool affine = has_affine_indices(result.reduction->term) ||
+                      (has_affine_indices(map.value) && !has_affine_indices(reader.reduction->term));
+  return affine && !nested ? std::optional(result) : std::nullopt;
+}
+
+}  // namespace
+
+Graph inline_maps(Graph graph) {
+  // A part gains only inputs that come before the map at hand, so the readers of later tensors stay as they are.
+  const std::vector<std::vector<size_t>> readers = readers_of(graph);
+  for (const Part& map : graph.parts) {
+    if (map.reduction || is_output(graph, map.output)) continue;
+    const std::vector<size_t>& positions = readers[map.output];
+    std::vector<Part> results;
+    for (const size_t position : positions) {
+      std::optional<Part> result = inlined(graph, map, graph.parts[position], positions.size() == 1);
+      if (!result) break;
+      result->layers = joined_layers(map.layers, result->layers);
+      results.push_back(std::move(*result));
+    }
+    // If one reader needs the map stored, the others may as well load it.
+    if (results.size() != positions.size()) continue;
+    for (size_t i = 0; i < positions.size(); ++i) graph.parts[positions[i]] = std::move(results[i]);
+  }
+  return without_dead_parts(std::move(graph));
+}
+
+}  // namespace weir

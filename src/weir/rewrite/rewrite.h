@@ -1,0 +1,31 @@
+// Graph to graph. Each rewrite keeps the outputs: integers exactly, floats up to rounding.
+#pragma once
+
+#include "weir/graph/graph.h"
+
+namespace weir {
+
+// All of the rewrites below, in the order that suits them.
+Graph rewrite(Graph graph);
+
+// A map that alone reads a part's output, element for element, joins that part: conv, add and relu become one.
+Graph fuse_epilogues(Graph graph);
+
+// A cheap map is copied into its readers and never stored. Into a reduction's window it goes only if it just moves
+// or pads elements, and leaves the indices affine.
+Graph inline_maps(Graph graph);
+
+// (sum(x * w) + b) * s + t becomes sum(x * w') + b' where w, b, s and t are float constants: batch norm, mostly.
+Graph fold_scales(Graph graph);
+
+// Permutes the axes of inner tensors so that a contraction's channels come last and other parts follow their input.
+// Inputs and outputs keep the model's order, through a copy where a contraction wants another.
+Graph choose_storage_order(Graph graph);
+
+// An output that is only a reshape of an inner tensor becomes that tensor.
+Graph drop_output_copies(Graph graph);
+
+// Sets Tensor::row_axis: the outermost axis, unless an input or output has its rows further in.
+Graph choose_row_axes(Graph graph);
+
+}  // namespace weir
