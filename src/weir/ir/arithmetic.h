@@ -10,6 +10,8 @@ namespace weir {
 // Whether `compute` serves the operation: all but leaves, `select`, `bitcast` and those that move lanes about.
 bool is_arithmetic(Op op);
 
+constexpr bool is_shift(Op op) { return op == Op::shift_left || op == Op::shift_right || op == Op::shift_round; }
+
 // `operand` is the type of the operands, and `result` differs from it for comparisons and conversions. Shift counts
 // outside their range are clamped to it.
 Value compute(Op op, Scalar result, Scalar operand, std::span<const Value> args);

@@ -89,12 +89,22 @@ const Function* find_function(const Module& module, const std::string& name) {
   return found == module.functions.end() ? nullptr : &*found;
 }
 
+const Buffer* workspace_of(const Function& function) {
+  for (const Parameter& parameter : function.parameters) {
+    const auto* buffer = std::get_if<Buffer>(&parameter);
+    if (buffer == nullptr || buffer->name != kWorkspace) continue;
+    if (buffer->type == Scalar::u8 && buffer->shape.size() == 1 && !buffer->read_only) return buffer;
+  }
+  return nullptr;
+}
+
 void append(Block& block, Block more) { std::ranges::move(more, std::back_inserter(block)); }
 
 void for_each_block(Stmt& stmt, const std::function<void(Block&)>& see) { blocks_in(stmt, see); }
 void for_each_block(const Stmt& stmt, const std::function<void(const Block&)>& see) { blocks_in(stmt, see); }
 void for_each_expr(Stmt& stmt, const std::function<void(Expr&)>& see) { exprs_in(stmt, see); }
 void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& see) { exprs_in(stmt, see); }
+void for_each_place(Stmt& stmt, const std::function<void(Place&)>& see) { places_in(stmt, see); }
 
 void for_each_use(const Stmt& stmt, const std::function<void(const std::string&)>& see) {
   if (const auto* store = std::get_if<Store>(&stmt)) see(store->buffer);

@@ -146,6 +146,9 @@ Bytes bytes_of(const Buffer& buffer);
 const std::string& name_of(const Parameter& parameter);
 const Function* find_function(const Module& module, const std::string& name);
 
+// The parameter that holds the function's workspace, if it has one.
+const Buffer* workspace_of(const Function& function);
+
 void append(Block& block, Block more);
 
 // Calls `see` on each block directly inside the statement.
@@ -155,6 +158,9 @@ void for_each_block(const Stmt& stmt, const std::function<void(const Block&)>& s
 // Calls `see` on each expression that the statement itself holds, leaving out those in its blocks.
 void for_each_expr(Stmt& stmt, const std::function<void(Expr&)>& see);
 void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& see);
+
+// Calls `see` on each place that the statement views or passes on.
+void for_each_place(Stmt& stmt, const std::function<void(Place&)>& see);
 
 // Calls `see` on each name of a variable or buffer that the statement itself reads, writes or passes on.
 void for_each_use(const Stmt& stmt, const std::function<void(const std::string&)>& see);

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int64_t kLongestList = 16;
 constexpr size_t kBytesPerLine = 56;
+constexpr size_t kLongestQuote = 120;
 
 void append_hex(std::string& text, uint8_t byte) {
   constexpr std::string_view kDigits = "0123456789abcdef";
@@ -92,6 +93,11 @@ class Printer {
     }
   }
 
+  template <typename... Cases>
+  void print(const std::variant<Cases...>& choice) {
+    std::visit([this](const auto& chosen) { this->print(chosen); }, choice);
+  }
+
  private:
   template <typename... Pieces>
   void write(const Pieces&... pieces) {
@@ -104,11 +110,6 @@ class Printer {
       if (i > 0) write(", ");
       print(items[i]);
     }
-  }
-
-  template <typename... Cases>
-  void print(const std::variant<Cases...>& choice) {
-    std::visit([this](const auto& chosen) { this->print(chosen); }, choice);
   }
 
   void print_constant(const Expr& e) {
@@ -308,6 +309,15 @@ std::string to_text(const Module& module) {
   Printer printer;
   printer.print(module);
   return printer.take();
+}
+
+std::string location_text(const Function& function, const Stmt& stmt) {
+  Printer printer;
+  printer.print(stmt);
+  const std::string text = printer.take();
+  std::string line = text.substr(0, text.find(" {\n"));
+  if (line.size() > kLongestQuote) line = line.substr(0, kLongestQuote) + "...";
+  return fmt::format("function {}, `{}`", function.name, line);
 }
 
 }  // namespace weir

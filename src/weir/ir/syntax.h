@@ -11,6 +11,11 @@ namespace weir::syntax {
 // The number on a file's first line. It grows when older parsers would misread the text.
 constexpr int kVersion = 1;
 
+// Limits that keep every recursion over a parsed module inside the stack.
+constexpr int kDeepestNesting = 256;  // of blocks, brackets and prefixes together
+constexpr int kTallestTree = 1024;    // a + b + c is 3 tall
+constexpr int kMostLanes = 256;
+
 struct Infix {
   std::string_view symbol;
   Op op;

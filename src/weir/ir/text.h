@@ -11,6 +11,9 @@ namespace weir {
 std::string to_text(const Expr& e);
 std::string to_text(const Module& module);
 
+// How an error names a statement: "function scale, `y[i] = x[i]`". Blocks are left out, and a long line is cut.
+std::string location_text(const Function& function, const Stmt& stmt);
+
 // Throws an Error that starts with "line:column: ".
 Module parse_module(std::string_view text);
 

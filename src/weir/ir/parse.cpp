@@ -1,0 +1,316 @@
+#include <algorithm>
+#include <charconv>
+
+#include "weir/ir/parse_expr.h"
+#include "weir/ir/syntax.h"
+#include "weir/ir/text.h"
+
+namespace weir {
+namespace {
+
+using syntax::Symbol;
+using syntax::Token;
+
+class Parser {
+ public:
+  explicit Parser(std::string_view text) : tokens_(text) {}
+
+  Module module() {
+    if (tokens_.accept("weir")) version();
+    while (tokens_.peek().kind != Token::end) {
+      if (tokens_.accept("const")) {
+        module_.constants.push_back(constant());
+      } else if (tokens_.accept("func")) {
+        module_.functions.push_back(function());
+      } else {
+        tokens_.expected("`func` or `const`");
+      }
+    }
+    return std::move(module_);
+  }
+
+ private:
+  void version() {
+    const Token& at = tokens_.peek();
+    const int64_t found = exprs_.count(1, INT32_MAX);
+    if (found <= syntax::kVersion) return;
+    tokens_.reject(at, fmt::format("this is version {} of the text form, and this Weir reads up to version {}; "
+                                   "use a newer Weir",
+                                   found, syntax::kVersion));
+  }
+
+  const Token& new_name() {
+    if (!tokens_.peek().is_name()) tokens_.expected("a name");
+    const Token& name = tokens_.next();
+    if (std::ranges::count(syntax::kReserved, name.text) > 0) {
+      tokens_.reject(name, fmt::format("{} is a keyword; as a name it needs backquotes", name.text));
+    }
+    return name;
+  }
+
+  std::string declare(const Token& token, Symbol symbol) {
+    std::string name = tokens_.contents(token);
+    tokens_.blaming(token, [&] { scope_.declare(name, symbol); });
+    return name;
+  }
+
+  Scalar scalar_type() {
+    if (!scalar_named(tokens_.peek().text)) tokens_.expected("a scalar type such as f32");
+    return exprs_.type().scalar;
+  }
+
+  Constant constant() {
+    const Token& name = new_name();
+    tokens_.expect(":");
+    const Scalar type = scalar_type();
+    Shape shape;
+    tokens_.expect("[");
+    tokens_.list("]", [&] { shape.push_back(exprs_.count(0, INT32_MAX)); });
+    tokens_.expect("=");
+    const Token& data = tokens_.peek();
+    std::vector<std::byte> bytes = tokens_.accept("hex") ? hex_strings() : numbers(type);
+    return {declare(name, {type, true}), tokens_.blaming(data, [&] { return Array(type, shape, std::move(bytes)); })};
+  }
+
+  std::vector<std::byte> numbers(Scalar type) {
+    std::vector<std::byte> bytes;
+    tokens_.expect("[");
+    tokens_.list("]", [&] {
+      const size_t offset = bytes.size();
+      bytes.resize(offset + size_of(type));
+      store_value(type, exprs_.number(type), &bytes[offset]);
+    });
+    return bytes;
+  }
+
+  std::vector<std::byte> hex_strings() {
+    std::vector<std::byte> bytes;
+    while (tokens_.peek().kind == Token::string) {
+      const std::string_view text = tokens_.next().text;
+      for (size_t i = 1; i + 1 < text.size(); i += 2) {
+        const char* pair = text.data() + i;
+        uint8_t byte = 0;
+        if (std::from_chars(pair, pair + 2, byte, 16).ptr != pair + 2) {
+          tokens_.reject({Token::string, text.substr(i)}, "expected two hexadecimal digits");
+        }
+        bytes.push_back(std::byte{byte});
+      }
+    }
+    return bytes;
+  }
+
+  Function function() {
+    Function result{tokens_.contents(new_name())};
+    scope_.nest([&] {
+      tokens_.expect("(");
+      tokens_.list(")", [&] { result.parameters.push_back(parameter()); });
+      if (tokens_.accept("workspace")) result.workspace = exprs_.count(0, INT64_MAX);
+      result.body = block();
+    });
+    return result;
+  }
+
+  Parameter parameter() {
+    const Token& name = new_name();
+    tokens_.expect(":");
+    if (!tokens_.at("const") && !tokens_.at("rows") && tokens_.peek(1).text != "[") {
+      const Scalar type = scalar_type();
+      return ScalarParameter{declare(name, {type}), type};
+    }
+    return declared(name, unnamed_buffer());
+  }
+
+  // [const] [rows] f32[2, 3] [in private]
+  Buffer unnamed_buffer() {
+    Buffer buffer;
+    buffer.read_only = tokens_.accept("const");
+    buffer.row_table = tokens_.accept("rows");
+    buffer.type = exprs_.type();
+    tokens_.expect("[");
+    tokens_.list("]", [&] { buffer.shape.push_back(exprs_.expression(Scalar::i32)); });
+    if (tokens_.accept("in")) {
+      tokens_.expect("private");
+      buffer.memory = Memory::registers;
+    }
+    return buffer;
+  }
+
+  Buffer declared(const Token& name, Buffer buffer) {
+    buffer.name = declare(name, {buffer.type, true});
+    return buffer;
+  }
+
+  Block block() {
+    Block body;
+    tokens_.expect("{");
+    scope_.nest([&] {
+      while (!tokens_.accept("}")) body.push_back(statement());
+    });
+    return body;
+  }
+
+  Stmt statement() {
+    return tokens_.nested([this]() -> Stmt {
+      if (tokens_.peek().is_name() && tokens_.peek(1).text == "[") return store();
+      if (tokens_.accept("for")) return loop();
+      if (tokens_.accept("if")) return branch();
+      if (tokens_.accept("let")) return let();
+      if (tokens_.accept("view")) return view();
+      if (tokens_.accept("allocate")) return allocate();
+      if (tokens_.accept("call")) return call();
+      if (tokens_.accept("comment")) return comment();
+      tokens_.expected("a statement or `}`");
+    });
+  }
+
+  Loop loop_kind() {
+    const auto* kind = std::ranges::find(syntax::kLoopKinds, tokens_.peek().text);
+    if (kind == syntax::kLoopKinds.end() || tokens_.peek(1).text == "in") return Loop::serial;
+    tokens_.next();
+    return static_cast<Loop>(kind - syntax::kLoopKinds.begin());
+  }
+
+  For loop() {
+    For result{.kind = loop_kind()};
+    const Token& name = new_name();
+    tokens_.expect("in");
+    result.begin = exprs_.expression(Scalar::i32);
+    tokens_.expect("..");
+    result.end = exprs_.expression(Scalar::i32);
+    scope_.nest([&] {
+      result.variable = declare(name, {Scalar::i32});
+      result.body = block();
+    });
+    return result;
+  }
+
+  If branch() {
+    If result{exprs_.expression(), block()};
+    if (!tokens_.accept("else")) return result;
+    if (tokens_.at("if")) {
+      result.otherwise.push_back(statement());
+    } else {
+      result.otherwise = block();
+    }
+    return result;
+  }
+
+  Let let() {
+    const Token& name = new_name();
+    tokens_.expect("=");
+    const Expr value = exprs_.expression();
+    return {declare(name, {value.type()}), value};
+  }
+
+  View view() {
+    const Token& name = new_name();
+    tokens_.expect(":");
+    Buffer buffer = unnamed_buffer();
+    tokens_.expect("=");
+    Place start = place();
+    return {declared(name, std::move(buffer)), std::move(start)};
+  }
+
+  Allocate allocate() {
+    const Token& name = new_name();
+    tokens_.expect(":");
+    Allocate result;
+    scope_.nest([&] { result = {declared(name, unnamed_buffer()), block()}; });
+    return result;
+  }
+
+  Store store() {
+    syntax::Access target = exprs_.access();
+    tokens_.expect("=");
+    const Token& at = tokens_.peek();
+    const Expr value = exprs_.expression(target.type);
+    if (value.type() != target.type) {
+      tokens_.reject(at, fmt::format("the value is {}, but this store to {} takes {}", name_of(value.type()),
+                                     target.buffer, name_of(target.type)));
+    }
+    return {std::move(target.buffer), std::move(target.index), value};
+  }
+
+  // A condition may start with a load, which looks like a place until the token after it.
+  bool at_guard() const {
+    if (!tokens_.peek().is_name() || tokens_.peek(1).text == "(") return true;
+    const Symbol* symbol = scope_.find(tokens_.contents(tokens_.peek()));
+    if (symbol == nullptr || !symbol->is_buffer) return true;
+    size_t ahead = 1;
+    for (int open = 0; tokens_.peek(ahead).kind != Token::end; ++ahead) {
+      const std::string_view text = tokens_.peek(ahead).text;
+      if (open == 0 && text != "[") break;
+      open += (text == "[" ? 1 : 0) - (text == "]" ? 1 : 0);
+    }
+    const std::string_view after = tokens_.peek(ahead).text;
+    return after == "?" || std::ranges::count(syntax::kInfixes, after, &syntax::Infix::symbol) > 0;
+  }
+
+  Place unguarded_place() {
+    Place result{exprs_.buffer_name()};
+    if (tokens_.accept("[")) {
+      result.index = exprs_.expression(Scalar::i32);
+      tokens_.expect("]");
+    }
+    return result;
+  }
+
+  Place place() {
+    if (!at_guard()) return unguarded_place();
+    const Token& start = tokens_.peek();
+    const Expr condition = exprs_.expression();
+    if (!tokens_.accept("?")) tokens_.reject(start, "expected a place: buffer, buffer[index] or c ? a[index] : b");
+    Place result = unguarded_place();
+    tokens_.expect(":");
+    result.guard = {condition, exprs_.buffer_name()};
+    return result;
+  }
+
+  // x[3] is a load or a place, as the parameter says.
+  Argument argument(const Parameter& parameter) {
+    if (const auto* scalar = std::get_if<ScalarParameter>(&parameter)) return exprs_.expression(scalar->type);
+    if (!std::get<Buffer>(parameter).row_table) return place();
+    std::vector<Place> rows;
+    tokens_.expect("[");
+    tokens_.list("]", [&] { rows.push_back(place()); });
+    return rows;
+  }
+
+  Call call() {
+    const Token& name = new_name();
+    const Function* callee = find_function(module_, tokens_.contents(name));
+    if (callee == nullptr) tokens_.reject(name, fmt::format("no function {} is defined above", name.text));
+    const size_t wanted = callee->parameters.size();
+    const auto miscounted = [&] { tokens_.reject(name, fmt::format("{} takes {} argument(s)", name.text, wanted)); };
+    Call result{callee->name};
+    tokens_.expect("(");
+    tokens_.list(")", [&] {
+      if (result.arguments.size() == wanted) miscounted();
+      result.arguments.push_back(argument(callee->parameters[result.arguments.size()]));
+    });
+    if (result.arguments.size() != wanted) miscounted();
+    return result;
+  }
+
+  Comment comment() {
+    if (tokens_.peek().kind != Token::string) tokens_.expected("a string");
+    return {tokens_.contents(tokens_.next())};
+  }
+
+  syntax::Tokens tokens_;
+  Scope<Symbol> scope_;
+  syntax::ExprParser exprs_{tokens_, scope_};
+  Module module_;
+};
+
+}  // namespace
+
+Module parse_module(std::string_view text) { return Parser(text).module(); }
+
+bool looks_like_module(std::string_view text) {
+  text = syntax::from_first_token(text);
+  const std::string_view word(text.begin(), std::ranges::find_if_not(text, syntax::is_word_character));
+  return word == "weir" || word == "const" || word == "func";
+}
+
+}  // namespace weir

@@ -1,0 +1,244 @@
+#include "weir/ir/verify.h"
+
+#include <algorithm>
+
+#include "weir/ir/scope.h"
+#include "weir/ir/syntax.h"
+#include "weir/ir/text.h"
+
+namespace weir {
+namespace {
+
+struct Symbol {
+  Type type;
+  const Buffer* buffer = nullptr;  // none for a variable
+};
+
+class Verifier {
+ public:
+  void check(const Module& module) {
+    if (module.functions.empty()) fail("the module has no function");
+    constants_.reserve(module.constants.size());
+    for (const Constant& constant : module.constants) declare(constants_.emplace_back(buffer_of(constant)));
+    for (const Function& function : module.functions) {
+      try {
+        check(function);
+      } catch (const Error& error) {
+        fail("{}: {}", current_ != nullptr ? location_text(function, *current_) : "function " + function.name,
+             error.what());
+      }
+    }
+  }
+
+ private:
+  void declare(const Buffer& buffer) { scope_.declare(buffer.name, {buffer.type, &buffer}); }
+
+  const Symbol& symbol(const std::string& name) const {
+    const Symbol* found = scope_.find(name);
+    if (found == nullptr) fail("{} is not declared", name);
+    return *found;
+  }
+
+  const Buffer& buffer_named(const std::string& name, bool written) const {
+    const Buffer* buffer = symbol(name).buffer;
+    if (buffer == nullptr) fail("{} is not a buffer", name);
+    if (written && buffer->read_only) fail("{} is read-only", name);
+    return *buffer;
+  }
+
+  void check_variable(const Expr& e) const {
+    const Symbol& found = symbol(e.name());
+    if (found.buffer != nullptr) fail("{} is a buffer, and needs an index", e.name());
+    if (found.type != e.type()) fail("{} is {}, but is used as {}", e.name(), name_of(found.type), name_of(e.type()));
+  }
+
+  void check_access(const Buffer& buffer, const Index& index, Type type) const {
+    if (index.size() != buffer.shape.size()) {
+      fail("{} has rank {}, but the index has rank {}", buffer.name, buffer.shape.size(), index.size());
+    }
+    if (type.scalar != buffer.type.scalar || type.lanes % buffer.type.lanes != 0 ||
+        (index.empty() && type != buffer.type)) {
+      fail("{} holds {}, but is accessed as {}", buffer.name, name_of(buffer.type), name_of(type));
+    }
+    for (const Expr& e : index) check_as(e, Scalar::i32, "an index");
+  }
+
+  // The builders know the rules of each operation.
+  void check_operation(const Expr& e) const {
+    for (const Expr& arg : e.args()) check(arg);
+    const bool converts = syntax::is_conversion(e.op()) && e.args().size() == 1;
+    const Type type = (converts ? convert(e.op(), e.type(), e.arg(0)) : weir::apply(e.op(), e.args())).type();
+    if (type != e.type()) fail("{} gives {}, but is marked {}", name_of(e.op()), name_of(type), name_of(e.type()));
+  }
+
+  void check(const Expr& e) const {
+    switch (e.op()) {
+      case Op::constant: return;
+      case Op::variable: return check_variable(e);
+      case Op::load: return check_access(buffer_named(e.name(), false), e.args(), e.type());
+      case Op::total: fail("`total` has a meaning only in a graph");
+      default: return check_operation(e);
+    }
+  }
+
+  void check_as(const Expr& e, Type type, std::string_view role) const {
+    check(e);
+    if (e.type() != type) fail("{} must be {}, but {} is {}", role, name_of(type), to_text(e), name_of(e.type()));
+  }
+
+  void check_shape(const Buffer& buffer) const {
+    Bytes bytes = size_of(buffer.type);
+    for (const Expr& extent : buffer.shape) {
+      check_as(extent, Scalar::i32, "an extent");
+      const int64_t known = as_integer(extent).value_or(1);
+      if (known < 0) fail("{} has a negative extent", buffer.name);
+      bytes = checked_multiply(bytes, known);
+    }
+  }
+
+  static bool has_constant_shape(const Buffer& buffer) {
+    return std::ranges::all_of(buffer.shape, [](const Expr& extent) { return extent.op() == Op::constant; });
+  }
+
+  // A parameter or a view: bytes that belong to another buffer.
+  void check_borrowed(const Buffer& buffer) const {
+    check_shape(buffer);
+    if (!has_constant_shape(buffer)) fail("{} must have a constant shape, as it is not an allocation", buffer.name);
+    if (buffer.memory != Memory::global) fail("{} cannot be private, as it is not an allocation", buffer.name);
+    if (buffer.type.lanes != 1) fail("{} cannot hold vectors, as it is not private", buffer.name);
+  }
+
+  const Buffer& check_target(const std::string& name, const Buffer& borrower) const {
+    const Buffer& buffer = buffer_named(name, !borrower.read_only);
+    if (buffer.row_table) fail("there is no place in {}, as it is a row table", name);
+    if (buffer.type.lanes != 1) fail("there is no place in {}, as it holds vectors", name);
+    return buffer;
+  }
+
+  void check(const Place& place, const Buffer& borrower) const {
+    check_as(place.index, Scalar::i32, "an index");
+    if (check_target(place.buffer, borrower).shape.size() != 1 && as_integer(place.index) != 0) {
+      fail("{} does not have one axis, so its only place is its start", place.buffer);
+    }
+    if (!place.guard) return;
+    check_as(place.guard->condition, Scalar::boolean, "a condition");
+    check_target(place.guard->otherwise, borrower);
+  }
+
+  void check(const Argument& argument, const ScalarParameter& parameter) const {
+    const auto* value = std::get_if<Expr>(&argument);
+    if (value == nullptr) fail("the parameter {} takes a value", parameter.name);
+    check_as(*value, parameter.type, parameter.name);
+  }
+
+  void check(const Argument& argument, const Buffer& parameter) const {
+    if (!parameter.row_table) {
+      const auto* place = std::get_if<Place>(&argument);
+      if (place == nullptr) fail("the parameter {} takes a place", parameter.name);
+      return check(*place, parameter);
+    }
+    const auto* rows = std::get_if<std::vector<Place>>(&argument);
+    const int64_t wanted = parameter.shape[0].value().integer;
+    if (rows == nullptr || std::ssize(*rows) != wanted) fail("the parameter {} takes {} rows", parameter.name, wanted);
+    for (const Place& row : *rows) check(row, parameter);
+  }
+
+  void check(const For& loop) {
+    check_as(loop.begin, Scalar::i32, "a loop's bound");
+    check_as(loop.end, Scalar::i32, "a loop's bound");
+    scope_.nest([&] {
+      scope_.declare(loop.variable, {Scalar::i32});
+      check(loop.body);
+    });
+  }
+
+  void check(const If& branch) {
+    check_as(branch.condition, Scalar::boolean, "a condition");
+    check(branch.then);
+    check(branch.otherwise);
+  }
+
+  void check(const Let& let) {
+    check(let.value);
+    scope_.declare(let.name, {let.value.type()});
+  }
+
+  void check(const View& view) {
+    if (view.buffer.row_table) fail("only a parameter can be a row table");
+    check_borrowed(view.buffer);
+    check(view.place, view.buffer);
+    declare(view.buffer);
+  }
+
+  void check(const Allocate& allocate) {
+    const Buffer& buffer = allocate.buffer;
+    check_shape(buffer);
+    if (buffer.row_table) fail("only a parameter can be a row table");
+    if (buffer.read_only) fail("an allocation cannot be read-only");
+    if (buffer.memory == Memory::registers) {
+      if (!has_constant_shape(buffer)) fail("{} must have a constant shape, as it is private", buffer.name);
+    } else if (buffer.type.lanes != 1) {
+      fail("{} cannot hold vectors, as it is not private", buffer.name);
+    }
+    scope_.nest([&] {
+      declare(buffer);
+      check(allocate.body);
+    });
+  }
+
+  void check(const Store& store) const {
+    check(store.value);
+    check_access(buffer_named(store.buffer, true), store.index, store.value.type());
+  }
+
+  void check(const Call& call) const {
+    const Function* const* callee = functions_.find(call.function);
+    if (callee == nullptr) fail("no function {} is defined above", call.function);
+    const std::vector<Parameter>& parameters = (*callee)->parameters;
+    if (call.arguments.size() != parameters.size()) fail("{} takes {} argument(s)", call.function, parameters.size());
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      std::visit([&](const auto& parameter) { check(call.arguments[i], parameter); }, parameters[i]);
+    }
+  }
+
+  void check(const Comment& /*comment*/) const {}
+
+  void check(const Block& block) {
+    scope_.nest([&] {
+      for (const Stmt& stmt : block) {
+        current_ = &stmt;
+        std::visit([this](const auto& chosen) { this->check(chosen); }, stmt);
+      }
+    });
+  }
+
+  void check(const ScalarParameter& parameter) { scope_.declare(parameter.name, {parameter.type}); }
+
+  void check(const Buffer& parameter) {
+    check_borrowed(parameter);
+    if (parameter.row_table && parameter.shape.size() != 2) fail("the row table {} needs two axes", parameter.name);
+    declare(parameter);
+  }
+
+  void check(const Function& function) {
+    scope_.nest([&] {
+      for (const Parameter& parameter : function.parameters) {
+        std::visit([this](const auto& chosen) { this->check(chosen); }, parameter);
+      }
+      check(function.body);
+    });
+    current_ = nullptr;
+    functions_.declare(function.name, &function);
+  }
+
+  std::vector<Buffer> constants_;
+  Scope<Symbol> scope_;
+  Scope<const Function*> functions_;
+  const Stmt* current_ = nullptr;
+};
+
+}  // namespace
+
+void verify(const Module& module) { Verifier().check(module); }
+
+}  // namespace weir
