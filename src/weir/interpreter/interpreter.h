@@ -27,12 +27,15 @@ class Storage {
   Value read(Bytes offset, Scalar type) const;
 
  private:
+  void check_inside(Bytes offset, Bytes count) const;
+  void check_written(Bytes offset, Bytes count) const;
+
   std::vector<std::byte> bytes_;
-  std::vector<bool> written_;
+  std::vector<uint8_t> written_;
 };
 
 struct Statistics {
-  std::map<std::string, int64_t> calls;  // by function
+  std::map<std::string, int64_t> calls;   // by function
   std::map<std::string, int64_t> stored;  // elements written outside private buffers, by the function that wrote them
   Bytes peak_allocated = 0;               // outside private buffers, without alignment
 };
