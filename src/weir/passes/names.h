@@ -1,0 +1,33 @@
+// Keeps the rule that no name hides another, for passes that copy, move and add declarations.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+
+#include "weir/ir/module.h"
+
+namespace weir {
+
+// Gives names that a function does not have yet.
+class FreshNames {
+ public:
+  FreshNames(const Module& module, const Function& function);
+
+  // The stem itself if it is free, or else stem_1, stem_2, ...
+  std::string like(const std::string& stem);
+
+ private:
+  std::unordered_map<std::string, int> taken_;  // each with the last suffix that was tried for it
+};
+
+// The variable or buffer that the statement declares, if any.
+const std::string* declared_name(const Stmt& stmt);
+
+// Renames each declaration that hides another, taking a use to mean the innermost one. So a pass may splice blocks
+// into their parents freely, and call this at its end.
+void rename_hiding(const Module& module, Function& function);
+
+// Gives fresh names to all of the function's parameters, variables and buffers that have this one.
+void vacate(const std::string& name, const Module& module, Function& function);
+
+}  // namespace weir
