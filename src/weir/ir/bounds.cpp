@@ -129,7 +129,11 @@ Interval bounds(const Expr& e, const Ranges& ranges) {
 }
 
 Expr lower_bound_in(const Expr& e, const std::string& kept, const Ranges& ranges) {
-  return simplify(ends_in(simplify(e, ranges), kept, ranges).low, ranges);
+  const Expr low = ends_in(simplify(e, ranges), kept, ranges).low;
+  // A term without bounds stands as an end of its type, and arithmetic on that would wrap.
+  const auto is_extreme = [](const Expr& end) { return end == Expr(INT32_MIN) || end == Expr(INT32_MAX); };
+  if (std::ranges::any_of(find_all(low, Op::constant), is_extreme)) return bounds(e, ranges).min;
+  return simplify(low, ranges);
 }
 
 }  // namespace weir

@@ -40,11 +40,13 @@ Expr in_lane(const Expr& e, const Widening& how, int lane) {
   std::vector<Expr> args;
   args.reserve(e.args().size());
   for (const Expr& arg : e.args()) args.push_back(in_lane(arg, how, lane));
+  // Only indices: the simplifier would take a variable that holds data for an index, which never wraps.
+  if (e.op() == Op::load) std::ranges::for_each(args, [](Expr& index) { index = simplify(index); });
   return with_args(e, std::move(args));
 }
 
 Expr lane_by_lane(const Expr& e, const Widening& how) {
-  return from_lanes(how, [&](int lane) { return simplify(in_lane(e, how, lane)); });
+  return from_lanes(how, [&](int lane) { return in_lane(e, how, lane); });
 }
 
 bool is_contiguous(const Expr& e, const Widening& how) {
