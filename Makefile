@@ -35,7 +35,7 @@ demo: weir
 test: everything .venv/ready
 	@$(INSTALL) llvm-$$(llvm-config --version | cut -d . -f 1)-tools # FileCheck
 	ctest --test-dir build -j $(JOBS) --output-on-failure
-	PATH="$$(llvm-config --bindir):$$PATH" .venv/bin/lit -j $(JOBS) --succinct --verbose tests/lit
+	.venv/bin/lit -j $(JOBS) --succinct --verbose tests/lit
 	.venv/bin/pytest -n $(JOBS) --quiet
 	@$(MAKE) --no-print-directory lint
 
