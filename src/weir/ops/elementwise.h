@@ -1,0 +1,33 @@
+// Applies a formula to each element. Operands broadcast as in NumPy: shapes align at their ends, and 1 stretches.
+#pragma once
+
+#include <functional>
+
+#include "weir/graph/builder.h"
+
+namespace weir::ops {
+
+Shape broadcast_shapes(const Shape& x, const Shape& y);
+void require_broadcasts_to(const Tensor& x, const Shape& shape);
+
+// The index in `shape` that lands on `i` when it is broadcast.
+Index broadcast_index(const Shape& shape, const Index& i);
+
+// The element of `x` that lands on `i`. A constant with one element becomes a literal.
+Expr read_broadcast(const Tensor& x, const Index& i);
+
+// The element of a tensor that has just one.
+Expr only_element(const Tensor& x);
+
+using Unary = std::function<Expr(const Expr&)>;
+using Binary = std::function<Expr(const Expr&, const Expr&)>;
+
+Tensor unary(Builder& b, const Tensor& x, const Unary& formula);
+
+// The operands have one type.
+Tensor binary(Builder& b, const Tensor& x, const Tensor& y, const Binary& formula);
+
+Tensor where(Builder& b, const Tensor& condition, const Tensor& x, const Tensor& y);
+Tensor cast_to(Builder& b, const Tensor& x, Scalar type);
+
+}  // namespace weir::ops

@@ -1,0 +1,55 @@
+// TFLite's integer arithmetic. A real factor becomes a 31-bit mantissa and a power of two:
+//
+//   x * 0.00125  =  x * 0.64 * 2^-9   ->   shift_round(mul_high(x, 1374389535), 9)
+//
+// Both steps round. Results match TFLite's only if the factor is formed in the same precision as there, so in ops/ the
+// choice between float and double is deliberate.
+#pragma once
+
+#include "weir/graph/builder.h"
+#include "weir/ops/formulas.h"
+
+namespace weir::ops {
+
+// The quantization of a whole tensor: real = scale * (stored - zero_point).
+struct Affine {
+  float scale = 1;
+  int64_t zero_point = 0;
+
+  bool operator==(const Affine&) const = default;
+};
+
+// Throws Error unless the tensor has one positive scale, and a zero point that its type can hold.
+Affine affine_of(const Tensor& x);
+Tensor with_affine(Tensor x, Affine affine);
+
+// The scale at each index of `axis`, or just one if they share it.
+std::vector<float> scales_along(const Tensor& x, size_t axis);
+
+// mantissa * 2^(exponent - 31)
+struct Multiplier {
+  int32_t mantissa = 0;
+  int exponent = 0;
+
+  bool operator==(const Multiplier&) const = default;
+};
+
+Multiplier multiplier_for(double factor);
+
+// An i32 times a factor.
+int32_t rescale(int32_t x, Multiplier multiplier);
+Expr rescale(const Expr& x, Multiplier multiplier);
+
+// Likewise with a factor for each channel, or one for all.
+Expr rescale(Builder& b, const Expr& x, const std::vector<Multiplier>& multipliers, const Expr& channel);
+
+// A stored value as an i32 that counts steps from zero.
+Expr centered(const Expr& stored, Affine affine);
+
+// The way back: adds the zero point, applies the activation and saturates.
+Expr to_stored(const Expr& steps, Scalar type, Affine affine, Limits activation = {});
+
+// Applies an activation to a value that has its zero point, leaving out limits that `type` imposes anyway.
+Expr limit_stored(const Expr& x, Scalar type, Affine affine, Limits activation);
+
+}  // namespace weir::ops

@@ -1,0 +1,66 @@
+#include "weir/ops/formulas.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace weir::ops {
+namespace {
+
+Expr exp(const Expr& x) { return apply(Op::exp, {x}); }
+Expr tanh(const Expr& x) { return apply(Op::tanh, {x}); }
+Expr abs(const Expr& x) { return apply(Op::abs, {x}); }
+
+// min and max give their second operand when either is NaN, so only the first needs a test.
+Expr keeping_nan(Op op, const Expr& x, const Expr& y) {
+  if (!is_float(x.type().scalar)) return apply(op, x, y);
+  if (y.op() == Op::constant && !std::isnan(y.value().real)) return apply(op, y, x);
+  return select(is_nan(x), x, apply(op, x, y));
+}
+
+}  // namespace
+
+Expr limit(const Expr& x, Limits limits) {
+  const Expr above = limits.low == Limits{}.low ? x : max(limits.low, x);
+  return limits.high == Limits{}.high ? above : min(limits.high, above);
+}
+
+Expr relu(const Expr& x) { return max(0, x); }
+Expr leaky_relu(const Expr& x, const Expr& slope) { return select(less(x, 0), x * slope, x); }
+Expr elu(const Expr& x, double alpha) { return select(less(x, 0), scaled(exp(x) - 1, alpha), x); }
+Expr sigmoid(const Expr& x) { return 1 / (1 + exp(-x)); }
+Expr hard_sigmoid(const Expr& x, double slope, double offset) { return clamp(x * slope + offset, 0, 1); }
+Expr hard_swish(const Expr& x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
+
+// log(1 + exp(x)), in a form that cannot overflow.
+Expr softplus(const Expr& x) { return relu(x) + apply(Op::log, {1 + exp(-abs(x))}); }
+
+Expr softsign(const Expr& x) { return x / (1 + abs(x)); }
+Expr mish(const Expr& x) { return x * tanh(softplus(x)); }
+Expr gelu(const Expr& x) { return x * 0.5 * (1 + apply(Op::erf, {x * (std::numbers::sqrt2 / 2)})); }
+
+Expr gelu_by_tanh(const Expr& x) {
+  return x * 0.5 * (1 + tanh((x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi)));
+}
+
+Expr square(const Expr& x) { return x * x; }
+Expr reciprocal(const Expr& x) { return 1 / x; }
+Expr reciprocal_sqrt(const Expr& x) { return 1 / apply(Op::sqrt, {x}); }
+Expr sign(const Expr& x) { return select(less(0, x), 1, select(less(x, 0), -1, x)); }
+Expr is_nan(const Expr& x) { return apply(Op::not_equal, x, x); }
+
+Expr divide(const Expr& x, const Expr& y) { return apply(is_float(x.type().scalar) ? Op::div : Op::quotient, x, y); }
+
+Expr power(const Expr& x, const Expr& y) {
+  if (y == real(y.type(), 2)) return x * x;
+  if (y == real(y.type(), 3)) return x * x * x;
+  return apply(Op::pow, x, y);
+}
+
+Expr squared_difference(const Expr& x, const Expr& y) { return square(x - y); }
+Expr greater(const Expr& x, const Expr& y) { return less(y, x); }
+Expr greater_equal(const Expr& x, const Expr& y) { return less_equal(y, x); }
+Expr minimum(const Expr& x, const Expr& y) { return keeping_nan(Op::min, x, y); }
+Expr maximum(const Expr& x, const Expr& y) { return keeping_nan(Op::max, x, y); }
+Expr scaled(const Expr& x, double factor) { return factor == 1 ? x : x * factor; }
+
+}  // namespace weir::ops

@@ -1,0 +1,92 @@
+#include "weir/ops/matrix.h"
+
+#include "weir/ops/checks.h"
+#include "weir/ops/elementwise.h"
+#include "weir/support/error.h"
+
+namespace weir::ops {
+namespace {
+
+// One side of a product: batch axes, then the axis that is summed and, unless it is a vector, the one that is kept.
+struct Factor {
+  const Tensor& tensor;
+  bool summed_last;
+
+  bool is_vector() const { return tensor.rank() == 1; }
+  Shape batch() const { return {tensor.shape.begin(), tensor.shape.end() - (is_vector() ? 1 : 2)}; }
+  int64_t summed() const { return tensor.shape[tensor.rank() - (summed_last || is_vector() ? 1 : 2)]; }
+  int64_t kept() const { return tensor.shape[tensor.rank() - (summed_last ? 2 : 1)]; }
+
+  Expr read(const Index& batch_index, const Expr& kept_index, const Expr& summed_index) const {
+    Index index = broadcast_index(batch(), batch_index);
+    index.push_back(summed_index);
+    if (!is_vector()) index.insert(index.end() - (summed_last ? 1 : 0), kept_index);
+    return tensor(index);
+  }
+};
+
+void require_same_depth(const Tensor& x, int64_t x_depth, const Tensor& y, int64_t y_depth) {
+  if (x_depth != y_depth) {
+    fail("the shapes {} and {} cannot be multiplied: {} is not {}", shape_text(x.shape), shape_text(y.shape), x_depth,
+         y_depth);
+  }
+}
+
+}  // namespace
+
+Tensor dense(Builder& b, const Tensor& x, const Tensor& weights, const Finish& finish) {
+  require_rank_at_least(x, 1, "the input");
+  require_rank(weights, 2, "the weights");
+  require_same_depth(x, x.shape.back(), weights, weights.shape[1]);
+
+  WeightedSum sum{.shape = x.shape, .channel_axis = x.rank() - 1, .window = {x.shape.back()}};
+  sum.shape.back() = weights.shape[0];
+  sum.input = [&](Index i, const Index& r, const Expr&) {
+    i.back() = r[0];
+    return x(i);
+  };
+  sum.weight = [&](const Expr& channel, const Index& r) { return weights({channel, r[0]}); };
+
+  if (!are_int8(x, weights)) return float_weighted_sum(b, sum, finish);
+  const Affine input = affine_of(x);
+  std::vector<Multiplier> multipliers = channel_multipliers(input, weights, 0, finish.output);
+  if (multipliers.size() == 1) {
+    // With one scale, and only in a dense layer, TFLite rounds this product to float.
+    const float product = input.scale * affine_of(weights).scale;
+    multipliers = {multiplier_for(double{product} / finish.output.scale)};
+  }
+  return int8_weighted_sum(b, sum, input, multipliers, finish);
+}
+
+Tensor matrix_product(Builder& b, const Tensor& x, const Tensor& y, const MatrixProduct& form) {
+  require_float(x);
+  require_same_type(x, y);
+  require_rank_at_least(x, 1, "an operand");
+  require_rank_at_least(y, 1, "an operand");
+  const Factor left{x, !form.transpose_x};
+  const Factor right{y, form.transpose_y};
+  require_same_depth(x, left.summed(), y, right.summed());
+
+  Shape shape = broadcast_shapes(left.batch(), right.batch());
+  const int64_t batch_rank = std::ssize(shape);
+  if (!left.is_vector()) shape.push_back(left.kept());
+  if (!right.is_vector()) shape.push_back(right.kept());
+  if (form.addend) {
+    require_same_type(x, *form.addend);
+    require_broadcasts_to(*form.addend, shape);
+  }
+
+  const auto term = [&](const Index& i, const Index& r) {
+    const Index batch(i.begin(), i.begin() + batch_rank);
+    const Expr row = left.is_vector() ? Expr() : i[batch.size()];
+    const Expr column = right.is_vector() ? Expr() : i.back();
+    return left.read(batch, row, r[0]) * right.read(batch, column, r[0]);
+  };
+  const auto epilogue = [&](const Index& i, const Expr& total) {
+    const Expr product = scaled(total, form.scale);
+    return form.addend ? product + scaled(read_broadcast(*form.addend, i), form.addend_scale) : product;
+  };
+  return b.reduce(shape, Op::add, {left.summed()}, term, epilogue);
+}
+
+}  // namespace weir::ops

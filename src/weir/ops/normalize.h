@@ -1,0 +1,27 @@
+// Softmax and the normalizations, in floats. Axes are in increasing order.
+#pragma once
+
+#include "weir/graph/builder.h"
+
+namespace weir::ops {
+
+// Of beta * x.
+Tensor softmax(Builder& b, const Tensor& x, const std::vector<size_t>& axes, double beta = 1);
+Tensor log_softmax(Builder& b, const Tensor& x, const std::vector<size_t>& axes);
+
+// To mean 0 and variance 1 over `axes`, then times `scale` and plus `shift`, which both broadcast to x.
+Tensor standardize(Builder& b, const Tensor& x, const std::vector<size_t>& axes, double epsilon, const Tensor& scale,
+                   const std::optional<Tensor>& shift);
+
+// Each tensor has a value for each channel.
+struct BatchNorm {
+  Tensor scale;
+  Tensor shift;
+  Tensor mean;
+  Tensor variance;
+  double epsilon = 0;
+};
+
+Tensor batch_norm(Builder& b, const Tensor& x, size_t channel_axis, const BatchNorm& norm);
+
+}  // namespace weir::ops

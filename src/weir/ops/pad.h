@@ -1,0 +1,22 @@
+// Padding, here of 1 2 3 by two elements on each side:
+//
+//   constant  0 0 1 2 3 0 0     reflect    3 2 1 2 3 2 1     wrap  2 3 1 2 3 1 2
+//   edge      1 1 1 2 3 3 3     symmetric  2 1 1 2 3 3 2
+#pragma once
+
+#include "weir/graph/builder.h"
+
+namespace weir::ops {
+
+enum class Border { constant, edge, reflect, symmetric, wrap };
+
+struct Pad {
+  Shape before;  // For each axis. With a constant border, a negative amount crops.
+  Shape after;
+  Border border = Border::constant;
+  std::optional<Tensor> fill;  // One element. Without it: 0, or the zero point.
+};
+
+Tensor pad(Builder& b, const Tensor& x, const Pad& amounts);
+
+}  // namespace weir::ops

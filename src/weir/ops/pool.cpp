@@ -1,0 +1,51 @@
+#include "weir/ops/pool.h"
+
+#include "weir/ops/checks.h"
+
+namespace weir::ops {
+namespace {
+
+Expr activate(const Expr& value, const Tensor& x, Limits activation) {
+  return is_float(x.type) ? limit(value, activation) : limit_stored(value, x.type, affine_of(x), activation);
+}
+
+// Integers go to the nearest, with ties away from zero.
+Expr average(const Expr& total, const Expr& count) {
+  const Scalar type = total.type().scalar;
+  if (!is_float(type)) return apply(Op::quotient, total + select(less(0, total), count / 2, -(count / 2)), count);
+  const std::optional<int64_t> fixed = as_integer(count);
+  return fixed ? scaled(total, 1.0 / static_cast<double>(*fixed)) : total / cast(type, count);
+}
+
+// Combines the window in `type`, and ends with `epilogue`, which is also told how many taps count.
+Tensor pooled(Builder& b, const Tensor& x, const Pool& pool, Op combine, Scalar type,
+              const std::function<Expr(const Expr& total, const Expr& count)>& epilogue) {
+  if (x.type != Scalar::i8) require_float(x);
+  const Sliding sliding(x, pool.kernel, pool.window);
+  const Layout layout = pool.window.layout;
+  Tensor result = b.reduce(
+      sliding.output_shape(as_image(x.shape, layout).channel), combine, pool.kernel,
+      [&](const Index& i, const Index& r) {
+        return cast(type, sliding.read(i, r, as_image(i, layout).channel, identity_of(combine, x.type)));
+      },
+      [&](const Index& i, const Expr& total) {
+        return activate(epilogue(total, sliding.count_taps(i, pool.count_padding)), x, pool.activation);
+      });
+  result.quantization = x.quantization;
+  return result;
+}
+
+}  // namespace
+
+Tensor max_pool(Builder& b, const Tensor& x, const Pool& pool) {
+  return pooled(b, x, pool, Op::max, x.type, [](const Expr& total, const Expr&) { return total; });
+}
+
+Tensor average_pool(Builder& b, const Tensor& x, const Pool& pool) {
+  return pooled(b, x, pool, Op::add, is_float(x.type) ? x.type : Scalar::i32,
+                [&](const Expr& total, const Expr& count) {
+                  return is_float(x.type) ? average(total, count) : saturate(x.type, average(total, count));
+                });
+}
+
+}  // namespace weir::ops

@@ -1,0 +1,124 @@
+#include "weir/ops/reduce.h"
+
+#include <algorithm>
+#include <bit>
+#include <cfloat>
+
+#include "weir/ir/linear.h"
+#include "weir/ops/checks.h"
+#include "weir/support/error.h"
+
+namespace weir::ops {
+namespace {
+
+Shape window_of(const Tensor& x, const Over& over) {
+  Shape window;
+  for (const size_t axis : over.axes) window.push_back(x.shape[axis]);
+  return window;
+}
+
+Shape result_shape(const Tensor& x, const Over& over) {
+  Shape shape;
+  for (size_t axis = 0; axis < x.rank(); ++axis) {
+    const bool reduced = std::binary_search(over.axes.begin(), over.axes.end(), axis);
+    if (!reduced || over.keep) shape.push_back(reduced ? 1 : x.shape[axis]);
+  }
+  return shape;
+}
+
+// The index in the input of the r-th element that goes into result i.
+Index source_index(const Over& over, Index i, const Index& r) {
+  for (size_t k = 0; k < over.axes.size(); ++k) {
+    const auto position = i.begin() + static_cast<ptrdiff_t>(over.axes[k]);
+    if (over.keep) {
+      *position = r[k];
+    } else {
+      i.insert(position, r[k]);
+    }
+  }
+  return i;
+}
+
+// Moves as many bits of the divisor into the exponent as keep the mantissa below 2^31.
+Multiplier divided(Multiplier multiplier, int64_t count) {
+  const int whole_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(count))) - 1;
+  const int bits = std::min(whole_bits, 31 + multiplier.exponent);
+  return {static_cast<int32_t>((int64_t{multiplier.mantissa} << bits) / count), multiplier.exponent - bits};
+}
+
+Tensor quantized_sum_over(Builder& b, const Tensor& x, const Over& over, Affine output, int64_t divisor) {
+  require_type(x, Scalar::i8, "a quantized operand");
+  const Affine input = affine_of(x);
+  const int64_t count = element_count(window_of(x, over));
+  if (count == 0) fail("an empty axis of a quantized tensor cannot be reduced");
+  const Multiplier multiplier = divided(multiplier_for(double{input.scale} / output.scale), divisor);
+  const auto widen = [](const Expr& stored) { return cast(Scalar::i32, stored); };
+  const auto finish = [&](const Expr& total) {
+    return to_stored(rescale(total - input.zero_point * count, multiplier), Scalar::i8, output);
+  };
+  return with_affine(reduce(b, x, over, Op::add, widen, finish), output);
+}
+
+}  // namespace
+
+Tensor reduce(Builder& b, const Tensor& x, const Over& over, Op combine, const Unary& before, const Unary& after) {
+  const auto term = [&](const Index& i, const Index& r) {
+    const Expr element = x(source_index(over, i, r));
+    return before ? before(element) : element;
+  };
+  const auto epilogue = [&](const Index&, const Expr& total) { return after ? after(total) : total; };
+  if (over.axes.empty()) return b.map(x.shape, [&](const Index& i) { return epilogue(i, term(i, {})); });
+  return b.reduce(result_shape(x, over), combine, window_of(x, over), term, epilogue);
+}
+
+Tensor mean(Builder& b, const Tensor& x, const Over& over, const Unary& before) {
+  require_float(x);
+  const double share = 1 / static_cast<double>(element_count(window_of(x, over)));
+  return reduce(b, x, over, Op::add, before, [&](const Expr& total) { return scaled(total, share); });
+}
+
+Tensor log_sum_exp(Builder& b, const Tensor& x, const Over& over) {
+  require_float(x);
+  // Taking the greatest out keeps exp in range, and keeping that finite avoids infinity minus infinity.
+  const Tensor greatest =
+      reduce(b, x, over, Op::max, {}, [](const Expr& total) { return clamp(total, -FLT_MAX, FLT_MAX); });
+  return b.reduce(
+      greatest.shape, Op::add, window_of(x, over),
+      [&](const Index& i, const Index& r) { return apply(Op::exp, {x(source_index(over, i, r)) - greatest(i)}); },
+      [&](const Index& i, const Expr& total) { return apply(Op::log, {total}) + greatest(i); });
+}
+
+Tensor product(Builder& b, const Tensor& x, const Over& over) {
+  constexpr int64_t kMostFactors = 64;
+  const Shape window = window_of(x, over);
+  const int64_t count = element_count(window);
+  if (count > kMostFactors) fail("a product of more than {} elements is not supported", kMostFactors);
+  return b.map(result_shape(x, over), [&](const Index& i) {
+    Expr result = integer(x.type, 1);
+    for (int64_t k = 0; k < count; ++k) result = result * x(source_index(over, i, unflatten(k, window)));
+    return result;
+  });
+}
+
+Tensor quantized_mean(Builder& b, const Tensor& x, const Over& over, Affine output) {
+  return quantized_sum_over(b, x, over, output, element_count(window_of(x, over)));
+}
+
+Tensor quantized_sum(Builder& b, const Tensor& x, const Over& over, Affine output) {
+  return quantized_sum_over(b, x, over, output, 1);
+}
+
+Tensor index_of_extreme(Builder& b, const Tensor& x, const Extreme& extreme) {
+  const int64_t extent = x.shape[extreme.axis];
+  if (extent == 0) fail("axis {} is empty", extreme.axis);
+  const Over over{{extreme.axis}, extreme.keep};
+  const Tensor best = reduce(b, x, over, extreme.combine);
+  // Other elements stand for the least preferred index, so the result is inside the axis even among NaNs.
+  const auto candidate = [&](const Index& i, const Index& r) {
+    return select(equal(x(source_index(over, i, r)), best(i)), r[0], extreme.prefer_last ? 0 : extent - 1);
+  };
+  return b.reduce(best.shape, extreme.prefer_last ? Op::max : Op::min, {extent}, candidate,
+                  [&](const Index&, const Expr& total) { return cast(extreme.type, total); });
+}
+
+}  // namespace weir::ops

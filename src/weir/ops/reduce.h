@@ -1,0 +1,38 @@
+// Reductions over whole axes.
+#pragma once
+
+#include "weir/ops/elementwise.h"
+#include "weir/ops/fixed_point.h"
+
+namespace weir::ops {
+
+struct Over {
+  std::vector<size_t> axes;  // in increasing order
+  bool keep = true;          // Whether they stay in the result, with an extent of 1.
+};
+
+// after(combination of before(x)). Either formula may be left out.
+Tensor reduce(Builder& b, const Tensor& x, const Over& over, Op combine, const Unary& before = {},
+              const Unary& after = {});
+
+Tensor mean(Builder& b, const Tensor& x, const Over& over, const Unary& before = {});
+Tensor log_sum_exp(Builder& b, const Tensor& x, const Over& over);
+
+// Of a few elements, as in arithmetic on shapes: it is written out as one formula.
+Tensor product(Builder& b, const Tensor& x, const Over& over);
+
+// Of int8.
+Tensor quantized_mean(Builder& b, const Tensor& x, const Over& over, Affine output);
+Tensor quantized_sum(Builder& b, const Tensor& x, const Over& over, Affine output);
+
+struct Extreme {
+  Op combine = Op::max;  // or min
+  size_t axis = 0;
+  bool keep = true;
+  bool prefer_last = false;  // among equals
+  Scalar type = Scalar::i64;
+};
+
+Tensor index_of_extreme(Builder& b, const Tensor& x, const Extreme& extreme);
+
+}  // namespace weir::ops

@@ -1,0 +1,56 @@
+// A kernel that slides over the spatial axes of an image, as in convolutions and pools. On each axis, tap r of output
+// i reads the input at
+//
+//   i * stride + r * dilation - before
+#pragma once
+
+#include "weir/graph/graph.h"
+#include "weir/ops/layout.h"
+
+namespace weir::ops {
+
+// The "same" kinds pad so that the output has ceil(input / stride) elements, and say which side gets an odd one.
+enum class Padding { given, same_more_after, same_more_before };
+
+// As a model describes it. Each list has a value for each spatial axis, or is empty for the default.
+struct Window {
+  Layout layout = Layout::channels_last;
+  Shape strides;
+  Shape dilations;
+  Padding padding = Padding::given;
+  Shape before;
+  Shape after;
+  bool round_up = false;  // Whether a last position counts although it overhangs the padding.
+};
+
+// One spatial axis, with everything worked out.
+struct Slide {
+  int64_t input = 0;
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;
+  int64_t after = 0;
+  int64_t output = 0;
+};
+
+class Sliding {
+ public:
+  // Throws Error if the window does not suit the image.
+  Sliding(const Tensor& image, const Shape& kernel, const Window& window);
+
+  Shape output_shape(int64_t channels) const;
+
+  // The element under tap r of output i, or `fill` in the padding. `r` may have more axes after the kernel's.
+  Expr read(const Index& i, const Index& r, const Expr& channel, const Expr& fill) const;
+
+  // How many taps of output i fall on the image, or on the image and its padding. A literal if all always do.
+  Expr count_taps(const Index& i, bool with_padding) const;
+
+ private:
+  Tensor image_;
+  Layout layout_;
+  std::vector<Slide> slides_;
+};
+
+}  // namespace weir::ops
