@@ -36,6 +36,8 @@ weir_layer(driver import rewrite lower passes emit nlohmann_json::nlohmann_json)
 
 add_subdirectory(tools/weir)
 
+include(cmake/Formats.cmake)
+
 if(WEIR_TESTS)
   enable_testing()
   add_subdirectory(tests)

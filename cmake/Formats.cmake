@@ -1,0 +1,57 @@
+# The library `weir_formats`: readers for ONNX and TFLite files, generated from their schemas.
+include(FetchContent)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+
+# Protobuf 22 and later describe themselves; CMake's module knows the older ones.
+set(Protobuf_USE_STATIC_LIBS ON)
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf QUIET)
+endif()
+if(NOT TARGET protobuf::protoc OR NOT TARGET protobuf::libprotobuf-lite)
+  set(protobuf_BUILD_TESTS OFF CACHE BOOL "")
+  set(protobuf_INSTALL OFF CACHE BOOL "")
+  set(protobuf_MSVC_STATIC_RUNTIME OFF CACHE BOOL "")
+  FetchContent_Declare(protobuf GIT_REPOSITORY https://github.com/protocolbuffers/protobuf.git GIT_TAG v3.21.12
+                       GIT_SHALLOW ON GIT_SUBMODULES "")
+  FetchContent_MakeAvailable(protobuf)
+endif()
+
+find_path(WEIR_ONNX_PROTO_DIR onnx.proto PATH_SUFFIXES onnx)
+if(NOT WEIR_ONNX_PROTO_DIR)
+  # Only the schema is wanted, and a SOURCE_SUBDIR without a CMakeLists.txt keeps ONNX's own build out.
+  FetchContent_Declare(onnx GIT_REPOSITORY https://github.com/onnx/onnx.git GIT_TAG v1.12.0
+                       GIT_SHALLOW ON GIT_SUBMODULES "" SOURCE_SUBDIR docs)
+  FetchContent_MakeAvailable(onnx)
+  set(WEIR_ONNX_PROTO_DIR ${onnx_SOURCE_DIR}/onnx)
+endif()
+
+add_custom_command(
+  OUTPUT ${generated}/onnx.pb.h ${generated}/onnx.pb.cc
+  COMMAND protobuf::protoc --cpp_out=lite:${generated} -I ${WEIR_ONNX_PROTO_DIR} onnx.proto
+  DEPENDS ${WEIR_ONNX_PROTO_DIR}/onnx.proto)
+
+find_package(FlatBuffers NAMES FlatBuffers flatbuffers Flatbuffers CONFIG QUIET)
+if(TARGET flatbuffers::flatc AND TARGET flatbuffers::flatbuffers)
+  set(flatbuffers_prefix flatbuffers::)
+else()
+  set(FLATBUFFERS_BUILD_TESTS OFF CACHE BOOL "")
+  set(FLATBUFFERS_INSTALL OFF CACHE BOOL "")
+  FetchContent_Declare(flatbuffers GIT_REPOSITORY https://github.com/google/flatbuffers.git GIT_TAG v24.3.25
+                       GIT_SHALLOW ON)
+  FetchContent_MakeAvailable(flatbuffers)
+endif()
+
+set(tflite_schema ${PROJECT_SOURCE_DIR}/src/weir/import/tflite/tflite.fbs)
+add_custom_command(
+  OUTPUT ${generated}/tflite_generated.h
+  COMMAND ${flatbuffers_prefix}flatc --cpp --scoped-enums --gen-object-api --no-warnings -o ${generated}
+          ${tflite_schema}
+  DEPENDS ${tflite_schema})
+
+add_library(weir_formats STATIC ${generated}/onnx.pb.cc ${generated}/onnx.pb.h ${generated}/tflite_generated.h)
+target_include_directories(weir_formats SYSTEM PUBLIC ${generated})
+target_link_libraries(weir_formats PUBLIC protobuf::libprotobuf-lite ${flatbuffers_prefix}flatbuffers)
+target_link_libraries(weir_import PUBLIC weir_formats)

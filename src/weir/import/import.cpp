@@ -1,0 +1,18 @@
+#include "weir/import/import.h"
+
+#include "weir/import/onnx/read.h"
+#include "weir/import/tflite/read.h"
+
+namespace weir {
+
+std::optional<ModelFormat> model_format(std::span<const std::byte> file) {
+  if (tflite::is_model(file)) return ModelFormat::tflite;
+  if (onnx::is_model(file)) return ModelFormat::onnx;
+  return std::nullopt;
+}
+
+Graph import_model(ModelFormat format, std::span<const std::byte> file, const ImportOptions& options) {
+  return format == ModelFormat::onnx ? onnx::read(file, options) : tflite::read(file, options);
+}
+
+}  // namespace weir

@@ -1,0 +1,24 @@
+// Gives a model's inputs their final shapes or values, from what the model declares and what the user chose.
+#pragma once
+
+#include "weir/graph/builder.h"
+#include "weir/import/import.h"
+
+namespace weir {
+
+struct Dimension {
+  std::optional<int64_t> extent;  // unless it is dynamic
+  std::string symbol;             // Dynamic dimensions with one symbol are equal, unless the user says otherwise.
+};
+
+struct DeclaredInput {
+  std::string name;
+  Scalar type = Scalar::f32;
+  std::optional<std::vector<Dimension>> dimensions;  // unless even the rank is open
+  std::optional<Quantization> quantization;
+};
+
+// A tensor for each input: a constant if the options give it a value, and otherwise an input of the graph.
+std::vector<Tensor> bind_inputs(Builder& b, const std::vector<DeclaredInput>& inputs, const ImportOptions& options);
+
+}  // namespace weir

@@ -1,0 +1,72 @@
+// ONNX's operators whose results are known at compile time.
+#include <algorithm>
+#include <cmath>
+
+#include "weir/import/onnx/node.h"
+#include "weir/ops/checks.h"
+#include "weir/ops/elementwise.h"
+#include "weir/ops/slice.h"
+
+namespace weir::onnx {
+namespace {
+
+Array integer_list(const std::vector<int64_t>& values) {
+  return Array::of_integers(Scalar::i64, {std::ssize(values)}, values);
+}
+
+Array value_of_constant(Node& node) {
+  if (const auto tensor = node.find<Array>("value")) return *tensor;
+  if (const auto value = node.find<int64_t>("value_int")) return Array::of_integers(Scalar::i64, {}, {*value});
+  if (const auto value = node.find<double>("value_float")) return Array::of_reals(Scalar::f32, {}, {*value});
+  if (const auto list = node.find<std::vector<int64_t>>("value_ints")) return integer_list(*list);
+  if (const auto list = node.find<std::vector<double>>("value_floats")) {
+    return Array::of_reals(Scalar::f32, {std::ssize(*list)}, *list);
+  }
+  node.refuse_unread_attributes();
+  fail("it has no value");
+}
+
+Tensors stored_constant(Node& node) { return {node.builder.constant(value_of_constant(node))}; }
+
+Tensors constant_of_shape(Node& node) {
+  const Tensor value = node.builder.constant(node.find<Array>("value").value_or(Array::of_reals(Scalar::f32, {}, {0})));
+  return {node.builder.map(node.integers_input(0), [&](const Index&) { return ops::only_element(value); })};
+}
+
+Tensors shape(Node& node) {
+  const Tensor extents = node.builder.constant(integer_list(node.input(0).shape));
+  return {ops::slice(node.builder, extents, {{node.integer("start", 0), node.integer("end", INT64_MAX)}})};
+}
+
+Tensors size(Node& node) {
+  return {node.builder.constant(Array::of_integers(Scalar::i64, {}, {element_count(node.input(0).shape)}))};
+}
+
+Tensors range(Node& node) {
+  const auto number = [&](size_t k) {
+    ops::require_same_type(node.input(0), node.input(k));
+    if (node.constant_input(k).size() != 1) fail("input {} must have one value", k);
+    return node.constant_input(k).reals()[0];
+  };
+  const double count = std::ceil((number(1) - number(0)) / number(2));
+  if (!std::isfinite(count) || count > INT32_MAX)
+    fail("a range from {} to {} by {} is too long", number(0), number(1), number(2));
+  const Expr start = ops::only_element(node.input(0));
+  const Expr step = ops::only_element(node.input(2));
+  return {node.builder.map({static_cast<int64_t>(std::max(count, 0.0))},
+                           [&](const Index& i) { return start + cast(node.input(0).type, i[0]) * step; })};
+}
+
+constexpr Operator kOperators[] = {
+    {"Constant", stored_constant},
+    {"ConstantOfShape", constant_of_shape},
+    {"Range", range},
+    {"Shape", shape},
+    {"Size", size},
+};
+
+}  // namespace
+
+std::span<const Operator> constant_operators() { return kOperators; }
+
+}  // namespace weir::onnx

@@ -1,0 +1,157 @@
+// ONNX's operators that move or pick elements.
+#include <algorithm>
+
+#include "weir/import/onnx/node.h"
+#include "weir/ops/checks.h"
+#include "weir/ops/pad.h"
+#include "weir/ops/rearrange.h"
+#include "weir/ops/slice.h"
+
+namespace weir::onnx {
+namespace {
+
+// An extent of 0 copies the input's.
+Tensors reshape(Node& node) {
+  const Tensor& x = node.input(0);
+  Shape shape = node.integers_input(1);
+  if (!node.flag("allowzero")) {
+    for (size_t axis = 0; axis < std::min(shape.size(), x.rank()); ++axis) {
+      if (shape[axis] == 0) shape[axis] = x.shape[axis];
+    }
+  }
+  return {ops::reshape(node.builder, x, shape)};
+}
+
+Tensors flatten_to_matrix(Node& node) {
+  const Shape& shape = node.input(0).shape;
+  const int64_t axis = node.integer("axis", 1);
+  const auto cut =
+      shape.begin() + (axis == std::ssize(shape) ? axis : static_cast<int64_t>(ops::axis_in(axis, shape.size())));
+  return {ops::reshape(node.builder, node.input(0),
+                       {element_count({shape.begin(), cut}), element_count({cut, shape.end()})})};
+}
+
+Tensors squeeze(Node& node) {
+  return {ops::squeeze(node.builder, node.input(0), node.integers_or_input("axes", 13, 1))};
+}
+
+Tensors unsqueeze(Node& node) {
+  return {ops::unsqueeze(node.builder, node.input(0), node.integers_or_input("axes", 13, 1))};
+}
+
+Tensors transpose(Node& node) {
+  std::vector<int64_t> order = node.integers("perm");
+  if (order.empty()) {
+    for (int64_t axis = std::ssize(node.input(0).shape); axis-- > 0;) order.push_back(axis);
+  }
+  return {ops::transpose(node.builder, node.input(0), order)};
+}
+
+Tensors expand(Node& node) { return {ops::expand(node.builder, node.input(0), node.integers_input(1))}; }
+Tensors tile(Node& node) { return {ops::tile(node.builder, node.input(0), node.integers_input(1))}; }
+Tensors concat(Node& node) { return {ops::concatenate(node.builder, node.all_inputs(), node.integer("axis"))}; }
+
+Tensors gather(Node& node) {
+  const size_t axis = ops::axis_in(node.integer("axis", 0), node.input(0).rank());
+  return {ops::gather(node.builder, node.input(0), axis, node.input(1))};
+}
+
+// Without sizes, the pieces are equal but for a shorter last one.
+Tensors split(Node& node) {
+  const Tensor& x = node.input(0);
+  const size_t axis = ops::axis_in(node.integer("axis", 0), x.rank());
+  const auto count = static_cast<int64_t>(node.output_count);
+  Shape sizes = node.integers_or_input("split", 13, 1);
+  if (sizes.empty()) {
+    sizes.assign(node.output_count, ceil_div(x.shape[axis], count));
+    sizes.back() = x.shape[axis] - sizes[0] * (count - 1);
+  }
+  if (std::ssize(sizes) != count || node.integer("num_outputs", count) != count) {
+    fail("it has {} outputs, but asks for another number of pieces", count);
+  }
+  return ops::split(node.builder, x, axis, sizes);
+}
+
+// The axes that a list of `count` values is for. If none are named, they are the first ones.
+std::vector<size_t> listed_axes(const std::vector<int64_t>& named, size_t count, size_t rank) {
+  if (named.empty() ? count > rank : ops::axes_in(named, rank).size() != count || named.size() != count) {
+    fail("it has values for {} axes, which does not suit its list of axes or an input of rank {}", count, rank);
+  }
+  std::vector<size_t> axes = ops::axes_from(0, count);
+  for (size_t k = 0; k < named.size(); ++k) axes[k] = ops::axis_in(named[k], rank);
+  return axes;
+}
+
+Tensors slice(Node& node) {
+  const Tensor& x = node.input(0);
+  const Shape starts = node.integers_or_input("starts", 10, 1);
+  const Shape ends = node.integers_or_input("ends", 10, 2);
+  const std::vector<size_t> axes = listed_axes(node.integers_or_input("axes", 10, 3), starts.size(), x.rank());
+  const Shape steps = node.has_input(4) ? node.integers_input(4) : Shape(starts.size(), 1);
+  if (ends.size() != starts.size() || steps.size() != starts.size())
+    fail("its starts, ends and steps differ in length");
+  std::vector<ops::Slice> slices(x.rank());
+  for (size_t k = 0; k < axes.size(); ++k) {
+    // Unlike Python's, a backward slice that starts before the axis still takes its first element.
+    slices[axes[k]] = {std::max(starts[k], -x.shape[axes[k]]), ends[k], steps[k]};
+  }
+  return {ops::slice(node.builder, x, slices)};
+}
+
+std::optional<Tensor> pad_value(Node& node) {
+  if (node.opset < 11) return node.builder.constant(Array::of_reals(node.input(0).type, {}, {node.real("value", 0)}));
+  return node.optional_input(2);
+}
+
+Tensors pad(Node& node) {
+  const Tensor& x = node.input(0);
+  const Shape pads = node.integers_or_input("pads", 11, 1);
+  const Shape named = node.has_input(3) ? node.integers_input(3) : Shape{};
+  const size_t count = named.empty() ? x.rank() : named.size();
+  if (pads.size() != 2 * count) fail("the padding must have two amounts for each of {} axes", count);
+  const auto border = node.choice<ops::Border>("mode", {{"constant", ops::Border::constant},
+                                                        {"edge", ops::Border::edge},
+                                                        {"reflect", ops::Border::reflect},
+                                                        {"wrap", ops::Border::wrap}});
+  ops::Pad amounts{Shape(x.rank()), Shape(x.rank()), border, pad_value(node)};
+  const std::vector<size_t> axes = listed_axes(named, count, x.rank());
+  for (size_t k = 0; k < count; ++k) {
+    amounts.before[axes[k]] = pads[k];
+    amounts.after[axes[k]] = pads[count + k];
+  }
+  return {ops::pad(node.builder, x, amounts)};
+}
+
+Tensors depth_to_space(Node& node) {
+  const auto order = node.choice<ops::BlockOrder>(
+      "mode", {{"DCR", ops::BlockOrder::block_first}, {"CRD", ops::BlockOrder::block_last}});
+  return {
+      ops::depth_to_space(node.builder, node.input(0), ops::Layout::channels_first, node.integer("blocksize"), order)};
+}
+
+Tensors space_to_depth(Node& node) {
+  return {ops::space_to_depth(node.builder, node.input(0), ops::Layout::channels_first, node.integer("blocksize"))};
+}
+
+constexpr Operator kOperators[] = {
+    {"Concat", concat},
+    {"DepthToSpace", depth_to_space},
+    {"Expand", expand},
+    {"Flatten", flatten_to_matrix},
+    {"Gather", gather},
+    {"Pad", pad},
+    {"Reshape", reshape},
+    {"Slice", slice},
+    {"SpaceToDepth", space_to_depth},
+    {"Split", split},
+    {"Squeeze", squeeze},
+    {"Tile", tile},
+    {"Transpose", transpose},
+    {"Unsqueeze", unsqueeze},
+};
+
+}  // namespace
+
+std::span<const Operator> movement_operators() { return kOperators; }
+
+}  // namespace weir::onnx

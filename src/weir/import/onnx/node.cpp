@@ -1,0 +1,40 @@
+#include "weir/import/onnx/node.h"
+
+namespace weir::onnx {
+
+int64_t Node::integer(const std::string& name, std::optional<int64_t> fallback) {
+  const std::optional<int64_t> value = find<int64_t>(name);
+  if (!value && !fallback) fail("the attribute \"{}\" is missing", name);
+  return value ? *value : *fallback;
+}
+
+double Node::real(const std::string& name, double fallback) { return find<double>(name).value_or(fallback); }
+
+bool Node::flag(const std::string& name, bool fallback) { return integer(name, fallback ? 1 : 0) != 0; }
+
+std::vector<int64_t> Node::integers(const std::string& name) {
+  return find<std::vector<int64_t>>(name).value_or(std::vector<int64_t>{});
+}
+
+std::vector<int64_t> Node::integers_or_input(const std::string& name, int64_t since, size_t k) {
+  if (opset < since) return integers(name);
+  return has_input(k) ? integers_input(k) : std::vector<int64_t>{};
+}
+
+void Node::require_zero(const std::string& name) {
+  if (const int64_t value = integer(name, 0); value != 0) fail("{} = {} is not supported", name, value);
+}
+
+void Node::refuse_unread_attributes() const {
+  for (const auto& [name, value] : attributes_) {
+    if (!read_.contains(name)) fail("the attribute \"{}\" is not supported", name);
+  }
+}
+
+const Attribute* Node::look_up(const std::string& name) {
+  read_.insert(name);
+  const auto found = attributes_.find(name);
+  return found == attributes_.end() ? nullptr : &found->second;
+}
+
+}  // namespace weir::onnx

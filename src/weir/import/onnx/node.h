@@ -1,0 +1,87 @@
+// One node of an ONNX model, as the functions in the operator tables see it. It notes which attributes they ask for,
+// so that one which Weir does not know is refused rather than ignored.
+#pragma once
+
+#include <map>
+#include <set>
+#include <variant>
+
+#include "weir/import/operands.h"
+#include "weir/support/error.h"
+
+namespace weir::onnx {
+
+// std::monostate stands for a kind of value that Weir does not read.
+using Attribute =
+    std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>, std::vector<double>, Array>;
+
+// A word that a text attribute may hold, and what it means.
+template <typename Meaning>
+using Choices = std::initializer_list<std::pair<std::string_view, Meaning>>;
+
+class Node : public Operands {
+ public:
+  Node(Operands operands, std::map<std::string, Attribute> attributes, int64_t opset, size_t output_count)
+      : Operands(std::move(operands)), opset(opset), output_count(output_count), attributes_(std::move(attributes)) {}
+
+  template <typename T>
+  std::optional<T> find(const std::string& name) {
+    const Attribute* attribute = look_up(name);
+    if (attribute == nullptr) return std::nullopt;
+    if (!std::holds_alternative<T>(*attribute)) fail("the attribute \"{}\" has the wrong type", name);
+    return std::get<T>(*attribute);
+  }
+
+  // Without a fallback, the attribute must be there.
+  int64_t integer(const std::string& name, std::optional<int64_t> fallback = {});
+  double real(const std::string& name, double fallback);
+  bool flag(const std::string& name, bool fallback = false);
+
+  // Empty if it is not there.
+  std::vector<int64_t> integers(const std::string& name);
+
+  // A list that was an attribute until version `since` of the operator set made it input k.
+  std::vector<int64_t> integers_or_input(const std::string& name, int64_t since, size_t k);
+
+  // The first choice is the default.
+  template <typename Meaning>
+  Meaning choice(const std::string& name, Choices<Meaning> choices) {
+    const std::string word = find<std::string>(name).value_or(std::string(choices.begin()->first));
+    for (const auto& [known, meaning] : choices) {
+      if (known == word) return meaning;
+    }
+    fail("{} \"{}\" is not supported", name, word);
+  }
+
+  // For an attribute that is supported only at its default.
+  void require_zero(const std::string& name);
+
+  // For attributes that do not bear on the result.
+  void ignore(std::initializer_list<std::string> names) { read_.insert(names); }
+
+  void refuse_unread_attributes() const;
+
+  const int64_t opset;
+  const size_t output_count;
+
+ private:
+  const Attribute* look_up(const std::string& name);
+
+  std::map<std::string, Attribute> attributes_;
+  std::set<std::string> read_;
+};
+
+// A row of an operator table. `build` may leave out the last outputs, if the model does not use them.
+struct Operator {
+  std::string_view name;
+  Tensors (*build)(Node& node);
+};
+
+std::span<const Operator> constant_operators();
+std::span<const Operator> elementwise_operators();
+std::span<const Operator> layer_operators();
+std::span<const Operator> movement_operators();
+std::span<const Operator> reduction_operators();
+std::span<const Operator> resize_operators();
+
+}  // namespace weir::onnx

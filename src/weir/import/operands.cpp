@@ -1,0 +1,56 @@
+#include "weir/import/operands.h"
+
+#include <fmt/format.h>
+
+#include "weir/support/error.h"
+
+namespace weir {
+
+bool Operands::has_input(size_t k) {
+  asked_ = std::max(asked_, k + 1);
+  return k < inputs_.size() && inputs_[k].has_value();
+}
+
+const Tensor& Operands::input(size_t k) {
+  if (!has_input(k)) fail("input {} is missing", k);
+  return *inputs_[k];
+}
+
+std::optional<Tensor> Operands::optional_input(size_t k) { return has_input(k) ? inputs_[k] : std::nullopt; }
+
+Tensors Operands::all_inputs() {
+  Tensors all{input(0)};
+  while (all.size() < inputs_.size()) all.push_back(input(all.size()));
+  return all;
+}
+
+const Array& Operands::constant_input(size_t k) {
+  const Tensor& tensor = input(k);
+  if (!tensor.data) {
+    fail("input {} must be known at compile time, but it depends on the data; --const makes a model's input a constant",
+         k);
+  }
+  return *tensor.data;
+}
+
+int64_t Operands::integer_input(size_t k) {
+  const std::vector<int64_t> values = integers_input(k);
+  if (values.size() != 1) fail("input {} must have one value, not {}", k, values.size());
+  return values[0];
+}
+
+void Operands::refuse_unread_inputs() const {
+  for (size_t k = asked_; k < inputs_.size(); ++k) {
+    if (inputs_[k]) fail("input {} is not supported", k);
+  }
+}
+
+std::string node_place(std::string_view name, std::string_view op) { return fmt::format("node \"{}\" ({})", name, op); }
+
+void refuse_unsupported(const std::vector<std::string>& places) {
+  if (places.size() == 1) fail("{}: this operator is not supported", places[0]);
+  if (!places.empty())
+    fail("{} nodes have operators that are not supported:\n  {}", places.size(), fmt::join(places, "\n  "));
+}
+
+}  // namespace weir

@@ -1,0 +1,11 @@
+// Reads the first subgraph of a .tflite file.
+#pragma once
+
+#include "weir/import/import.h"
+
+namespace weir::tflite {
+
+bool is_model(std::span<const std::byte> file);
+Graph read(std::span<const std::byte> file, const ImportOptions& options);
+
+}  // namespace weir::tflite

@@ -1,0 +1,25 @@
+// From the file's description of a tensor to Weir's. Each function throws Error for what Weir cannot represent.
+#pragma once
+
+#include <tflite_generated.h>
+
+#include "weir/import/inputs.h"
+#include "weir/support/error.h"
+
+namespace weir::tflite {
+
+// For an index that comes from the file.
+template <typename T>
+const T& entry(const std::vector<std::unique_ptr<T>>& table, int64_t index, std::string_view kind) {
+  if (index < 0 || index >= std::ssize(table)) fail("the file is damaged: there is no {} {}", kind, index);
+  return *table[static_cast<size_t>(index)];
+}
+
+Scalar scalar_of(schema::TensorType type);
+std::optional<Quantization> quantization_of(const schema::TensorT& tensor);
+DeclaredInput declared_input(const schema::TensorT& tensor);
+
+// The value of a constant. float16 becomes float32.
+Array constant_data(const schema::TensorT& tensor, const schema::ModelT& model, std::span<const std::byte> file);
+
+}  // namespace weir::tflite
