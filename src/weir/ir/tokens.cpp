@@ -101,9 +101,9 @@ std::string Tokens::contents(const Token& token) const {
   const std::string_view text = token.text.substr(1, token.text.size() - 2);
   std::string bytes;
   for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '\\') {
-      bytes += text[i];
-    } else if (text[++i] == '\\' || text[i] == token.text[0]) {
+    const bool escaped = text[i] == '\\';
+    if (escaped) ++i;
+    if (!escaped || text[i] == '\\' || text[i] == token.text[0]) {
       bytes += text[i];
     } else {
       const char* digits = text.data() + i + 1;

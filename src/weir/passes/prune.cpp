@@ -46,11 +46,11 @@ struct Pruner {
 
 Module prune(Module module) {
   Pruner pruner{.called = {module.functions.back().name}};
-  for (auto function = module.functions.rbegin(); function != module.functions.rend(); ++function) {
-    if (!pruner.called.contains(function->name)) continue;
-    pruner.run(function->body);
-    for (const Parameter& parameter : function->parameters) pruner.used.erase(name_of(parameter));
-  }
+  std::for_each(module.functions.rbegin(), module.functions.rend(), [&](Function& function) {
+    if (!pruner.called.contains(function.name)) return;
+    pruner.run(function.body);
+    for (const Parameter& parameter : function.parameters) pruner.used.erase(name_of(parameter));
+  });
   std::erase_if(module.functions, [&](const Function& function) { return !pruner.called.contains(function.name); });
   std::erase_if(module.constants, [&](const Constant& constant) { return !pruner.used.contains(constant.name); });
   for (Function& function : module.functions) rename_hiding(module, function);
