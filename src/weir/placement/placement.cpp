@@ -1,14 +1,14 @@
 #include "weir/placement/placement.h"
 
 #include <algorithm>
-#include <functional>
+#include <array>
 #include <numeric>
 
 namespace weir {
 namespace {
 
 // The search stops after comparing this many pairs of blocks, which bounds its time and keeps its result repeatable.
-constexpr int64_t kEffort = 12'000'000;
+constexpr int64_t kEffort = 3'000'000;
 constexpr int kMostRounds = 200;
 
 struct Span {
@@ -53,30 +53,22 @@ void note(std::vector<Conflict>& conflicts, size_t other, Span distances) {
   conflicts.push_back({other, distances});
 }
 
-struct Survey {
-  Conflicts conflicts;
-  Bytes peak = 0;
-};
-
-Survey survey(std::span<const BlockGroup> groups) {
-  Survey result{Conflicts(groups.size())};
+Conflicts conflicts_of(std::span<const BlockGroup> groups) {
+  Conflicts result(groups.size());
   std::vector<Member> alive;  // sorted by group, then offset
   for (const Member& member : members_of(groups)) {
     const MemoryBlock& own = member.block;
     std::erase_if(alive, [&](const Member& old) { return old.block.life.last < own.life.first; });
-    Bytes live = own.size;
     for (const auto& [group, block] : alive) {
-      live = checked_add(live, block.size);
       if (group == member.group) continue;
       const Span distances{own.offset - block.offset - block.size, own.offset + own.size - block.offset};
-      note(result.conflicts[member.group], group, distances);
-      note(result.conflicts[group], member.group, {-distances.end, -distances.begin});
+      note(result[member.group], group, distances);
+      note(result[group], member.group, {-distances.end, -distances.begin});
     }
-    result.peak = std::max(result.peak, live);
     const auto key = [](const Member& of) { return std::pair(of.group, of.block.offset); };
     alive.insert(std::ranges::upper_bound(alive, key(member), {}, key), member);
   }
-  for (std::vector<Conflict>& conflicts : result.conflicts) {
+  for (std::vector<Conflict>& conflicts : result) {
     std::ranges::sort(conflicts, {}, [](const Conflict& c) { return std::pair(c.other, c.distances.begin); });
     std::vector<Conflict> joined;
     for (const Conflict& conflict : conflicts) note(joined, conflict.other, conflict.distances);
@@ -194,9 +186,35 @@ class Search {
 
 }  // namespace
 
+std::vector<Bytes> peaks_during(std::span<const BlockGroup> groups, std::span<const Lifetime> periods) {
+  std::vector<std::pair<int64_t, Bytes>> changes;
+  for (const BlockGroup& group : groups) {
+    for (const MemoryBlock& block : group.blocks) {
+      changes.emplace_back(block.life.first, block.size);
+      changes.emplace_back(block.life.last + 1, -block.size);
+    }
+  }
+  std::ranges::sort(changes);
+  Bytes live = 0;
+  std::vector<Bytes> peaks;
+  auto next = changes.begin();
+  for (const Lifetime period : periods) {
+    for (; next != changes.end() && next->first <= period.first; ++next) live = checked_add(live, next->second);
+    Bytes& peak = peaks.emplace_back(live);
+    for (; next != changes.end() && next->first <= period.last; ++next) {
+      live = checked_add(live, next->second);
+      peak = std::max(peak, live);
+    }
+  }
+  return peaks;
+}
+
+Bytes peak_bytes(std::span<const BlockGroup> groups) {
+  return peaks_during(groups, std::array{Lifetime{INT64_MIN, INT64_MAX}}).front();
+}
+
 Placement place(std::span<const BlockGroup> groups) {
-  Survey found = survey(groups);
-  return Search(groups, std::move(found.conflicts)).run(found.peak);
+  return Search(groups, conflicts_of(groups)).run(peak_bytes(groups));
 }
 
 }  // namespace weir

@@ -41,6 +41,12 @@ struct Placement {
   Bytes lower_bound = 0;  // The most bytes that are alive at once. No placement is smaller.
 };
 
+// The most bytes that are alive at once, in each of some periods that follow one another.
+std::vector<Bytes> peaks_during(std::span<const BlockGroup> groups, std::span<const Lifetime> periods);
+
+// Placement::lower_bound, without the search.
+Bytes peak_bytes(std::span<const BlockGroup> groups);
+
 // The same groups give the same placement.
 Placement place(std::span<const BlockGroup> groups);
 

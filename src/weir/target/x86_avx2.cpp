@@ -180,6 +180,8 @@ Instructions pairs() {
       {"store", kPairs, kPairs, "_mm256_storeu_si256((__m256i *)({0}), {1})", 1},
       {"cast(load)", kPairs, {Scalar::i8, 16}, "_mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i *)({0})))", 0.5},
       {"cast(load)", kPairs, {Scalar::u8, 16}, "_mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)({0})))", 0.5},
+      {"cast", kI16, kI8, "{0}", 0},
+      {"cast", kI16, kU8, "{0}", 0},
       {"broadcast", kPairs, Scalar::i16, "_mm256_set1_epi16({0})", 0.5},
       {"broadcast(load)",
        kPairs,

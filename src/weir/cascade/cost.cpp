@@ -1,0 +1,145 @@
+#include "weir/cascade/cost.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "weir/tile/tile.h"
+
+namespace weir {
+namespace {
+
+// In simple operations: to see whether it is a stage's turn, and to find one row for a call. A table is dearer than a
+// ring, in flash if not in time, so that it is chosen only to save memory.
+constexpr double kTurnWork = 3;
+constexpr double kRingRowWork = 6;
+constexpr double kTableRowWork = 16;
+
+Bytes weights_of(const Graph& graph, const Part& part) {
+  Bytes bytes = 0;
+  for (const Expr& load : loads_of(part)) {
+    if (is_constant(graph, load)) bytes += bytes_of(graph.tensors[tensor_of(load)]);
+  }
+  return bytes;
+}
+
+int64_t rows_passed(const Stage& stage) {
+  int64_t rows = 1;
+  for (const Source& source : stage.sources) rows += source.window;
+  return rows;
+}
+
+}  // namespace
+
+Surroundings::Surroundings(const Graph& graph, Io io)
+    : readers_(readers_of(graph)),
+      in_workspace_(graph.tensors.size(), true),
+      needed_until_(graph.tensors.size()),
+      live_before_(graph.parts.size() + 2) {
+  for (const Tensor& tensor : graph.tensors) {
+    if (!readers_[tensor.id].empty()) needed_until_[tensor.id] = readers_[tensor.id].back() + 1;
+  }
+  for (const Boundary& output : graph.outputs) {
+    needed_until_[output.tensor] = graph.parts.size() + 1;
+    in_workspace_[output.tensor] = io == Io::shared;
+  }
+  const auto born = [&](TensorId tensor, size_t before) {
+    const Bytes bytes = in_workspace_[tensor] ? bytes_of(graph.tensors[tensor]) : 0;
+    live_before_[before] += bytes;
+    live_before_[std::max(before, needed_until_[tensor])] -= bytes;
+  };
+  for (const Boundary& input : graph.inputs) {
+    in_workspace_[input.tensor] = io == Io::shared;
+    born(input.tensor, 0);
+  }
+  for (size_t part = 0; part < graph.parts.size(); ++part) born(graph.parts[part].output, part + 1);
+  std::partial_sum(live_before_.begin(), live_before_.end(), live_before_.begin());
+}
+
+CostModel::CostModel(const Graph& graph, const Surroundings& surroundings, const Target& target)
+    : graph_(graph), surroundings_(surroundings), target_(target) {
+  for (const Part& part : graph.parts) all_weights_ += weights_of(graph, part);
+}
+
+const CostModel::KernelCost& CostModel::kernel(const Stage& stage, int64_t rows) {
+  const auto [entry, fresh] = kernels_.try_emplace({&stage, rows});
+  if (fresh) {
+    const Tile tile = choose_tile(nest_of(graph_, stage, rows), target_);
+    entry->second = {tile.cycles, tile.scratch, weights_of(graph_, stage.part)};
+  }
+  return entry->second;
+}
+
+// Data comes from the first memory that holds everything touched between its uses.
+double CostModel::cycles_per_byte(Bytes footprint) const {
+  return std::ranges::find_if(target_.memories, [&](const MemoryLevel& level) { return footprint <= level.size; })
+      ->cycles_per_byte;
+}
+
+// The most bytes by which the live rows exceed the whole tensors that were live at the start.
+Bytes CostModel::scattered_peak(const Trace& trace, size_t end) const {
+  std::vector<Bytes> changes(trace.duration + 1);
+  for (const auto& [tensor, lives] : trace.rows) {
+    if (!surroundings_.in_workspace(tensor)) continue;
+    const Rows rows = rows_of(graph_.tensors[tensor]);
+    const bool born_here = std::ranges::any_of(lives, [](Lifetime life) { return life.first != kNever; });
+    for (const Lifetime life : lives) {
+      if (born_here && life.first == kNever) continue;
+      if (born_here) changes[life.first] += rows.planes * rows.bytes;
+      if (!surroundings_.outlives(tensor, end)) changes[life.last + 1] -= rows.planes * rows.bytes;
+    }
+  }
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return std::max<Bytes>(0, std::ranges::max(changes));
+}
+
+Price CostModel::price(const Cascade& cascade, size_t begin) {
+  const size_t end = begin + cascade.slots.size();
+  const Trace trace = trace_of(graph_, cascade);
+  Price price;
+  Bytes sums = 0;
+  Bytes weights = 0;
+  double weights_reread = 0;
+  double work = static_cast<double>(ticks_of(cascade) * std::ssize(cascade.slots)) * kTurnWork;
+  for (size_t i = 0; i < cascade.slots.size(); ++i) {
+    const Stage& stage = *cascade.slots[i].stage;
+    const int64_t rows = trace.rows_computed[i];
+    const int64_t at_once = stage.pointwise ? std::min(cascade.height, stage.steps) : 1;
+    const auto call = [&](int64_t height, int64_t times) {
+      const KernelCost& cost = kernel(stage, height);
+      price.cycles += static_cast<double>(times) * cost.cycles;
+      price.scratch = std::max(price.scratch, cost.scratch);
+      work += static_cast<double>(times * rows_passed(stage)) * (cascade.scattered ? kTableRowWork : kRingRowWork);
+    };
+    call(at_once, rows / at_once);
+    if (rows % at_once != 0) call(rows % at_once, 1);
+    const Bytes own = kernel(stage, at_once).weights;
+    weights += own;
+    weights_reread += static_cast<double>(own) * static_cast<double>(ceil_div(rows, cascade.height) - 1);
+    sums += sums_bytes(graph_, stage);
+    price.recomputed_macs += macs_of(graph_, stage.part) / stage.steps * std::max<int64_t>(0, rows - stage.steps);
+  }
+
+  Bytes inner_traffic = 0;
+  Bytes outer_traffic = 0;
+  Bytes outputs = 0;
+  for (const auto& [tensor, lives] : trace.rows) {
+    const Bytes whole = bytes_of(graph_.tensors[tensor]);
+    const bool born_here = producer_of(cascade, tensor).has_value();
+    if (born_here && !surroundings_.outlives(tensor, end)) {
+      price.rolling += ring_rows(lives, cascade.height) * rows_of(graph_.tensors[tensor]).bytes;
+      inner_traffic += 2 * whole;
+    } else {
+      outer_traffic += whole;
+      outputs += born_here && surroundings_.in_workspace(tensor) ? whole : 0;
+    }
+  }
+  price.bytes = surroundings_.live_before(begin) + price.scratch + sums +
+                (cascade.scattered ? scattered_peak(trace, end) : price.rolling + outputs);
+  price.cycles += work * target_.scalar_cycles +
+                  (static_cast<double>(inner_traffic) + weights_reread) * cycles_per_byte(price.rolling + weights) +
+                  static_cast<double>(outer_traffic) * cycles_per_byte(outer_traffic + price.rolling + weights) +
+                  static_cast<double>(weights) * cycles_per_byte(all_weights_);
+  return price;
+}
+
+}  // namespace weir

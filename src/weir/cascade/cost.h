@@ -1,0 +1,65 @@
+// The price of a cascade, in bytes and cycles.
+#pragma once
+
+#include <map>
+
+#include "weir/cascade/trace.h"
+#include "weir/target/target.h"
+
+namespace weir {
+
+// What a cascade needs to know about the rest of the model. Parts are counted by their position in the graph.
+class Surroundings {
+ public:
+  Surroundings(const Graph& graph, Io io);
+
+  bool in_workspace(TensorId tensor) const { return in_workspace_[tensor]; }
+  const std::vector<size_t>& readers(TensorId tensor) const { return readers_[tensor]; }
+
+  // Whether the tensor is still needed once the parts before `end` have run.
+  bool outlives(TensorId tensor, size_t end) const { return needed_until_[tensor] > end; }
+
+  // Of the whole tensors in the workspace that exist before a part and are needed by it or later.
+  Bytes live_before(size_t part) const { return live_before_[part]; }
+
+ private:
+  std::vector<std::vector<size_t>> readers_;
+  std::vector<bool> in_workspace_;
+  std::vector<size_t> needed_until_;
+  std::vector<Bytes> live_before_;
+};
+
+struct Price {
+  Bytes bytes = 0;    // of the workspace while it runs, with what merely lives through it
+  Bytes rolling = 0;  // the share of its inner tensors, if they have rings
+  Bytes scratch = 0;  // the share of the kernels' scratch, which they use in turn
+  double cycles = 0;
+  int64_t recomputed_macs = 0;
+};
+
+class CostModel {
+ public:
+  CostModel(const Graph& graph, const Surroundings& surroundings, const Target& target);
+
+  // Of a cascade whose stages are the parts from `begin` on.
+  Price price(const Cascade& cascade, size_t begin);
+
+ private:
+  struct KernelCost {
+    double cycles = 0;
+    Bytes scratch = 0;
+    Bytes weights = 0;
+  };
+
+  const KernelCost& kernel(const Stage& stage, int64_t rows);
+  double cycles_per_byte(Bytes footprint) const;
+  Bytes scattered_peak(const Trace& trace, size_t end) const;
+
+  const Graph& graph_;
+  const Surroundings& surroundings_;
+  const Target& target_;
+  Bytes all_weights_ = 0;
+  std::map<std::pair<const Stage*, int64_t>, KernelCost> kernels_;
+};
+
+}  // namespace weir

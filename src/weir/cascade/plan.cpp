@@ -1,0 +1,165 @@
+#include "weir/cascade/plan.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace weir {
+namespace {
+
+// A whole tensor is born and dies in about this many pieces. Finer ones would slow placement for next to nothing.
+constexpr int64_t kPieces = 96;
+
+std::vector<MemoryBlock> pieces_of(const Tensor& tensor, const std::vector<Lifetime>& lives) {
+  const Rows rows = rows_of(tensor);
+  const int64_t step = ceil_div(rows.count * rows.planes, kPieces);
+  std::vector<MemoryBlock> blocks;
+  for (int64_t begin = 0; begin < rows.count * rows.planes; begin += step) {
+    const int64_t end = std::min(begin + step, rows.count * rows.planes);
+    Lifetime life = lives[begin % rows.count];
+    for (int64_t row = begin; row < std::min(end, begin + rows.count); ++row) {
+      life = {std::min(life.first, lives[row % rows.count].first), std::max(life.last, lives[row % rows.count].last)};
+    }
+    if (blocks.empty() || blocks.back().life != life) blocks.push_back({0, life, begin * rows.bytes});
+    blocks.back().size += (end - begin) * rows.bytes;
+  }
+  return blocks;
+}
+
+// The rows of all tensors on one clock. The caller fills the inputs at time 0.
+struct History {
+  std::map<TensorId, std::vector<Lifetime>> rows;
+  std::vector<Lifetime> cascades;
+};
+
+History history_of(const Graph& graph, const Draft& draft) {
+  History history;
+  for (const Boundary& input : graph.inputs)
+    history.rows[input.tensor].resize(rows_of(graph.tensors[input.tensor]).count);
+  int64_t now = 1;
+  for (const PricedCascade& priced : draft.cascades) {
+    const Trace trace = trace_of(graph, priced.cascade);
+    for (const auto& [tensor, lives] : trace.rows) {
+      std::vector<Lifetime>& all = history.rows[tensor];
+      all.resize(lives.size(), {kNever, kNever});
+      for (size_t row = 0; row < lives.size(); ++row) {
+        if (lives[row].first != kNever) all[row].first = now + lives[row].first;
+        if (lives[row].last != kNever) all[row].last = now + lives[row].last;
+      }
+    }
+    history.cascades.push_back({now, now + trace.duration - 1});
+    now += trace.duration;
+  }
+  for (const Boundary& output : graph.outputs) {
+    for (Lifetime& life : history.rows[output.tensor]) life.last = now;
+  }
+  return history;
+}
+
+// A tensor is scattered if all that touch it go one row at a time, and in a ring if it stays inside one cascade.
+std::map<TensorId, Home> homes_for(const Graph& graph, const Draft& draft, const History& history, Io io) {
+  std::map<TensorId, Home> homes;
+  for (const PricedCascade& priced : draft.cascades) {
+    const Cascade& cascade = priced.cascade;
+    for (const Slot& slot : cascade.slots) {
+      for (const Source& source : slot.stage->sources) {
+        Home& home = homes[source.tensor];
+        const bool suits = home.kind == Home::Kind::scattered ? cascade.scattered && source.first
+                                                              : producer_of(cascade, source.tensor).has_value();
+        if (!suits) home.kind = Home::Kind::whole;
+      }
+      const TensorId output = slot.stage->part.output;
+      const Home::Kind kind = cascade.scattered ? Home::Kind::scattered : Home::Kind::ring;
+      homes[output] = {.kind = writes_rows(*slot.stage) ? kind : Home::Kind::whole,
+                       .ring_rows = ring_rows(history.rows.at(output), cascade.height)};
+    }
+  }
+  for (auto& [tensor, home] : homes) {
+    if (home.kind == Home::Kind::ring && home.ring_rows == std::ssize(history.rows.at(tensor)))
+      home.kind = Home::Kind::whole;
+  }
+  for (const std::vector<Boundary>* side : {&graph.inputs, &graph.outputs}) {
+    for (const Boundary& boundary : *side)
+      homes[boundary.tensor].kind = io == Io::shared ? Home::Kind::whole : Home::Kind::caller;
+  }
+  return homes;
+}
+
+}  // namespace
+
+int64_t recomputed_macs(const Plan& plan) {
+  int64_t macs = 0;
+  for (const PricedCascade& priced : plan.cascades) macs += priced.price.recomputed_macs;
+  return macs;
+}
+
+Layout::Layout(const Graph& graph, const Draft& draft, const Target& target, Io io)
+    : plan_{.cascades = draft.cascades, .io = io, .cycles = draft.cycles}, alignment_(target.alignment) {
+  const History history = history_of(graph, draft);
+  plan_.homes = homes_for(graph, draft, history, io);
+  cascade_lives_ = history.cascades;
+  plan_.scratch_offsets.resize(draft.cascades.size());
+  for (const auto& [tensor, lives] : history.rows) add_tensor(graph.tensors[tensor], lives);
+  for (size_t i = 0; i < draft.cascades.size(); ++i) {
+    add({Owner::Kind::scratch, i}, {{draft.cascades[i].price.scratch, history.cascades[i]}}, alignment_);
+    for (const Slot& slot : draft.cascades[i].cascade.slots) {
+      const Bytes sums = sums_bytes(graph, *slot.stage);
+      if (sums > 0) add({Owner::Kind::sums, slot.stage->part.output}, {{sums, history.cascades[i]}}, sums);
+    }
+  }
+  plan_.lower_bound = peak_bytes(groups_);
+}
+
+// A group is aligned for vectors as far as its `unit` keeps it so, and so always for its elements.
+void Layout::add(Owner owner, std::vector<MemoryBlock> blocks, Bytes unit) {
+  groups_.push_back({std::move(blocks), std::gcd(unit, alignment_)});
+  owners_.push_back(owner);
+}
+
+void Layout::add_tensor(const Tensor& tensor, const std::vector<Lifetime>& lives) {
+  Home& home = plan_.homes.at(tensor.id);
+  const Bytes row_bytes = rows_of(tensor).bytes;
+  if (bytes_of(tensor) == 0) return;
+  switch (home.kind) {
+    case Home::Kind::caller: held_by_caller_ += bytes_of(tensor); break;
+    case Home::Kind::whole:
+      home.peak_rows = std::ssize(lives);
+      add({Owner::Kind::tensor, tensor.id}, pieces_of(tensor, lives), row_bytes);
+      break;
+    case Home::Kind::ring: {
+      home.peak_rows = home.ring_rows;
+      const Lifetime life{lives.front().first, std::ranges::max(lives, {}, &Lifetime::last).last};
+      add({Owner::Kind::tensor, tensor.id}, {{home.ring_rows * row_bytes, life}}, row_bytes);
+      break;
+    }
+    case Home::Kind::scattered: {
+      const size_t first = groups_.size();
+      home.row_offsets.assign(lives.size(), -1);
+      for (int64_t row = 0; row < std::ssize(lives); ++row) {
+        if (lives[row].first != kNever) add({Owner::Kind::row, tensor.id, row}, {{row_bytes, lives[row]}}, row_bytes);
+      }
+      home.peak_rows = peak_bytes(std::span(groups_).subspan(first)) / row_bytes;
+      break;
+    }
+  }
+}
+
+Plan Layout::placed() const {
+  const Placement placement = place(groups_);
+  Plan plan = plan_;
+  plan.workspace = placement.size;
+  plan.live_bytes = peaks_during(groups_, cascade_lives_);
+  plan.ram = placement.size + held_by_caller_;
+  for (size_t group = 0; group < owners_.size(); ++group) {
+    const auto [kind, id, row] = owners_[group];
+    const Bytes offset = placement.offsets[group];
+    switch (kind) {
+      case Owner::Kind::tensor: plan.homes[id].offset = offset; break;
+      case Owner::Kind::row: plan.homes[id].row_offsets[row] = offset; break;
+      case Owner::Kind::sums: plan.sums_offsets[id] = offset; break;
+      case Owner::Kind::scratch: plan.scratch_offsets[id] = offset; break;
+    }
+  }
+  return plan;
+}
+
+}  // namespace weir

@@ -1,0 +1,70 @@
+// Cascades, and where in the workspace each row lives.
+#pragma once
+
+#include "weir/cascade/search.h"
+
+namespace weir {
+
+// How a tensor's rows are reached.
+struct Home {
+  enum class Kind {
+    caller,     // in an array of the caller's
+    whole,      // in one piece, although its rows are born and die one by one
+    ring,       // row r is at r % ring_rows
+    scattered,  // row r is at row_offsets[r], which is -1 for a recomputed row that is never needed
+  };
+  Kind kind = Kind::caller;
+  Bytes offset = 0;
+  int64_t ring_rows = 0;
+  std::vector<Bytes> row_offsets;
+  int64_t peak_rows = 0;  // The most that it holds in the workspace at once.
+};
+
+struct Plan {
+  std::vector<PricedCascade> cascades;
+  std::map<TensorId, Home> homes;
+  std::vector<Bytes> scratch_offsets;      // by cascade
+  std::vector<Bytes> live_bytes;           // by cascade: the most at once
+  std::map<TensorId, Bytes> sums_offsets;  // by the output of an accumulating stage
+  Io io = Io::separate;
+  Bytes workspace = 0;
+  Bytes lower_bound = 0;  // The most bytes that are live at once.
+  Bytes ram = 0;          // with the caller's arrays
+  double cycles = 0;
+};
+
+int64_t recomputed_macs(const Plan& plan);
+
+// A draft's blocks and their lifetimes. Finding those is quick, and placing them is not.
+class Layout {
+ public:
+  Layout(const Graph& graph, const Draft& draft, const Target& target, Io io);
+
+  double cycles() const { return plan_.cycles; }
+
+  // No placement needs less.
+  Bytes least_ram() const { return plan_.lower_bound + held_by_caller_; }
+
+  Plan placed() const;
+
+ private:
+  // What a group's offset is for.
+  struct Owner {
+    enum class Kind { tensor, row, sums, scratch };
+    Kind kind = Kind::tensor;
+    size_t id = 0;  // of a tensor or, for scratch, a cascade
+    int64_t row = 0;
+  };
+
+  void add(Owner owner, std::vector<MemoryBlock> blocks, Bytes unit);
+  void add_tensor(const Tensor& tensor, const std::vector<Lifetime>& lives);
+
+  Plan plan_;
+  Bytes alignment_;
+  Bytes held_by_caller_ = 0;
+  std::vector<BlockGroup> groups_;
+  std::vector<Owner> owners_;
+  std::vector<Lifetime> cascade_lives_;
+};
+
+}  // namespace weir

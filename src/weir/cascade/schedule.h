@@ -1,0 +1,69 @@
+// A cascade is one loop. On each tick, each stage whose turn it is computes its next stripe of `height` rows. A stage's
+// turn comes every `period` ticks from tick `lag`, as late as its readers allow. For a 3x3 convolution `a`, then a 3x3
+// convolution `b` of stride 2, at height 1:
+//
+//   tick    0   1   2   3   4   5
+//   a       0   1   2   3   4   5       period 1, lag 0
+//   b           0       1       2       period 2, lag 1: row y reads rows 2y - 1 to 2y + 1 of a
+//
+// Lags come from the propagators, row by row, so the order is right for any access pattern. Periods only make it tight.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "weir/tile/stage.h"
+
+namespace weir {
+
+// The stripe config of one stage.
+struct Slot {
+  std::shared_ptr<const Stage> stage;
+  int64_t period = 1;
+  int64_t lag = 0;
+
+  // Its rows do not roll. It has no turns of its own, and computes its reader's whole window anew before each of the
+  // reader's steps, so that only its narrower input is kept in between.
+  bool recomputed = false;
+};
+
+struct Cascade {
+  std::vector<Slot> slots;
+  int64_t height = 1;
+
+  // Each row has an offset of its own, from a table, where otherwise each tensor has a ring. The height is 1.
+  bool scattered = false;
+};
+
+inline int64_t stripes_of(const Cascade& cascade, const Slot& slot) {
+  return ceil_div(slot.stage->steps, cascade.height);
+}
+
+int64_t ticks_of(const Cascade& cascade);
+
+// The slot that computes the tensor.
+std::optional<size_t> producer_of(const Cascade& cascade, TensorId tensor);
+
+// Sets periods. Returns false if the stages are not all connected through rows.
+bool set_periods(Cascade& cascade);
+
+// Sets lags, for the periods and the height.
+void set_lags(Cascade& cascade);
+
+// One slot's turn.
+struct Step {
+  size_t slot = 0;
+  Interval rows;
+  int64_t reader_row = 0;  // For a recomputed slot: the step of its reader that it serves.
+};
+
+// In order.
+std::vector<Step> steps_of(const Cascade& cascade);
+
+// A recomputed tensor has a row for each place in each of its reader's windows. This is that row's number.
+template <typename Number>
+Number recomputed_row(const Number& reader_row, const Number& row, int64_t window) {
+  return reader_row * window + row % window;
+}
+
+}  // namespace weir

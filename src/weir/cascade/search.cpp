@@ -1,0 +1,224 @@
+#include "weir/cascade/search.h"
+
+#include <algorithm>
+
+namespace weir {
+namespace {
+
+// Each scattered row is an entry in a table and a block to place.
+constexpr int64_t kMostScatteredRows = 4096;
+
+// Stripes are higher than a few rows only while they stay this small, which is where the calls would dominate.
+constexpr int64_t kOrdinaryHeight = 8;
+constexpr Bytes kSmallStripe = 8192;
+
+// A larger plan must be this much faster to be worth keeping.
+constexpr double kLeastGain = 0.0005;
+
+// Placing scattered rows takes time, so their plans are kept this far apart.
+constexpr double kScatteredSpacing = 1.04;
+
+using Choice = std::shared_ptr<const PricedCascade>;
+
+// A way to run the first parts: a last cascade, after a point on the front of the parts before it.
+struct Point {
+  Bytes bytes = 0;
+  double cycles = 0;
+  Choice last;
+  size_t previous = 0;
+};
+
+void prune(std::vector<Point>& points) {
+  std::ranges::stable_sort(points, {}, [](const Point& point) { return std::pair(point.bytes, point.cycles); });
+  std::vector<Point> kept;
+  for (Point& point : points) {
+    if (kept.empty() || point.cycles < kept.back().cycles * (1 - kLeastGain)) kept.push_back(std::move(point));
+  }
+  points = std::move(kept);
+}
+
+class Fronts {
+ public:
+  explicit Fronts(size_t parts) : fronts_(parts + 1) { fronts_[0].emplace_back(); }
+
+  // Every cascade that ends at `begin` has been offered.
+  void settle(size_t begin) { prune(fronts_[begin]); }
+
+  void offer(size_t begin, const Choice& choice) {
+    const std::vector<Point>& before = fronts_[begin];
+    std::vector<Point>& after = fronts_[begin + choice->cascade.slots.size()];
+    for (size_t i = 0; i < before.size(); ++i) {
+      // Of the points that this cascade outgrows, only the fastest matters.
+      if (i + 1 < before.size() && before[i + 1].bytes <= choice->price.bytes) continue;
+      after.push_back(
+          {std::max(before[i].bytes, choice->price.bytes), before[i].cycles + choice->price.cycles, choice, i});
+    }
+  }
+
+  // Smallest first, each at least `spacing` times the one before.
+  std::vector<Draft> drafts(double spacing) {
+    prune(fronts_.back());
+    std::vector<Draft> result;
+    double least = 0;
+    for (const Point& point : fronts_.back()) {
+      if (static_cast<double>(point.bytes) < least) continue;
+      least = static_cast<double>(point.bytes) * spacing;
+      Draft& draft = result.emplace_back(Draft{.cycles = point.cycles});
+      size_t end = fronts_.size() - 1;
+      for (const Point* at = &point; end > 0; at = &fronts_[end][at->previous]) {
+        draft.cascades.push_back(*at->last);
+        end -= at->last->cascade.slots.size();
+      }
+      std::ranges::reverse(draft.cascades);
+    }
+    return result;
+  }
+
+ private:
+  std::vector<std::vector<Point>> fronts_;
+};
+
+class Search {
+ public:
+  Search(const Graph& graph, const Target& target, Io io)
+      : graph_(graph), surroundings_(graph, io), costs_(graph, surroundings_, target) {
+    for (const Part& part : graph.parts) {
+      const std::optional<Stage> striped = striped_stage(graph, part);
+      striped_.push_back(striped ? std::make_shared<const Stage>(*striped) : nullptr);
+    }
+  }
+
+  // A window's kernel needs its padding rows, so it goes by rows even alone. Other parts run in one call.
+  PricedCascade alone(size_t part) {
+    const std::shared_ptr<const Stage>& striped = striped_[part];
+    const bool padded = striped && std::ranges::any_of(striped->sources,
+                                                       [](const Source& source) { return source.padding.has_value(); });
+    const bool by_rows = padded || (striped && writes_rows(*striped) && striped->part.reduction && !striped->pointwise);
+    const Slot slot{by_rows ? striped : std::make_shared<const Stage>(whole_stage(graph_, graph_.parts[part]))};
+    const Cascade cascade{{slot}, slot.stage->steps};
+    return {cascade, costs_.price(cascade, part)};
+  }
+
+  std::vector<Draft> run() {
+    std::vector<Choice> singles;
+    Bytes baseline = 0;
+    for (size_t part = 0; part < graph_.parts.size(); ++part) {
+      singles.push_back(std::make_shared<const PricedCascade>(alone(part)));
+      baseline = std::max(baseline, singles.back()->price.bytes);
+    }
+    Fronts rings(graph_.parts.size());
+    Fronts any(graph_.parts.size());
+    for (size_t begin = 0; begin < graph_.parts.size(); ++begin) {
+      rings.settle(begin);
+      any.settle(begin);
+      for (const Choice& choice : choices_from(begin, singles[begin], baseline)) {
+        if (!choice->cascade.scattered) rings.offer(begin, choice);
+        any.offer(begin, choice);
+      }
+    }
+    std::vector<Draft> drafts = rings.drafts(1);
+    for (Draft& draft : any.drafts(kScatteredSpacing)) {
+      const auto scattered = [](const PricedCascade& priced) { return priced.cascade.scattered; };
+      if (std::ranges::any_of(draft.cascades, scattered)) drafts.push_back(std::move(draft));
+    }
+    return drafts;
+  }
+
+ private:
+  // Runs of every length, until one cannot be striped or its rings alone outgrow the plan without cascades.
+  std::vector<Choice> choices_from(size_t begin, const Choice& single, Bytes baseline) {
+    std::vector<Choice> choices{single};
+    const auto add = [&](const Cascade& cascade) {
+      return choices.emplace_back(
+          std::make_shared<const PricedCascade>(PricedCascade{cascade, costs_.price(cascade, begin)}));
+    };
+    Cascade cascade;
+    for (size_t part = begin; part < graph_.parts.size() && can_join(cascade, part); ++part) {
+      cascade.slots.push_back({striped_[part]});
+      if (!set_periods(cascade)) continue;
+      Bytes least_rolling = 0;
+      for (const int64_t height : heights_for(cascade)) {
+        cascade.height = height;
+        set_lags(cascade);
+        if (cascade.slots.size() > 1) least_rolling = add(cascade)->price.rolling;
+        if (height > 1 || !can_scatter(cascade)) continue;
+        Cascade scattered = cascade;
+        scattered.scattered = true;
+        add(scattered);
+        if (mark_recomputed(scattered)) add(scattered);
+      }
+      if (least_rolling > 2 * baseline) break;
+    }
+    return choices;
+  }
+
+  // What a stage reads from the cascade must come, and be read, row by row.
+  bool can_join(const Cascade& cascade, size_t part) const {
+    return striped_[part] && std::ranges::all_of(striped_[part]->sources, [&](const Source& source) {
+             const std::optional<size_t> producer = producer_of(cascade, source.tensor);
+             return !producer || (source.first && writes_rows(*cascade.slots[*producer].stage));
+           });
+  }
+
+  // Highest first.
+  std::vector<int64_t> heights_for(const Cascade& cascade) const {
+    int64_t steps = 0;
+    Bytes widest = 0;
+    for (const Slot& slot : cascade.slots) {
+      steps = std::max(steps, slot.stage->steps);
+      widest = std::max(widest, rows_of(graph_.tensors[slot.stage->part.output]).bytes);
+    }
+    std::vector<int64_t> heights{1};
+    for (int64_t height = 2; height < steps; height *= height < kOrdinaryHeight ? 2 : 4) {
+      if (height <= kOrdinaryHeight || height * widest <= kSmallStripe) heights.insert(heights.begin(), height);
+    }
+    return heights;
+  }
+
+  static bool can_scatter(const Cascade& cascade) {
+    int64_t rows = 0;
+    for (const Slot& slot : cascade.slots) rows += slot.stage->steps;
+    return rows <= kMostScatteredRows;
+  }
+
+  // Marks each pointwise stage that widens its rows for one reader whose windows overlap.
+  bool mark_recomputed(Cascade& cascade) const {
+    bool any = false;
+    for (const Slot& reader : cascade.slots) {
+      for (const Source& source : reader.stage->sources) {
+        const std::optional<size_t> producer = producer_of(cascade, source.tensor);
+        const bool sole_use = surroundings_.readers(source.tensor).size() == 1 && !is_output(graph_, source.tensor) &&
+                              std::ranges::count(reader.stage->sources, source.tensor, &Source::tensor) == 1;
+        if (!producer || !sole_use || source.window == 1 || static_cast<double>(source.window) <= source.rate) continue;
+        Slot& slot = cascade.slots[*producer];
+        Bytes narrow = 0;
+        for (const Source& input : slot.stage->sources) narrow += rows_of(graph_.tensors[input.tensor]).bytes;
+        slot.recomputed = slot.stage->pointwise && narrow < rows_of(graph_.tensors[source.tensor]).bytes;
+        any = any || slot.recomputed;
+      }
+    }
+    return any;
+  }
+
+  const Graph& graph_;
+  Surroundings surroundings_;
+  CostModel costs_;
+  std::vector<std::shared_ptr<const Stage>> striped_;
+};
+
+}  // namespace
+
+std::vector<Draft> search_cascades(const Graph& graph, const Target& target, Io io) {
+  return Search(graph, target, io).run();
+}
+
+Draft without_cascades(const Graph& graph, const Target& target, Io io) {
+  Search search(graph, target, io);
+  Draft draft;
+  for (size_t part = 0; part < graph.parts.size(); ++part) {
+    draft.cycles += draft.cascades.emplace_back(search.alone(part)).price.cycles;
+  }
+  return draft;
+}
+
+}  // namespace weir

@@ -1,0 +1,27 @@
+// Cuts the graph's parts, in their order, into cascades. A plan's bytes are those of its largest cascade and its cycles
+// are their sum, so the Pareto front for the first n parts follows from the fronts for fewer.
+#pragma once
+
+#include "weir/cascade/cost.h"
+
+namespace weir {
+
+struct PricedCascade {
+  Cascade cascade;
+  Price price;
+};
+
+// A plan without its offsets.
+struct Draft {
+  std::vector<PricedCascade> cascades;
+  double cycles = 0;
+};
+
+// The front with rings alone, and the front where rows may be scattered. Prices are estimates of what placement will
+// reach, hopeful ones for scattered rows, so neither front is allowed to prune the other.
+std::vector<Draft> search_cascades(const Graph& graph, const Target& target, Io io);
+
+// Each part on its own.
+Draft without_cascades(const Graph& graph, const Target& target, Io io);
+
+}  // namespace weir

@@ -1,0 +1,62 @@
+#include "weir/driver/compile.h"
+
+#include "weir/driver/handwritten.h"
+#include "weir/driver/model.h"
+#include "weir/emit/c.h"
+#include "weir/ir/verify.h"
+#include "weir/lower/lower.h"
+#include "weir/passes/passes.h"
+#include "weir/support/error.h"
+#include "weir/support/files.h"
+
+namespace weir {
+namespace {
+
+void describe(const Graph& graph, const Plan& plan, Artifacts& artifacts) {
+  Interface& interface = artifacts.interface;
+  const auto add = [&](const std::vector<Boundary>& side, std::vector<Port>& ports, std::vector<Bytes>& offsets) {
+    for (const auto& [port, tensor] : side) {
+      ports.push_back(port);
+      if (plan.io == Io::shared) offsets.push_back(plan.homes.at(tensor).offset);
+    }
+  };
+  add(graph.inputs, interface.inputs, interface.input_offsets);
+  add(graph.outputs, interface.outputs, interface.output_offsets);
+  for (const Part& part : graph.parts) artifacts.macs += macs_of(graph, part);
+  artifacts.recomputed_macs = recomputed_macs(plan);
+}
+
+Artifacts compile(std::span<const std::byte> file, const std::string& file_name, const Options& options) {
+  Artifacts artifacts{
+      {.name = options.name, .model = file_name, .io = options.io, .alignment = options.target.alignment}};
+  Interface& interface = artifacts.interface;
+
+  Module module;
+  std::variant<Graph, Module> model = load_model(file, options);
+  if (const Graph* graph = std::get_if<Graph>(&model)) {
+    Front front = plans_for(*graph, options);
+    const Plan& plan = choose_plan(front, options);
+    describe(*graph, plan, artifacts);
+    module = lower(*graph, plan, options.target);
+  } else {
+    module = with_interface(std::get<Module>(std::move(model)), interface);
+  }
+  for (const Pass& pass : pipeline()) module = pass.run(std::move(module), options.target);
+  verify(module);
+
+  interface.workspace = module.functions.back().workspace.value_or(0);
+  if (options.ram && ram_bytes(interface) > *options.ram) fail_budget(*options.ram, ram_bytes(interface), options);
+  for (const Constant& constant : module.constants) artifacts.constant_bytes += std::ssize(constant.data.bytes());
+  artifacts.files[options.name + ".h"] = c_header(interface, options.target);
+  artifacts.files[options.name + ".c"] = c_source(module, interface, options.target);
+  return artifacts;
+}
+
+}  // namespace
+
+Artifacts compile(const std::filesystem::path& model, const Options& options) {
+  const std::vector<std::byte> file = read_file(model);
+  return at_place(model.string(), [&] { return compile(file, model.filename().string(), options); });
+}
+
+}  // namespace weir

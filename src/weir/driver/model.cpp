@@ -1,0 +1,50 @@
+#include "weir/driver/model.h"
+
+#include "weir/cascade/order.h"
+#include "weir/ir/text.h"
+#include "weir/ir/verify.h"
+#include "weir/rewrite/rewrite.h"
+#include "weir/support/error.h"
+#include "weir/support/files.h"
+
+namespace weir {
+
+std::variant<Graph, Module> load_model(std::span<const std::byte> file, const Options& options) {
+  if (file.empty()) fail("the file is empty");
+  if (looks_like_module(as_text(file))) {
+    if (!options.import.shapes.empty() || !options.import.constants.empty()) {
+      fail("--shape and --const are for ONNX and TFLite models; IR text states its own shapes and constants");
+    }
+    Module module = parse_module(as_text(file));
+    verify(module);
+    return module;
+  }
+  const std::optional<ModelFormat> format = model_format(file);
+  if (!format) fail("this is not an ONNX model, a TFLite model or Weir's IR text");
+  return order_parts(rewrite(import_model(*format, file, options.import)));
+}
+
+Front plans_for(const Graph& graph, const Options& options) {
+  const std::vector<Draft> drafts = options.cascade ? search_cascades(graph, options.target, options.io)
+                                                    : std::vector{without_cascades(graph, options.target, options.io)};
+  return {graph, drafts, options.target, options.io};
+}
+
+const Plan& choose_plan(Front& front, const Options& options) {
+  if (options.least_ram) return front.smallest();
+  if (!options.ram) return front.balanced();
+  const Plan* plan = front.fastest_within(*options.ram);
+  if (plan == nullptr) fail_budget(*options.ram, front.smallest().ram, options);
+  return *plan;
+}
+
+void fail_budget(Bytes budget, Bytes smallest, const Options& options) {
+  std::string advice;
+  if (options.io == Io::separate)
+    advice += "\n  that counts the input and output arrays: --io shared lets the plan reuse their bytes";
+  if (!options.cascade) advice += "\n  --no-cascade keeps every tensor whole: leave it out for smaller plans";
+  fail("it does not fit in {} of RAM; the smallest plan needs {} (--ram {}){}", size_text(budget), size_text(smallest),
+       smallest, advice);
+}
+
+}  // namespace weir

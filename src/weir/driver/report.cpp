@@ -1,0 +1,147 @@
+#include "weir/driver/report.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "weir/driver/model.h"
+#include "weir/emit/c_text.h"
+#include "weir/support/error.h"
+#include "weir/support/files.h"
+
+namespace weir {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr size_t kLongestCell = 56;
+
+Json stage_report(const Graph& graph, const Plan& plan, const Cascade& cascade, const Slot& slot) {
+  const Stage& stage = *slot.stage;
+  const Tensor& output = graph.tensors[stage.part.output];
+  const Home& home = plan.homes.at(output.id);
+  Shape stripe = output.shape;
+  if (writes_rows(stage) && output.row_axis) stripe[*output.row_axis] = std::min(cascade.height, stage.steps);
+  const std::map<Home::Kind, std::string> kinds{{Home::Kind::caller, "caller's"},
+                                                {Home::Kind::whole, "whole"},
+                                                {Home::Kind::ring, "ring"},
+                                                {Home::Kind::scattered, "scattered"}};
+  return {{"layers", stage.part.layers},
+          {"dtype", numpy_name(output.type)},
+          {"shape", output.shape},
+          {"stripe", stripe},
+          {"storage", slot.recomputed ? "recomputed" : kinds.at(home.kind)},
+          {"accumulates", stage.accumulates},
+          {"held_bytes", home.peak_rows * rows_of(output).planes * rows_of(output).bytes},
+          {"whole_bytes", bytes_of(output)}};
+}
+
+Json report(std::span<const std::byte> file, const Options& options) {
+  const std::variant<Graph, Module> model = load_model(file, options);
+  if (!std::holds_alternative<Graph>(model)) fail("IR text has its loops already, so there is nothing to plan");
+  const auto& graph = std::get<Graph>(model);
+  Front front = plans_for(graph, options);
+  const Plan& plan = choose_plan(front, options);
+  Options baseline = options;
+  baseline.cascade = false;
+
+  Json result{{"target", options.target.name},
+              {"io", options.io == Io::shared ? "shared" : "separate"},
+              {"ram_bytes", plan.ram},
+              {"workspace_bytes", plan.workspace},
+              {"live_bytes", plan.lower_bound},
+              {"ram_bytes_without_cascades", plans_for(graph, baseline).smallest().ram},
+              {"cycles", std::llround(plan.cycles)},
+              {"recomputed_macs", recomputed_macs(plan)},
+              {"cascades", Json::array()}};
+  for (size_t i = 0; i < plan.cascades.size(); ++i) {
+    const auto& [cascade, price] = plan.cascades[i];
+    Json stages;
+    for (const Slot& slot : cascade.slots) stages.push_back(stage_report(graph, plan, cascade, slot));
+    result["cascades"].push_back(
+        {{"live_bytes", plan.live_bytes[i]}, {"cycles", std::llround(price.cycles)}, {"stages", stages}});
+  }
+  for (const Plan* other : front.all()) {
+    result["front"].push_back({{"ram_bytes", other->ram},
+                               {"cycles", std::llround(other->cycles)},
+                               {"recomputed_macs", recomputed_macs(*other)},
+                               {"chosen", other == &plan}});
+  }
+  return result;
+}
+
+Json report(const std::filesystem::path& model, const Options& options) {
+  const std::vector<std::byte> file = read_file(model);
+  return at_place(model.string(), [&] { return report(file, options); });
+}
+
+// `alignment` has a '<' or '>' for each column.
+std::string table(std::string_view alignment, const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths(alignment.size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) {
+      text +=
+          alignment[i] == '<' ? fmt::format("  {:<{}}", row[i], widths[i]) : fmt::format("  {:>{}}", row[i], widths[i]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string layers_text(const Json& stage) {
+  const std::string text =
+      c_comment_text(fmt::format("{}", fmt::join(stage["layers"].get<std::vector<std::string>>(), " + ")));
+  return text.size() <= kLongestCell ? text : text.substr(0, kLongestCell - 3) + "...";
+}
+
+std::string cascades_table(const Json& plan) {
+  std::vector<std::vector<std::string>> rows{{"cascade", "live", "time", "layers", "output", "stripe", "kept", "held"}};
+  int number = 0;
+  for (const Json& cascade : plan["cascades"]) {
+    const double share = cascade["cycles"].get<double>() / plan["cycles"].get<double>();
+    std::vector<std::string> row{std::to_string(++number), size_text(cascade["live_bytes"]),
+                                 fmt::format("{:.1f}%", 100 * share)};
+    for (const Json& stage : cascade["stages"]) {
+      row.insert(row.end(), {layers_text(stage), shape_text(stage["shape"]),
+                             stage["accumulates"] ? "accumulates" : shape_text(stage["stripe"]), stage["storage"],
+                             size_text(stage["held_bytes"])});
+      rows.push_back(std::exchange(row, {"", "", ""}));
+    }
+  }
+  return table(">>><<<<>", rows);
+}
+
+std::string front_table(const Json& plan) {
+  std::vector<std::vector<std::string>> rows{{"RAM", "cycles", "time", "recomputed MACs", "flag"}};
+  const double fastest = std::max(1.0, plan["front"].back()["cycles"].get<double>());
+  for (const Json& point : plan["front"]) {
+    rows.push_back({size_text(point["ram_bytes"]), point["cycles"].dump(),
+                    fmt::format("{:.3f}x", point["cycles"].get<double>() / fastest), point["recomputed_macs"].dump(),
+                    "--ram " + point["ram_bytes"].dump(), point["chosen"] ? "<- this plan" : ""});
+  }
+  return table(">>>><<", rows);
+}
+
+}  // namespace
+
+std::string plan_as_tables(const std::filesystem::path& model, const Options& options) {
+  const Json plan = report(model, options);
+  return fmt::format(
+      "{} for {}, --io {}: {} of RAM, against {} without cascades\n"
+      "The workspace is {} bytes, and at most {} are live at once.\n\n{}\n"
+      "RAM against speed, as the cost model estimates it:\n\n{}",
+      c_comment_text(model.filename().string()), options.target.name, plan["io"].get<std::string>(),
+      size_text(plan["ram_bytes"]), size_text(plan["ram_bytes_without_cascades"]), plan["workspace_bytes"].dump(),
+      plan["live_bytes"].dump(), cascades_table(plan), front_table(plan));
+}
+
+std::string plan_as_json(const std::filesystem::path& model, const Options& options) {
+  return report(model, options).dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace weir

@@ -1,0 +1,120 @@
+#include "weir/emit/c_expr.h"
+
+#include <fmt/format.h>
+
+#include "weir/emit/c.h"
+#include "weir/emit/c_text.h"
+#include "weir/ir/simplify.h"
+
+namespace weir {
+
+std::string CExprPrinter::operand(const Expr& e, Binding needed) const {
+  const bool is_element = e.op() == Op::load && scope_.buffers.at(e.name()).buffer.type == e.type();
+  if (is_element) return element(e.name(), e.args());
+  if (e.op() == Op::variable) return c_local(e.name());
+  const bool on_vectors = e.type().lanes > 1 || (!e.args().empty() && e.arg(0).type().lanes > 1);
+  const Text text = on_vectors && (e.op() != Op::select || e.arg(0).type().lanes > 1) ? Text{vector(e)} : scalar(e);
+  return text.binding < needed ? "(" + text.text + ")" : text.text;
+}
+
+std::vector<std::string> CExprPrinter::operands(const Expr& e) const {
+  std::vector<std::string> texts;
+  for (const Expr& arg : e.args()) texts.push_back((*this)(arg));
+  return texts;
+}
+
+CExprPrinter::Text CExprPrinter::infix(const Expr& e, std::string_view symbol, Binding binding) const {
+  // Compilers warn about mixtures that people misread, so only sums, products and conjunctions chain bare.
+  const bool chains = binding >= Binding::sum || symbol == "&&";
+  const auto tighter = static_cast<Binding>(static_cast<int>(binding) + 1);
+  const Binding right = binding == Binding::loose ? Binding::unary : tighter;
+  const std::string text =
+      fmt::format("{} {} {}", operand(e.arg(0), chains ? binding : right), symbol, operand(e.arg(1), right));
+  const Scalar type = e.type().scalar;
+  if (type == Scalar::boolean || size_of(type) >= 4) return {text, binding};
+  return {fmt::format("({})({})", c_type(type), text)};  // C did it in int.
+}
+
+CExprPrinter::Text CExprPrinter::scalar(const Expr& e) const {
+  const Scalar type = e.type().scalar;
+  const auto divides_plainly = [&] {
+    return bounds(e.arg(1), scope_.ranges).min > 0 &&
+           (e.op() == Op::quotient || bounds(e.arg(0), scope_.ranges).min >= 0);
+  };
+  switch (e.op()) {
+    case Op::constant: return {c_literal(type, e.value())};
+    case Op::add: return infix(e, "+", Binding::sum);
+    case Op::sub: return infix(e, "-", Binding::sum);
+    case Op::mul: return infix(e, "*", Binding::product);
+    case Op::div:
+    case Op::quotient:
+    case Op::mod:
+      if (is_float(type) || divides_plainly()) return infix(e, e.op() == Op::mod ? "%" : "/", Binding::product);
+      break;
+    case Op::shift_right: return infix(e, ">>", Binding::loose);
+    case Op::bit_and:
+      return type == Scalar::boolean ? infix(e, "&&", Binding::conjunction) : infix(e, "&", Binding::loose);
+    case Op::bit_or: return infix(e, type == Scalar::boolean ? "||" : "|", Binding::loose);
+    case Op::equal: return infix(e, "==", Binding::comparison);
+    case Op::not_equal: return infix(e, "!=", Binding::comparison);
+    case Op::less: return infix(e, "<", Binding::comparison);
+    case Op::less_equal: return infix(e, "<=", Binding::comparison);
+    case Op::logical_not: return {"!" + operand(e.arg(0), Binding::unary), Binding::comparison};
+    case Op::negate: return {fmt::format("({})-({})", c_type(type), (*this)(e.arg(0)))};
+    case Op::select:
+      return {fmt::format("{} ? {} : {}", operand(e.arg(0), Binding::conjunction),
+                          operand(e.arg(1), Binding::conjunction), (*this)(e.arg(2))),
+              Binding::loose};
+    case Op::cast:
+      if (type == Scalar::boolean) return {operand(e.arg(0), Binding::sum) + " != 0", Binding::comparison};
+      if (is_float(e.arg(0).type().scalar) && !is_float(type)) break;
+      return {fmt::format("({}){}", c_type(type), operand(e.arg(0), Binding::unary))};
+    case Op::sum_lanes:
+    case Op::min_lanes:
+    case Op::max_lanes:
+    case Op::lane: return {operand(e.arg(0), Binding::unary)};
+    default: break;
+  }
+  const std::vector<std::string> args = operands(e);
+  return {fmt::format("{}({})", c_scalar_function(e, helpers_), fmt::join(args, ", "))};
+}
+
+std::string CExprPrinter::element(const std::string& buffer, const Index& index) const {
+  const CScope::Entry& entry = scope_.buffers.at(buffer);
+  if (entry.buffer.row_table) return fmt::format("{}[{}][{}]", entry.text, (*this)(index[0]), (*this)(index[1]));
+  Expr position = index.empty() ? Expr(0) : index[0];
+  for (size_t axis = 1; axis < index.size(); ++axis)
+    position = simplify(position * entry.buffer.shape[axis] + index[axis]);
+  return fmt::format("{}[{}]", entry.text, (*this)(position));
+}
+
+std::string CExprPrinter::store(const Store& store) const {
+  const Type type = store.value.type();
+  const std::string destination = element(store.buffer, store.index);
+  if (scope_.buffers.at(store.buffer).buffer.type == type) return destination + " = " + (*this)(store.value);
+  if (store.value.op() == Op::saturate && type == whole_register(type)) {
+    const Expr& wide = store.value.arg(0);
+    if (const Instruction* both = find_instruction(target_, "store(saturate)", type, wide.type())) {
+      return instruction(*both, {fmt::format("{} *", c_type(type.scalar)), this->type(wide.type())},
+                         {"&" + destination, (*this)(wide)});
+    }
+  }
+  return vector_store(type, "&" + destination, (*this)(store.value));
+}
+
+std::string CExprPrinter::place(const Place& place, const std::string& element) const {
+  const auto pointer = [&](const std::string& buffer, const Expr& index) {
+    const CScope::Entry& entry = scope_.buffers.at(buffer);
+    const bool at_start = index == Expr(0);
+    const std::string text = at_start ? entry.text : entry.text + " + " + operand(index, Binding::product);
+    const std::string own = type(entry.buffer.type);
+    if (element == own || element == "const " + own) return text;
+    return fmt::format(fmt::runtime(at_start ? "({} *){}" : "({} *)({})"), element, text);
+  };
+  std::string first = pointer(place.buffer, place.index);
+  if (!place.guard) return first;
+  return fmt::format("{} ? {} : {}", operand(place.guard->condition, Binding::conjunction), first,
+                     pointer(place.guard->otherwise, 0));
+}
+
+}  // namespace weir

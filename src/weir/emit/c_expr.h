@@ -1,0 +1,65 @@
+// Expressions in C. Scalars use C's operators, and vectors the target's instructions.
+#pragma once
+
+#include <map>
+
+#include "weir/emit/c_helpers.h"
+#include "weir/ir/bounds.h"
+#include "weir/ir/module.h"
+#include "weir/target/target.h"
+
+namespace weir {
+
+// What the names in an expression stand for.
+struct CScope {
+  struct Entry {
+    Buffer buffer;
+    std::string text;
+  };
+  std::map<std::string, Entry> buffers;
+  Ranges ranges;  // Where a numerator cannot be negative, C's division is the IR's.
+};
+
+class CExprPrinter {
+ public:
+  CExprPrinter(const Target& target, CHelpers& helpers, const CScope& scope)
+      : target_(target), helpers_(helpers), scope_(scope) {}
+
+  std::string type(Type type) const;
+  std::string operator()(const Expr& e) const { return operand(e, Binding::loose); }
+  std::string store(const Store& store) const;
+
+  // A pointer to `element`, such as "const float".
+  std::string place(const Place& place, const std::string& element) const;
+
+ private:
+  // How tightly the text around an expression holds it.
+  enum class Binding { loose, conjunction, comparison, sum, product, unary };
+  struct Text {
+    std::string text;
+    Binding binding = Binding::unary;
+  };
+
+  // c_expr.cpp
+  std::string operand(const Expr& e, Binding needed) const;
+  std::vector<std::string> operands(const Expr& e) const;
+  Text scalar(const Expr& e) const;
+  Text infix(const Expr& e, std::string_view symbol, Binding binding) const;
+  std::string element(const std::string& buffer, const Index& index) const;
+
+  // c_vectors.cpp
+  std::string vector(const Expr& e) const;
+  std::string instruction(const Instruction& instruction, const std::vector<std::string>& parameter_types,
+                          std::vector<std::string> operands) const;
+  std::string vector_load(Type type, const std::string& pointer) const;
+  std::string vector_store(Type type, const std::string& pointer, const std::string& value) const;
+  std::string from_lanes(const Expr& e) const;
+  std::string lane_by_lane(const Expr& e) const;
+  Type whole_register(Type type) const;
+
+  const Target& target_;
+  CHelpers& helpers_;
+  const CScope& scope_;
+};
+
+}  // namespace weir

@@ -1,0 +1,82 @@
+#include "weir/emit/c_helpers.h"
+
+#include <fmt/format.h>
+
+#include "weir/emit/c.h"
+#include "weir/emit/c_text.h"
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+std::optional<std::string> library_function(Op op, Scalar type) {
+  const bool in_math_h = (op >= Op::abs && op <= Op::fma) && is_float(type);
+  if (!in_math_h) return std::nullopt;
+  const std::string name(op == Op::abs ? "fabs" : op == Op::round ? "nearbyint" : name_of(op));
+  return type == Scalar::f32 ? name + "f" : name;
+}
+
+std::string body_of(const Expr& e) {
+  const Scalar type = e.type().scalar;
+  const std::string_view name = c_type(type);
+  const std::string low = c_literal(type, {lowest(type)});
+  const std::string high = c_literal(type, {highest(type)});
+  const std::string_view would_trap = type == Scalar::u8 ? "b == 0" : "b == 0 || b == -1";
+  const std::string by_zero_or_minus_one =
+      fmt::format("if ({}) return ({})((uint64_t)a * (uint64_t)b);\n", would_trap, name);
+  const std::string_view from = c_type(e.arg(0).type().scalar);
+  switch (e.op()) {
+    case Op::min: return "return a < b ? a : b;";
+    case Op::max: return "return a > b ? a : b;";
+    case Op::abs:
+      return type == Scalar::u8 ? "return a;" : fmt::format("return a < 0 ? ({})(0 - (uint64_t)a) : a;", name);
+    case Op::quotient: return by_zero_or_minus_one + fmt::format("return ({})(a / b);", name);
+    case Op::div: return by_zero_or_minus_one + fmt::format("return ({})(a / b - (a % b != 0 && (a ^ b) < 0));", name);
+    case Op::mod:
+      return fmt::format("if ({}) return 0;\nreturn ({})(a % b + (a % b != 0 && (a ^ b) < 0 ? b : 0));", would_trap,
+                         name);
+    case Op::shift_left:
+      return fmt::format("return ({})((u{})a << b);", name, type == Scalar::i64 ? "int64_t" : "int32_t");
+    case Op::leading_zeros:
+      return "int32_t zeros = 32;\nfor (uint32_t bits = (uint32_t)a; bits != 0; bits >>= 1) --zeros;\nreturn zeros;";
+    case Op::mul_high: return "return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31);";
+    case Op::shift_round:
+      return "const int32_t mask = (int32_t)(((uint32_t)1 << b) - 1);\n"
+             "return (a >> b) + ((a & mask) > (mask >> 1) + (a < 0));";
+    case Op::saturate:
+      return fmt::format("const {0} wide = a;\nreturn ({1})(wide < {2} ? {2} : wide > {3} ? {3} : wide);",
+                         type == Scalar::i64 || from == "int64_t" ? "int64_t" : "int32_t", name, low, high);
+    case Op::cast:
+      return fmt::format("if (a != a) return 0;\nreturn a <= ({0}){2} ? {2} : a >= ({0}){3} ? {3} : ({1})a;", from,
+                         name, low, high);
+    case Op::bitcast: return fmt::format("{} result;\nmemcpy(&result, &a, sizeof result);\nreturn result;", name);
+    default: fail("C has no {} of {}", name_of(e.op()), name_of(e.arg(0).type()));
+  }
+}
+
+}  // namespace
+
+std::string CHelpers::define(const std::string& name, std::string_view result,
+                             const std::vector<std::string>& parameter_types, std::string_view body) {
+  if (defined_.insert(name).second) {
+    std::vector<std::string> parameters;
+    for (const std::string& type : parameter_types) {
+      const auto letter = static_cast<char>('a' + parameters.size());
+      parameters.push_back(type.ends_with(" n") ? type : type + (type.ends_with('*') ? "" : " ") + letter);
+    }
+    text_ += fmt::format("WEIR_INLINE {} weir_{}({}) {{\n{}\n}}\n\n", result, name, fmt::join(parameters, ", "),
+                         indented(body));
+  }
+  return "weir_" + name;
+}
+
+std::string c_scalar_function(const Expr& e, CHelpers& helpers) {
+  const Scalar type = e.type().scalar;
+  if (std::optional<std::string> function = library_function(e.op(), type)) return *function;
+  const Scalar operand = e.arg(0).type().scalar;
+  const std::string name = operand == type ? fmt::format("{}_{}", name_of(e.op()), name_of(type))
+                                           : fmt::format("{}_{}_{}", name_of(e.op()), name_of(operand), name_of(type));
+  return helpers.define(name, c_type(type), std::vector(e.args().size(), std::string(c_type(operand))), body_of(e));
+}
+
+}  // namespace weir

@@ -1,0 +1,97 @@
+#include "weir/emit/c_text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "weir/emit/c.h"
+
+namespace weir {
+namespace {
+
+// The keywords of C and C++, and the lower-case names from their libraries that generated code may meet.
+constexpr std::string_view kTaken =
+    " alignas alignof and and_eq asm auto bitand bitor bool break case catch ceil ceilf char class co_await co_return"
+    " co_yield compl concept const const_cast consteval constexpr constinit continue decltype default delete do double"
+    " dynamic_cast else enum erf erff errno exp expf explicit export extern fabs fabsf false float floor floorf fma"
+    " fmaf for friend goto if inline int linux log logf long math_errhandling memcpy mutable namespace nearbyint"
+    " nearbyintf new noexcept not not_eq nullptr operator or or_eq pow powf private protected public register"
+    " reinterpret_cast requires restrict return short signed sizeof sqrt sqrtf static static_assert static_cast struct"
+    " switch tanh tanhf template this thread_local throw true try typedef typeid typename typeof union unix unsigned"
+    " using virtual void volatile while xor xor_eq ";
+
+std::string float_literal(Scalar type, double value) {
+  if (std::isnan(value)) return "NAN";
+  if (std::isinf(value)) return value < 0 ? "-INFINITY" : "INFINITY";
+  std::string text = type == Scalar::f32 ? fmt::format("{}", static_cast<float>(value)) : fmt::format("{}", value);
+  if (text.find_first_of(".e") == std::string::npos) text += ".0";
+  return type == Scalar::f32 ? text + "f" : text;
+}
+
+}  // namespace
+
+std::string_view c_type(Scalar type) {
+  constexpr std::array<std::string_view, 8> kTypes{"uint8_t", "int8_t",  "uint8_t", "int16_t",
+                                                   "int32_t", "int64_t", "float",   "double"};
+  return kTypes[static_cast<size_t>(type)];
+}
+
+std::string c_local(const std::string& name) {
+  const bool plain = name.front() >= 'a' && name.front() <= 'z' && !name.starts_with("v_") &&
+                     !name.starts_with("weir_") && !name.ends_with("_t") &&
+                     kTaken.find(" " + name + " ") == std::string_view::npos;
+  return plain ? name : "v_" + name;
+}
+
+std::string c_global(const Interface& interface, const std::string& name) {
+  const bool like_interface = name.starts_with("run") || name.starts_with("input") || name.starts_with("output") ||
+                              name.starts_with("v_") || name.front() < 'a';
+  return interface.name + (like_interface ? "_v_" : "_") + name;
+}
+
+std::string c_literal(Scalar type, Value value) {
+  if (is_float(type)) return float_literal(type, value.real);
+  if (value.integer == INT64_MIN) return "INT64_MIN";
+  if (type == Scalar::i64) return fmt::format("INT64_C({})", value.integer);
+  return value.integer == INT32_MIN ? "INT32_MIN" : std::to_string(value.integer);
+}
+
+std::string c_comment_text(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    const bool plain = c >= ' ' && c <= '~' && c != '*' && c != '?' && c != '\\';
+    result += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return result;
+}
+
+std::string c_banner(const Interface& interface, const Target& target) {
+  return fmt::format(
+      "/* {}, compiled by Weir for the target {}.\n"
+      " * It needs {} bytes of RAM, of which {} are its workspace. Do not edit; compile the model again. */\n",
+      c_comment_text(interface.model), target.name, ram_bytes(interface), interface.workspace);
+}
+
+std::string c_run_signature(const Interface& interface) {
+  std::string parameters;
+  for (size_t i = 0; interface.io == Io::separate && i < interface.inputs.size(); ++i) {
+    parameters += fmt::format("const {} *input{}, ", c_type(interface.inputs[i].type), i);
+  }
+  for (size_t i = 0; interface.io == Io::separate && i < interface.outputs.size(); ++i) {
+    parameters += fmt::format("{} *output{}, ", c_type(interface.outputs[i].type), i);
+  }
+  return fmt::format("int {}_run({}void *workspace)", interface.name, parameters);
+}
+
+std::string indented(std::string_view lines) {
+  std::string result;
+  for (const char c : lines) {
+    if (c != '\n' && (result.empty() || result.back() == '\n')) result += "  ";
+    result += c;
+  }
+  return result;
+}
+
+}  // namespace weir

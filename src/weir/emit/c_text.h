@@ -1,0 +1,31 @@
+// Names, numbers and comments, as C spells them. Text from a model never becomes code.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "weir/emit/interface.h"
+#include "weir/target/target.h"
+
+namespace weir {
+
+// A name from inside a function, changed if C, its library or the generated helpers have a use for it.
+std::string c_local(const std::string& name);
+
+// A function or constant of the module, kept apart from the interface's own names.
+std::string c_global(const Interface& interface, const std::string& name);
+
+std::string c_literal(Scalar type, Value value);
+
+// On one line, in printable ASCII, with nothing that could end a comment or be a trigraph.
+std::string c_comment_text(std::string_view text);
+
+// The comment on top of each file.
+std::string c_banner(const Interface& interface, const Target& target);
+
+// `int NAME_run(...)`
+std::string c_run_signature(const Interface& interface);
+
+std::string indented(std::string_view lines);
+
+}  // namespace weir

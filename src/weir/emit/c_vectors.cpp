@@ -1,0 +1,162 @@
+// The vector half of CExprPrinter. What the target has no instruction for goes through arrays, lane by lane.
+
+#include <fmt/args.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "weir/emit/c.h"
+#include "weir/emit/c_expr.h"
+#include "weir/ir/arithmetic.h"
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+constexpr size_t kMostOperands = 64;
+
+std::string pointer_to(Scalar type, bool read_only) {
+  return fmt::format("{}{} *", read_only ? "const " : "", c_type(type));
+}
+
+// If the expression is vector(lane(v, 0), lane(v, 1), ...), that v.
+std::optional<Expr> prefix_of(const Expr& e) {
+  for (size_t i = 0; i < e.args().size(); ++i) {
+    const Expr& lane = e.arg(i);
+    if (lane.op() != Op::lane || lane.arg(0) != e.arg(0).arg(0) || lane.arg(1) != Expr(static_cast<int64_t>(i))) {
+      return std::nullopt;
+    }
+  }
+  return e.arg(0).arg(0);
+}
+
+bool is_across_lanes(Op op) { return op == Op::sum_lanes || op == Op::min_lanes || op == Op::max_lanes; }
+
+}  // namespace
+
+Type CExprPrinter::whole_register(Type type) const {
+  const Register* holder = register_for(target_, type);
+  if (holder == nullptr) fail("the target {} has no register for {}", target_.name, name_of(type));
+  return {type.scalar, holder->lanes};
+}
+
+std::string CExprPrinter::type(Type type) const {
+  return type.lanes == 1 ? std::string(c_type(type.scalar)) : register_for(target_, whole_register(type))->c_type;
+}
+
+std::string CExprPrinter::instruction(const Instruction& instruction, const std::vector<std::string>& parameter_types,
+                                      std::vector<std::string> operands) const {
+  if (instruction.text.find(';') == std::string::npos) {
+    operands.resize(kMostOperands, "0");  // for the lanes that are not in use
+    fmt::dynamic_format_arg_store<fmt::format_context> arguments;
+    for (const std::string& operand : operands) arguments.push_back(std::cref(operand));
+    return fmt::vformat(instruction.text, arguments);
+  }
+  std::string name = instruction.name + "_" + name_of(instruction.operand);
+  if (instruction.result != instruction.operand) name += "_" + name_of(instruction.result);
+  std::erase(name, ')');
+  std::ranges::replace(name, '(', '_');
+  const std::string result = instruction.name.starts_with("store") ? "void" : type(instruction.result);
+  return fmt::format("{}({})", helpers_.define(name, result, parameter_types, instruction.text),
+                     fmt::join(operands, ", "));
+}
+
+std::string CExprPrinter::vector_load(Type type, const std::string& pointer) const {
+  const Type whole = whole_register(type);
+  const std::string from = pointer_to(type.scalar, true);
+  const Instruction* found = find_instruction(target_, type == whole ? "load" : "load_part", type, type);
+  if (type == whole && found == nullptr) fail("the target {} cannot load {}", target_.name, name_of(type));
+  if (type == whole) return instruction(*found, {from}, {pointer});
+  const Instruction through_array{
+      "load_part", whole, whole,
+      fmt::format("{} lanes[{}] = {{0}};\nmemcpy(lanes, a, (size_t)n * sizeof *a);\nreturn {};", c_type(type.scalar),
+                  whole.lanes, found == nullptr ? vector_load(whole, "lanes") : "")};
+  return instruction(found != nullptr ? *found : through_array, {from, "int n"}, {pointer, std::to_string(type.lanes)});
+}
+
+std::string CExprPrinter::vector_store(Type type, const std::string& pointer, const std::string& value) const {
+  const Type whole = whole_register(type);
+  const std::string to = pointer_to(type.scalar, false);
+  const Instruction* found = find_instruction(target_, type == whole ? "store" : "store_part", type, type);
+  if (type == whole && found == nullptr) fail("the target {} cannot store {}", target_.name, name_of(type));
+  if (type == whole) return instruction(*found, {to, this->type(type)}, {pointer, value});
+  const Instruction through_array{
+      "store_part", whole, whole,
+      fmt::format("{} lanes[{}];\n{};\nmemcpy(a, lanes, (size_t)n * sizeof *a);", c_type(type.scalar), whole.lanes,
+                  found == nullptr ? vector_store(whole, "lanes", "b") : "")};
+  return instruction(found != nullptr ? *found : through_array, {to, this->type(type), "int n"},
+                     {pointer, value, std::to_string(type.lanes)});
+}
+
+std::string CExprPrinter::from_lanes(const Expr& e) const {
+  const Type whole = whole_register(e.type());
+  const std::optional<Expr> source = prefix_of(e);
+  if (source && whole_register(source->type()) == whole) return operand(*source, Binding::unary);
+  if (const Instruction* found = find_instruction(target_, "vector", whole, whole.scalar)) {
+    return instruction(*found, {}, operands(e));
+  }
+  std::string lanes;
+  for (size_t i = 0; i < e.args().size(); ++i) lanes += fmt::format("{}, ", static_cast<char>('a' + i));
+  const std::string body = fmt::format("const {} lanes[{}] = {{{}}};\nreturn {};", c_type(whole.scalar), whole.lanes,
+                                       lanes, vector_load(whole, "lanes"));
+  return instruction({"vector", e.type(), e.type(), body}, std::vector(e.args().size(), type(whole.scalar)),
+                     operands(e));
+}
+
+std::string CExprPrinter::lane_by_lane(const Expr& e) const {
+  if (!is_arithmetic(e.op()) && e.op() != Op::select && e.op() != Op::lane && !is_across_lanes(e.op())) {
+    fail("the target {} has no {} that gives {}", target_.name, name_of(e.op()), name_of(e.type()));
+  }
+  CScope scope;
+  std::string body;
+  std::vector<std::string> types;
+  std::vector<Expr> lanes;
+  for (const Expr& arg : e.args()) {
+    const std::string name(1, static_cast<char>('a' + types.size()));
+    types.push_back(type(arg.type()));
+    if (arg.type().lanes == 1) continue;
+    const Type whole = whole_register(arg.type());
+    body += fmt::format("{} {}s[{}];\n{};\n", c_type(whole.scalar), name, whole.lanes,
+                        vector_store(whole, name + "s", name));
+    scope.buffers[name] = {{name, whole.scalar, {whole.lanes}}, name + "s"};
+    lanes.push_back(load(whole.scalar, name, {variable("i")}));
+  }
+  const CExprPrinter printer(target_, helpers_, scope);
+  const std::string_view scalar = c_type(e.type().scalar);
+  const int count = e.arg(0).type().lanes;
+  if (e.op() == Op::lane) {
+    body += "return as[b];";
+  } else if (is_across_lanes(e.op())) {
+    const Op combine = e.op() == Op::sum_lanes ? Op::add : e.op() == Op::min_lanes ? Op::min : Op::max;
+    body += fmt::format("{} all = as[0];\nfor (int i = 1; i < {}; ++i) all = {};\nreturn all;", scalar, count,
+                        printer(apply(combine, variable("all", e.type()), lanes[0])));
+  } else {
+    const Type whole = whole_register(e.type());
+    body += fmt::format("{} lanes[{}] = {{0}};\nfor (int i = 0; i < {}; ++i) lanes[i] = {};\nreturn {};", scalar,
+                        whole.lanes, count, printer(Expr(e.op(), whole.scalar, lanes)), vector_load(whole, "lanes"));
+  }
+  return instruction({fmt::format("each_{}", name_of(e.op())), e.type(), e.arg(0).type(), body}, types, operands(e));
+}
+
+std::string CExprPrinter::vector(const Expr& e) const {
+  if (e.op() == Op::load) return vector_load(e.type(), "&" + element(e.name(), e.args()));
+  if (e.op() == Op::vector) return from_lanes(e);
+  if (e.op() == Op::constant) return vector(Expr(Op::broadcast, e.type(), {constant(e.type().scalar, e.value())}));
+
+  const Expr& last = e.args().back();
+  if (e.args().size() == 1 && last.op() == Op::load && scope_.buffers.at(last.name()).buffer.type.lanes == 1) {
+    if (const Instruction* both =
+            find_instruction(target_, fmt::format("{}(load)", name_of(e.op())), e.type(), last.type())) {
+      return instruction(*both, {pointer_to(last.type().scalar, true)}, {"&" + element(last.name(), last.args())});
+    }
+  }
+  const Instruction* found = find_instruction(target_, name_of(e.op()), e.type(), last.type());
+  const bool would_see_unused_lanes = is_across_lanes(e.op()) && last.type() != whole_register(last.type());
+  if (found == nullptr || would_see_unused_lanes) return lane_by_lane(e);
+  std::vector<std::string> types;
+  for (const Expr& arg : e.args()) types.push_back(type(arg.type()));
+  // An instruction that is only its operand must not leave a select bare.
+  return instruction(*found, types, found->text == "{0}" ? std::vector{operand(last, Binding::unary)} : operands(e));
+}
+
+}  // namespace weir

@@ -1,0 +1,326 @@
+#include "weir/lower/grid.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "weir/ir/simplify.h"
+#include "weir/ir/widen.h"
+#include "weir/lower/kernel.h"
+
+namespace weir {
+namespace {
+
+// An innermost part of the window with no more steps than this is unrolled.
+constexpr int64_t kUnrolledSteps = 9;
+
+// An axis is unrolled to decide a guard, up to this extent.
+constexpr int64_t kUnrolledForGuards = 16;
+
+Scalar narrowest_type(const Expr& e) {
+  for (const Scalar type : {Scalar::i8, Scalar::i16}) {
+    if (!is_float(e.type().scalar) && Interval{lowest(type), highest(type)}.contains(bounds(e, {}))) return type;
+  }
+  return e.type().scalar;
+}
+
+// The first lanes of a vector, or more lanes with zeros.
+Expr resized(const Expr& e, int lanes) {
+  if (e.type().lanes == lanes) return e;
+  std::vector<Expr> elements(lanes, integer(e.type().scalar, 0));
+  for (int i = 0; i < std::min(lanes, e.type().lanes); ++i) {
+    elements[i] = e.type().lanes == 1 ? e : apply(Op::lane, std::vector<Expr>{e, i});
+  }
+  return lanes == 1 ? elements[0] : apply(Op::vector, elements);
+}
+
+Op across_lanes(Op combine) {
+  return combine == Op::add ? Op::sum_lanes : combine == Op::min ? Op::min_lanes : Op::max_lanes;
+}
+
+// Names each value where it is first needed, once.
+class Lets {
+ public:
+  Lets(Block& block, int& counter) : block_(block), counter_(counter) {}
+
+  Expr operator()(const std::string& prefix, const Expr& value) {
+    if (value.op() == Op::constant) return value;
+    const auto [entry, fresh] = names_.try_emplace(value);
+    if (fresh) {
+      entry->second = variable(prefix + std::to_string(counter_++), value.type());
+      block_.emplace_back(Let{entry->second.name(), value});
+    }
+    return entry->second;
+  }
+
+ private:
+  Block& block_;
+  int& counter_;
+  std::unordered_map<Expr, Expr, ExprHash> names_;
+};
+
+class Grid {
+ public:
+  Grid(const Nest& nest, const Reduction& reduction, const Tile& tile, const Columns& columns, const GridPosition& at)
+      : nest_(nest),
+        reduction_(reduction),
+        tile_(tile),
+        columns_(columns),
+        at_(at),
+        window_(window_of(reduction, tile)),
+        ranges_(ranges_of(window_.axes, at.ranges)),
+        start_(identity_of(reduction.combine, reduction.term.type())),
+        value_(nest.value) {
+    start_from_bias();
+    for (size_t column = 0; column < columns.columns.size(); ++column) {
+      for (int pixel = 0; pixel < at.pixels.segment.width; ++pixel) cells_.push_back(cell_at(pixel, column));
+    }
+  }
+
+  Block lower() {
+    Block block;
+    for (const Cell& cell : cells_) block.emplace_back(set(cell, first_value(cell)));
+    std::vector<Axis> axes = window_.axes;
+    if (ragged_lanes() > 0) --axes.back().extent;
+    append(block, over_window(axes, {}));
+    append(block, finish());
+    for (size_t column = columns_.columns.size(); column-- > 0;) {
+      const Buffer accumulators{.name = accumulator_name(column),
+                                .type = {reduction_.term.type().scalar, columns_.columns[column].lanes},
+                                .shape = {at_.pixels.segment.width},
+                                .memory = Memory::registers};
+      Allocate allocate{accumulators, std::move(block)};
+      block = Block();
+      block.emplace_back(std::move(allocate));
+    }
+    return block;
+  }
+
+ private:
+  // One accumulator, with its factors as functions of the window's axes.
+  struct Cell {
+    int pixel = 0;
+    size_t column = 0;
+    Bindings place;  // of its first channel
+    Expr data;
+    std::optional<Expr> weight;
+  };
+
+  struct Product {
+    const Cell* cell;
+    Expr data;
+    std::optional<Expr> weight;
+  };
+
+  static std::string accumulator_name(size_t column) { return "sum" + std::to_string(column); }
+  const Columns::Column& column_of(const Cell& cell) const { return columns_.columns[cell.column]; }
+  bool along_lanes() const { return tile_.schedule == Schedule::along_lanes; }
+  int ragged_lanes() const { return along_lanes() ? static_cast<int>(reduction_.axes.back().extent % tile_.lanes) : 0; }
+
+  Expr get(const Cell& cell) const {
+    return load({reduction_.term.type().scalar, column_of(cell).lanes}, accumulator_name(cell.column), {cell.pixel});
+  }
+  static Store set(const Cell& cell, const Expr& value) { return {accumulator_name(cell.column), {cell.pixel}, value}; }
+
+  // A formula of the nest, for all channels of a cell. Guards are decided before it is widened.
+  Expr in_cell(const Expr& e, const Cell& cell, Widening how = {}) const {
+    how.variable = "lane";
+    how.lanes = column_of(cell).channels;
+    Bindings place = cell.place;
+    place[nest_.lane.name] = place[nest_.lane.name] + variable(how.variable);
+    const Expr decided = simplify(substitute(e, place), ranges_of({{how.variable, how.lanes}}, ranges_));
+    return substitute(widen(decided, how), {{how.variable, 0}});
+  }
+
+  Cell cell_at(int pixel, size_t column) const {
+    Cell cell{pixel, column};
+    const Columns::Column& shape = column_of(cell);
+    cell.place = {{nest_.pixel.name, at_.pixels.first + pixel}, {nest_.lane.name, at_.channels.first + shape.channel}};
+    const Expr data = factors_of(nest_, reduction_.term).data;
+    if (tile_.staging && columns_.dot) {
+      const Type operands{columns_.dot->operand, tile_.lanes * columns_.dot->depth};
+      cell.data = StagingCopy(*tile_.staging, at_.pixels, operands).operands(pixel);
+    } else if (along_lanes()) {
+      const std::string& axis = reduction_.axes.back().name;
+      cell.data =
+          substitute(widen(substitute(data, cell.place), {axis, shape.lanes}), {{axis, variable(axis) * shape.lanes}});
+    } else if (tile_.schedule == Schedule::outer_product) {
+      cell.data = broadcast(substitute(data, cell.place), shape.lanes);
+    } else {
+      cell.data = in_cell(data, cell);
+    }
+    if (columns_.weights) {
+      const int count = shape.lanes * (columns_.dot ? columns_.dot->depth : 1);
+      const Scalar operand = columns_.dot ? columns_.dot->operand : reduction_.term.type().scalar;
+      cell.weight = cast(operand, columns_.weights->load(at_.channels.index, shape.channel, count));
+    }
+    return cell;
+  }
+
+  // Where the epilogue only ever sees total + bias, the accumulators start at the bias.
+  void start_from_bias() {
+    const Expr sum = total(reduction_.term.type());
+    const auto padded = [](const Columns::Column& column) { return column.lanes != column.channels; };
+    if (reduction_.combine != Op::add || nest_.accumulates || std::ranges::any_of(columns_.columns, padded)) return;
+    for (const Expr& biased : find_all(value_, Op::add)) {
+      if (biased.arg(0) != sum || !is_constant(nest_, biased.arg(1))) continue;
+      if (!find_all(replace(value_, biased, start_), Op::total).empty()) return;
+      start_ = biased.arg(1);
+      value_ = replace(value_, biased, sum);
+      return;
+    }
+  }
+
+  Expr first_value(const Cell& cell) const {
+    const int lanes = column_of(cell).lanes;
+    return start_.op() == Op::constant ? broadcast(start_, lanes) : in_cell(start_, cell);
+  }
+
+  // Whether a guard in this tile is waiting for the axis to be known.
+  bool decides_guard(const Axis& axis) const {
+    return axis.extent <= kUnrolledForGuards && std::ranges::any_of(cells_, [&](const Cell& cell) {
+             return std::ranges::any_of(find_all(simplify(cell.data, ranges_), Op::select), [&](const Expr& guarded) {
+               return uses(guarded.arg(0), axis.name) && find_all(guarded.arg(0), Op::variable).size() == 1;
+             });
+           });
+  }
+
+  // Depthwise, the taps of one row share their loads. Unrolling rows as well would only hold more weights.
+  bool is_innermost(const std::vector<Axis>& axes) const {
+    return element_count(shape_of(axes)) <= kUnrolledSteps &&
+           (tile_.schedule != Schedule::depthwise || axes.size() <= 1) && (!tile_.staging || axes.empty());
+  }
+
+  Block over_window(std::vector<Axis> axes, Bindings known) {
+    if (is_innermost(axes)) return gather(axes, known);
+    const Axis axis = axes.front();
+    axes.erase(axes.begin());
+    if (!decides_guard(axis)) return loops_over({axis}, over_window(axes, known));
+    Block block;
+    for (int64_t step = 0; step < axis.extent; ++step) {
+      known[axis.name] = step;
+      append(block, over_window(axes, known));
+    }
+    return block;
+  }
+
+  // The products at every point of `axes`, ordered so that each piece of data is used up before the next is loaded.
+  std::vector<Product> products(const std::vector<Axis>& axes, Bindings known) const {
+    std::vector<Product> all;
+    for (int64_t point = 0; point < element_count(shape_of(axes)); ++point) {
+      const Shape strides = strides_of(shape_of(axes));
+      for (size_t i = 0; i < axes.size(); ++i) known[axes[i].name] = point / strides[i] % axes[i].extent;
+      const auto here = [&](const Expr& e) { return simplify(substitute(e, known), ranges_); };
+      for (const Cell& cell : cells_) {
+        all.push_back({&cell, here(cell.data), cell.weight ? std::optional(here(*cell.weight)) : std::nullopt});
+      }
+    }
+    if (tile_.schedule == Schedule::depthwise) std::ranges::stable_sort(all, {}, &Product::cell);
+    std::unordered_map<Expr, size_t, ExprHash> first_use;
+    for (const Product& product : all) first_use.try_emplace(product.data, first_use.size());
+    std::ranges::stable_sort(all, {}, [&](const Product& product) { return first_use[product.data]; });
+    return all;
+  }
+
+  Block gather(const std::vector<Axis>& axes, const Bindings& known) {
+    Block block;
+    Lets named(block, names_);
+    for (const auto& [cell, data, weight] : products(axes, known)) {
+      const bool is_padding = data == identity_of(reduction_.combine, data.type());
+      if (is_padding && (!weight || reduction_.combine == Op::add)) continue;
+      if (weight) {
+        const Expr second = named("w", *weight);
+        block.emplace_back(set(*cell, multiply_add(get(*cell), named("a", data), second)));
+      } else if (columns_.dot && data.op() == Op::mul) {
+        const Expr second = named("b", data.arg(1));
+        block.emplace_back(set(*cell, multiply_add(get(*cell), named("a", data.arg(0)), second)));
+      } else {
+        block.emplace_back(set(*cell, apply(reduction_.combine, get(*cell), named("a", data))));
+      }
+    }
+    return block;
+  }
+
+  Expr multiply_add(const Expr& sum, const Expr& a, const Expr& b) const {
+    if (!columns_.dot) return apply(reduction_.combine, sum, a * b);
+    if (columns_.dot->op == Op::fma) return apply(Op::fma, {a, b, sum});
+    // Data that is not staged has one operand in the low part of each lane. The rest of the lane meets zeros.
+    return apply(Op::dot, {sum, a.type() == b.type() ? a : convert(Op::bitcast, b.type(), a), b});
+  }
+
+  // For the cell's channels, over the whole window of this call.
+  Expr total_of(const Cell& cell) const {
+    if (!along_lanes()) return resized(get(cell), column_of(cell).channels);
+    Expr sum = apply(across_lanes(reduction_.combine), {get(cell)});
+    const Axis& axis = reduction_.axes.back();
+    Bindings place = cell.place;
+    for (int64_t step = axis.extent - ragged_lanes(); step < axis.extent; ++step) {
+      place[axis.name] = step;
+      sum = apply(reduction_.combine, sum, substitute(reduction_.term, place));
+    }
+    return sum;
+  }
+
+  Block finish() {
+    Block block;
+    std::vector<Cell> cells = cells_;
+    std::ranges::stable_sort(cells, {}, &Cell::pixel);
+    for (const Cell& cell : cells) {
+      const Expr position = substitute(nest_.position, cell.place);
+      Expr sum = total_of(cell);
+      if (nest_.accumulates) {
+        const Expr earlier = load(sum.type(), kSums, {position});
+        sum = Lets(block, names_)("total",
+                                  select(less(variable(kStep), 1), sum, apply(reduction_.combine, earlier, sum)));
+      }
+      const Widening how{.known = {{total(reduction_.term.type()), sum}}};
+      const Store output{nest_.output.name, {position}, in_cell(value_, cell, how)};
+      if (nest_.accumulates) {
+        block.emplace_back(If{less(variable(kStep), nest_.steps - 1), {Store{kSums, {position}, sum}}, {output}});
+      } else {
+        block.emplace_back(output);
+      }
+    }
+    return block;
+  }
+
+  const Nest& nest_;
+  const Reduction& reduction_;
+  const Tile& tile_;
+  const Columns& columns_;
+  const GridPosition& at_;
+  Window window_;
+  Ranges ranges_;
+  Expr start_;
+  Expr value_;
+  std::vector<Cell> cells_;
+  int names_ = 0;
+};
+
+}  // namespace
+
+Columns columns_of(const Nest& nest, const Reduction& reduction, const Tile& tile, const Segment& segment) {
+  const bool padded = tile.schedule != Schedule::depthwise;
+  const int width = tile.channels_per_vector();
+  Columns result{.dot = tile.dot};
+  for (int64_t channel = 0; channel < segment.width; channel += width) {
+    const auto channels = static_cast<int>(std::min<int64_t>(width, segment.width - channel));
+    result.columns.push_back({channel, channels, padded ? tile.lanes : channels});
+  }
+  if (result.dot && result.dot->op == Op::dot && result.columns.back().lanes != tile.lanes) result.dot.reset();
+
+  if (const std::optional<Expr> weight = factors_of(nest, reduction.term).weight) {
+    const bool in_low_parts = result.dot && result.dot->op == Op::dot && !tile.staging;
+    const int slots = in_low_parts ? result.dot->depth : window_of(reduction, tile).products;
+    result.weights.emplace("weights" + std::to_string(segment.begin), nest, tile, segment,
+                           padded ? round_up(segment.width, width) : segment.width, slots,
+                           in_low_parts ? result.dot->operand : narrowest_type(*weight));
+  }
+  return result;
+}
+
+Block lower_grid(const Nest& nest, const Reduction& reduction, const Tile& tile, const Columns& columns,
+                 const GridPosition& position) {
+  return Grid(nest, reduction, tile, columns, position).lower();
+}
+
+}  // namespace weir

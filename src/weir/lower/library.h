@@ -1,0 +1,37 @@
+// The kernels and constants of a module, each of them once.
+#pragma once
+
+#include <map>
+
+#include "weir/ir/module.h"
+
+namespace weir {
+
+class Library {
+ public:
+  // These return the name to use: that of an equal one, or else one made from `name`.
+  std::string add(const std::string& name, Function kernel);
+  std::string add(const std::string& name, const Array& constant);
+
+  // A constant of at least so many elements, all `fill`.
+  std::string padding_row(const Expr& fill, int64_t elements);
+
+  Module finish(Function entry) &&;
+
+ private:
+  struct PaddingRow {
+    std::string name;
+    Expr fill;
+    int64_t elements = 0;
+  };
+
+  std::string fresh_name(const std::string& name);
+
+  Module module_;
+  std::map<std::string, std::string> kernel_names_;  // by the kernel's text
+  std::multimap<size_t, size_t> constants_by_hash_;
+  std::vector<PaddingRow> padding_rows_;
+  int names_ = 0;
+};
+
+}  // namespace weir

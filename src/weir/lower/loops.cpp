@@ -1,0 +1,28 @@
+#include "weir/lower/loops.h"
+
+#include "weir/ir/simplify.h"
+
+namespace weir {
+
+Block loops_over(const std::vector<Axis>& axes, Block body) {
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    For loop{axis->name, 0, axis->extent, std::move(body)};
+    body = Block();
+    body.emplace_back(std::move(loop));
+  }
+  return body;
+}
+
+Block loops_over(const std::vector<Segment>& segments, const std::string& name, Ranges& ranges,
+                 const std::function<Block(const Tiles&)>& body) {
+  Block block;
+  for (const Segment& segment : segments) {
+    ranges[name] = {0, segment.count - 1};
+    const Expr index = segment.count == 1 ? Expr(0) : variable(name);
+    Block tile = body({segment, index, simplify(index * segment.width + segment.begin)});
+    append(block, segment.count == 1 ? std::move(tile) : loops_over({{name, segment.count}}, std::move(tile)));
+  }
+  return block;
+}
+
+}  // namespace weir

@@ -1,0 +1,25 @@
+// Loops over the axes of a nest.
+#pragma once
+
+#include <functional>
+
+#include "weir/ir/module.h"
+#include "weir/tile/guards.h"
+
+namespace weir {
+
+// The first axis is the outermost.
+Block loops_over(const std::vector<Axis>& axes, Block body);
+
+// A segment as the body of its loop sees it.
+struct Tiles {
+  Segment segment;
+  Expr index;  // of the tile within the segment
+  Expr first;  // position on the axis
+};
+
+// One loop for each segment, or just its body where it has a single tile. `ranges` gains the loop's variable, `name`.
+Block loops_over(const std::vector<Segment>& segments, const std::string& name, Ranges& ranges,
+                 const std::function<Block(const Tiles&)>& body);
+
+}  // namespace weir

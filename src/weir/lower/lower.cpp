@@ -1,0 +1,168 @@
+#include "weir/lower/lower.h"
+
+#include <fmt/format.h>
+
+#include "weir/ir/simplify.h"
+#include "weir/lower/kernel.h"
+#include "weir/lower/views.h"
+
+namespace weir {
+namespace {
+
+const std::string kTick = "tick";
+
+std::string layers_of(const Stage& stage) { return fmt::format("{}", fmt::join(stage.part.layers, " + ")); }
+
+// The layer that does most of a fused part's work is usually not its first, but its first is a good enough name.
+std::string name_of(const Stage& stage) { return stage.part.layers.empty() ? "part" : stage.part.layers.front(); }
+
+class CascadeLowering {
+ public:
+  CascadeLowering(const Graph& graph, const Plan& plan, size_t index, const Target& target, const Views& views,
+                  Library& library)
+      : graph_(graph),
+        plan_(plan),
+        cascade_(plan.cascades[index].cascade),
+        scratch_(plan.scratch_offsets[index]),
+        target_(target),
+        views_(views),
+        library_(library) {}
+
+  Block lower() {
+    if (cascade_.slots.size() == 1 && ticks_of(cascade_) == 1) return stripe(*cascade_.slots[0].stage, 0);
+    Block body;
+    for (const Slot& slot : cascade_.slots) {
+      if (!slot.recomputed) append(body, turn(slot));
+    }
+    return {For{kTick, 0, ticks_of(cascade_), std::move(body)}};
+  }
+
+ private:
+  Block turn(const Slot& slot) {
+    const int64_t stripes = stripes_of(cascade_, slot);
+    const Expr tick = variable(kTick);
+    const Expr due = within(tick, slot.lag, slot.lag + (stripes - 1) * slot.period + 1) &
+                     equal(tick % slot.period, slot.lag % slot.period);
+    const std::string name = "stripe" + std::to_string(&slot - cascade_.slots.data());
+    ranges_[name] = {0, stripes - 1};
+    Block body{Let{name, tick / slot.period - slot.lag / slot.period}};
+    append(body, stripe(*slot.stage, variable(name)));
+    return {Comment{layers_of(*slot.stage)}, If{due, std::move(body)}};
+  }
+
+  Block stripe(const Stage& stage, const Expr& number) {
+    const int64_t height = std::min(cascade_.height, stage.steps);
+    const Expr first = simplify(number * height, ranges_);
+    if (height == 1) return step(stage, first);
+    if (!stage.pointwise) {
+      ranges_[kStep] = {0, stage.steps - 1};
+      return {For{kStep, first, min(first + height, stage.steps), step(stage, variable(kStep))}};
+    }
+    const int64_t ragged = stage.steps % height;
+    if (ragged == 0) return {call(stage, height, first, first)};
+    const Expr last = stage.steps - ragged;
+    return {If{less(first, last), {call(stage, height, first, first)}, {call(stage, ragged, last, last)}}};
+  }
+
+  // One row, after the windows that are computed anew for it.
+  Block step(const Stage& stage, const Expr& y) {
+    Block block;
+    for (const Source& source : stage.sources) {
+      const Stage* producer = recomputed_producer(source);
+      if (producer == nullptr) continue;
+      const Expr first = first_row(stage, source, y);
+      const Expr row = variable("row");
+      const Expr entry = recomputed_row(y, row, source.window);
+      ranges_[row.name()] = {0, producer->steps - 1};
+      const If needed{less_equal(0, views_.offset(source.tensor, entry)), {call(*producer, 1, row, entry)}};
+      block.emplace_back(Comment{layers_of(*producer) + ", computed anew for each window"});
+      block.emplace_back(For{row.name(), first, first + source.window, {needed}});
+    }
+    block.emplace_back(call(stage, 1, y, y));
+    return block;
+  }
+
+  const Stage* recomputed_producer(const Source& source) const {
+    const std::optional<size_t> producer = producer_of(cascade_, source.tensor);
+    return producer && cascade_.slots[*producer].recomputed ? cascade_.slots[*producer].stage.get() : nullptr;
+  }
+
+  static Expr first_row(const Stage& stage, const Source& source, const Expr& y) {
+    return substitute(source.first.value_or(0), {{stage.axis, y}});
+  }
+
+  Place simplified(Place place) const {
+    place.index = simplify(place.index, ranges_);
+    return place;
+  }
+
+  // A row beyond the tensor's edge is padding, or else is never read and may be any row.
+  Place source_row(const Source& source, const Expr& y, const Expr& row) {
+    const Rows rows = rows_of(graph_.tensors[source.tensor]);
+    const Expr inside = source.padding ? row : clamp(row, 0, rows.count - 1);
+    Place place =
+        views_.row(source.tensor, recomputed_producer(source) ? recomputed_row(y, row, source.window) : inside);
+    if (source.padding) {
+      const Expr real = simplify(within(row, source.padding->real.min, source.padding->real.max + 1), ranges_);
+      if (as_integer(real) != 1) place.guard = {real, library_.padding_row(source.padding->fill, rows.elements)};
+    }
+    return simplified(place);
+  }
+
+  Argument argument_for(const Stage& stage, const Source& source, const Expr& y) {
+    const Expr first = first_row(stage, source, y);
+    if (source.window == 1) return source_row(source, y, first);
+    std::vector<Place> rows;
+    for (int64_t i = 0; i < source.window; ++i) rows.push_back(source_row(source, y, first + i));
+    return rows;
+  }
+
+  Call call(const Stage& stage, int64_t rows, const Expr& y, const Expr& output_row) {
+    const Nest nest = nest_of(graph_, stage, rows);
+    const Tile tile = choose_tile(nest, target_);
+    Kernel kernel = lower_kernel(nest, tile);
+    Call call{library_.add(name_of(stage), std::move(kernel.function))};
+    for (const Source& source : stage.sources) call.arguments.push_back(argument_for(stage, source, y));
+    call.arguments.emplace_back(simplified(views_.row(stage.part.output, writes_rows(stage) ? output_row : 0)));
+    if (stage.accumulates) call.arguments.emplace_back(views_.at(plan_.sums_offsets.at(stage.part.output)));
+    if (tile.scratch > 0) call.arguments.emplace_back(views_.at(scratch_));
+    for (const auto& [name, data] : kernel.constants) {
+      call.arguments.emplace_back(Place{library_.add(name_of(stage) + "_" + name, data)});
+    }
+    if (kernel.takes_step) call.arguments.emplace_back(y);
+    return call;
+  }
+
+  const Graph& graph_;
+  const Plan& plan_;
+  const Cascade& cascade_;
+  Bytes scratch_;
+  const Target& target_;
+  const Views& views_;
+  Library& library_;
+  Ranges ranges_;
+};
+
+std::string heading(const Cascade& cascade) {
+  if (cascade.slots.size() == 1) return layers_of(*cascade.slots[0].stage);
+  return fmt::format("A cascade of {} stages, {} {} at a time, from {} to {}", cascade.slots.size(), cascade.height,
+                     cascade.height == 1 ? "row" : "rows", name_of(*cascade.slots.front().stage),
+                     name_of(*cascade.slots.back().stage));
+}
+
+}  // namespace
+
+Module lower(const Graph& graph, const Plan& plan, const Target& target) {
+  Library library;
+  const Views views(graph, plan, library);
+  Block body;
+  for (size_t index = 0; index < plan.cascades.size(); ++index) {
+    const Cascade& cascade = plan.cascades[index].cascade;
+    if (cascade.slots.size() > 1 || ticks_of(cascade) == 1) body.emplace_back(Comment{heading(cascade)});
+    append(body, CascadeLowering(graph, plan, index, target, views, library).lower());
+  }
+  if (plan.io == Io::separate && plan.workspace > 0) body = {Allocate{views.workspace(), body}};
+  return std::move(library).finish({"run", views.parameters(), std::move(body)});
+}
+
+}  // namespace weir

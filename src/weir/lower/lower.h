@@ -1,0 +1,14 @@
+// From a plan to a module: a kernel for each different stage, and an entry with one loop for each cascade.
+//
+// With separate arrays, the entry takes input0, ..., output0, ... and allocates the plan's bytes. With shared ones it
+// takes only the workspace, in which the plan says where they are.
+#pragma once
+
+#include "weir/cascade/plan.h"
+#include "weir/ir/module.h"
+
+namespace weir {
+
+Module lower(const Graph& graph, const Plan& plan, const Target& target);
+
+}  // namespace weir

@@ -1,0 +1,83 @@
+#include "weir/lower/packing.h"
+
+#include "weir/interpreter/tabulate.h"
+#include "weir/ir/linear.h"
+#include "weir/ir/simplify.h"
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+const std::string kTile = "tile";
+const std::string kChannel = "channel";
+const std::string kSlot = "slot";
+
+// The reduction's axes that the window's innermost loop runs over, several products at a time.
+std::vector<Axis> run_of(const Reduction& reduction, const Tile& tile) {
+  if (tile.staging) return tile.staging->run;
+  return tile.schedule == Schedule::along_lanes ? std::vector{reduction.axes.back()} : std::vector<Axis>();
+}
+
+const Reduction& reduction_of(const Nest& nest) {
+  if (!nest.reduction) throw std::logic_error("internal error: a map has no weights");
+  return *nest.reduction;
+}
+
+Expr weight_of(const Nest& nest) { return factors_of(nest, reduction_of(nest).term).weight.value_or(Expr()); }
+
+std::vector<Axis> packed_axes(const Nest& nest, const Tile& tile, int64_t tiles, int64_t channels, int slots) {
+  std::vector<Axis> axes = nest.outer;
+  axes.insert(axes.begin(), {kStep, nest.steps});
+  std::erase_if(axes, [&](const Axis& axis) { return !uses(weight_of(nest), axis.name); });
+  axes.push_back({kTile, tiles});
+  for (const Axis& axis : window_of(reduction_of(nest), tile).axes) axes.push_back(axis);
+  axes.push_back({kChannel, channels});
+  axes.push_back({kSlot, slots});
+  return axes;
+}
+
+Array pack(const Nest& nest, const Tile& tile, const Segment& segment, const std::vector<Axis>& axes, Scalar type) {
+  const Window window = window_of(reduction_of(nest), tile);
+  Bindings bindings{{nest.lane.name, variable(kTile) * segment.width + variable(kChannel) + segment.begin}};
+  Expr exists = less(variable(kChannel), segment.width) & less(variable(kSlot), window.products);
+  if (const std::vector<Axis> run = run_of(reduction_of(nest), tile); !run.empty()) {
+    const Expr product = variable(window.axes.back().name) * window.products + variable(kSlot);
+    const Index index = unflatten(product, shape_of(run));
+    for (size_t i = 0; i < run.size(); ++i) bindings[run[i].name] = index[i];
+    exists = exists & less(product, element_count(shape_of(run)));
+  }
+  const Expr weight = select(exists, cast(type, substitute(weight_of(nest), bindings)), 0);
+  const Array packed = tabulate(axes, simplify(weight, ranges_of(axes)),
+                                [&](const std::string& name) -> const Array& { return nest.constants.at(name); });
+  return packed.reshaped({packed.size()});
+}
+
+}  // namespace
+
+Window window_of(const Reduction& reduction, const Tile& tile) {
+  if (const std::optional<Staging>& staging = tile.staging) {
+    Window window{staging->taps, staging->depth};
+    if (staging->rows.extent > 1) window.axes.insert(window.axes.begin(), staging->rows);
+    window.axes.push_back({staging->run.back().name, ceil_div(staging->run_length(), staging->depth)});
+    return window;
+  }
+  Window window{reduction.axes};
+  if (tile.schedule == Schedule::along_lanes) {
+    window.products = tile.lanes;
+    window.axes.back().extent = ceil_div(window.axes.back().extent, tile.lanes);
+  }
+  return window;
+}
+
+PackedWeights::PackedWeights(std::string name, const Nest& nest, const Tile& tile, const Segment& segment,
+                             int64_t channels, int slots, Scalar type)
+    : axes_(packed_axes(nest, tile, segment.count, channels, slots)),
+      constant_{std::move(name), pack(nest, tile, segment, axes_, type)} {}
+
+Expr PackedWeights::load(const Expr& tile, int64_t channel, int count) const {
+  const Expr position = flatten(index_of(axes_), shape_of(axes_));
+  return weir::load({constant_.data.type(), count}, constant_.name,
+                    {substitute(position, {{kTile, tile}, {kChannel, channel}, {kSlot, 0}})});
+}
+
+}  // namespace weir

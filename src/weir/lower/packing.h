@@ -1,0 +1,39 @@
+// Weights, laid out at compile time in the order in which a tile's loops read them:
+//
+//   [outer axes] [tile of channels] [step of the window] [channel in the tile] [product in the dot]
+//
+// Channels beyond the last, and products beyond the window's end, are zeros.
+#pragma once
+
+#include "weir/lower/loops.h"
+#include "weir/tile/tile.h"
+
+namespace weir {
+
+// The loops that a tile runs over its reduction. With staging, one step takes several neighbouring products; along
+// lanes, it takes a vector of them.
+struct Window {
+  std::vector<Axis> axes;
+  int products = 1;  // in one step
+};
+
+Window window_of(const Reduction& reduction, const Tile& tile);
+
+class PackedWeights {
+ public:
+  // For the tiles of one segment of the lane axis, `channels` to a tile with their padding. Each channel has `slots`
+  // weights for a step, of which those beyond the step's products are zeros.
+  PackedWeights(std::string name, const Nest& nest, const Tile& tile, const Segment& segment, int64_t channels,
+                int slots, Scalar type);
+
+  // Neighbouring weights, from those of a channel of a tile, as a function of the window's axes.
+  Expr load(const Expr& tile, int64_t channel, int count) const;
+
+  const Constant& constant() const { return constant_; }
+
+ private:
+  std::vector<Axis> axes_;
+  Constant constant_;
+};
+
+}  // namespace weir

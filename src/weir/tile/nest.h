@@ -1,0 +1,52 @@
+// The loops of one call of a stage's kernel, over flat buffers. The graph's tensors are out of sight from here on:
+//
+//   x0, x1, ...   the stage's sources; a window of several rows is a row table
+//   c0, c1, ...   constants
+//   out           the output's rows
+//   y             the stage's step, wherever the call still depends on it
+//
+// Axes that are contiguous in everything merge, and an axis that an index divides splits, so a 1x1 convolution over
+// any number of rows is one run of pixels, and a grouped convolution is a loop around a plain one.
+#pragma once
+
+#include <map>
+
+#include "weir/ir/module.h"
+#include "weir/tile/stage.h"
+
+namespace weir {
+
+inline const std::string kStep = "y";
+
+struct Nest {
+  std::vector<Buffer> sources;
+  std::map<std::string, Array> constants;
+  Buffer output;
+  int64_t steps = 1;  // The values that y takes.
+  bool accumulates = false;
+
+  std::vector<Axis> outer;
+  Axis pixel;  // A tile reuses its weights along this axis.
+  Axis lane;   // The output's innermost axis, along which vectors run.
+
+  std::optional<Reduction> reduction;
+  Expr value;
+  Expr position;  // in `out`
+};
+
+// For a call that does `rows` steps at once, which is 1 unless the stage is pointwise.
+Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows);
+
+Ranges ranges_of(const Nest& nest);
+bool is_constant(const Nest& nest, const Expr& e);
+
+// A reduction's term as data * weight. The weight is a constant, and the same for all pixels. A term of another form is
+// all data.
+struct Factors {
+  Expr data;
+  std::optional<Expr> weight;
+};
+
+Factors factors_of(const Nest& nest, const Expr& term);
+
+}  // namespace weir

@@ -1,0 +1,122 @@
+#include "weir/tile/stage.h"
+
+#include <algorithm>
+
+#include "weir/ir/simplify.h"
+#include "weir/tile/guards.h"
+
+namespace weir {
+namespace {
+
+// Each row of a window is a pointer on the stack.
+constexpr int64_t kLargestWindow = 96;
+
+// The load's row, if that follows the axis and no data.
+std::optional<Expr> row_along(const Graph& graph, const Expr& load, const std::string& axis) {
+  const std::optional<size_t> row_axis = graph.tensors[tensor_of(load)].row_axis;
+  if (!row_axis || load.arg(*row_axis).reads_data() || !uses(load.arg(*row_axis), axis)) return std::nullopt;
+  return load.arg(*row_axis);
+}
+
+void find_window(const Graph& graph, const Stage& stage, Source& source) {
+  const Expr& load = source.loads.front();
+  const std::optional<Expr> row = row_along(graph, load, stage.axis);
+  if (!row) return;
+  Ranges stripe = ranges_of(graph, stage.part);
+  const Expr first = lower_bound_in(*row, stage.axis, stripe);
+  int64_t window = 1;
+  std::vector<Interval> needs;
+  for (int64_t step = 0; step < stage.steps && window <= kLargestWindow; ++step) {
+    stripe[stage.axis] = {step, step};
+    window = std::max(window, bounds(*row, stripe).max - bounds(first, stripe).min + 1);
+    needs.push_back(propagate(graph, load, stripe)[graph.tensors[source.tensor].row_axis.value_or(0)]);
+  }
+  if (window > kLargestWindow) return;
+  source.first = first;
+  source.window = window;
+  const auto first_at = [&](int64_t step) {
+    return static_cast<double>(bounds(first, {{stage.axis, {step, step}}}).min);
+  };
+  const double travel = first_at(stage.steps - 1) - first_at(0);
+  if (travel > 0) source.rate = travel / static_cast<double>(stage.steps - 1);
+  source.needs = std::move(needs);
+}
+
+// Moves the guard on a window's rows out of the reduction and into the source.
+void find_padding(const Graph& graph, Stage& stage, Source& source) {
+  const Rows rows = rows_of(graph.tensors[source.tensor]);
+  const Expr& load = source.loads.front();
+  const std::optional<Expr> row = row_along(graph, load, stage.axis);
+  if (!stage.part.reduction || !source.first || !row || source.loads.size() != 1 || rows.planes != 1) return;
+  Expr& term = stage.part.reduction->term;
+  for (const Expr& guarded : find_all(term, Op::select)) {
+    const std::optional<PaddedRead> read = as_padded_read(guarded);
+    if (!read || !read->fill || read->load != load) continue;
+    const auto reads_row = [&](const Expr& e) { return replace(e, load, *read->fill) != e; };
+    if (reads_row(replace(term, guarded, *read->fill)) || reads_row(stage.part.value)) return;
+
+    Interval real{0, rows.count - 1};
+    std::vector<Expr> guards = conjuncts(read->guard);
+    const size_t moved = std::erase_if(guards, [&](const Expr& guard) {
+      const std::optional<Interval> allowed = guarded_positions(guard, *row, ranges_of(graph, stage.part));
+      if (allowed) real = intersect(real, *allowed);
+      return allowed.has_value();
+    });
+    if (moved == 0) return;
+    term = replace(term, guarded, guards.empty() ? load : select(conjunction(guards), load, *read->fill));
+    source.padding = {real, *read->fill};
+    for (Interval& need : source.needs) need = intersect(need, real);
+    return;
+  }
+}
+
+Stage stage_along(const Graph& graph, const Part& part, const Axis& axis) {
+  Stage stage{.part = part, .axis = axis.name, .steps = axis.extent};
+  for (const Expr& load : loads_of(part)) {
+    if (graph.tensors[tensor_of(load)].data) continue;
+    auto source = std::ranges::find_if(stage.sources, [&](const Source& known) {
+      return known.tensor == tensor_of(load) &&
+             row_along(graph, known.loads.front(), axis.name) == row_along(graph, load, axis.name);
+    });
+    if (source == stage.sources.end()) source = stage.sources.insert(source, {.tensor = tensor_of(load)});
+    source->loads.push_back(load);
+  }
+  for (Source& source : stage.sources) {
+    find_window(graph, stage, source);
+    find_padding(graph, stage, source);
+  }
+  return stage;
+}
+
+bool reads_rows(const Stage& stage) {
+  return std::ranges::any_of(stage.sources, [](const Source& source) { return source.first.has_value(); });
+}
+
+}  // namespace
+
+Stage whole_stage(const Graph& graph, const Part& part) { return stage_along(graph, part, {}); }
+
+std::optional<Stage> striped_stage(const Graph& graph, const Part& part) {
+  std::optional<Stage> by_output;
+  if (const std::optional<size_t> row_axis = graph.tensors[part.output].row_axis) {
+    by_output = stage_along(graph, part, output_axes(graph, part)[*row_axis]);
+    by_output->pointwise = std::ranges::all_of(by_output->sources, [&](const Source& source) {
+      return !source.first || (source.first == variable(by_output->axis) && source.window == 1 && !source.padding &&
+                               rows_of(graph.tensors[source.tensor]).count >= by_output->steps);
+    });
+    if (reads_rows(*by_output)) return by_output;
+  }
+  for (const Axis& axis : part.reduction ? part.reduction->axes : std::vector<Axis>()) {
+    Stage stage = stage_along(graph, part, axis);
+    stage.accumulates = true;
+    if (reads_rows(stage)) return stage;
+  }
+  return by_output;
+}
+
+Bytes sums_bytes(const Graph& graph, const Stage& stage) {
+  if (!stage.accumulates || !stage.part.reduction) return 0;
+  return element_count(graph.tensors[stage.part.output].shape) * size_of(stage.part.reduction->term.type());
+}
+
+}  // namespace weir

@@ -1,0 +1,37 @@
+// How a nest uses a target's registers. A reduction keeps a grid of accumulators, pixels by vectors of channels, and
+// the way that its data varies over the grid picks the schedule:
+//
+//   outer product   the data is the same for all channels: broadcast it, against a vector of weights
+//   depthwise       each lane has data of its own, as in a depthwise convolution or a pool
+//   along lanes     the vectors run along the reduction, and are summed across at the end
+//
+// With one lane to a vector, the same schedules give portable C.
+#pragma once
+
+#include "weir/target/target.h"
+#include "weir/tile/staging.h"
+
+namespace weir {
+
+enum class Schedule { map, outer_product, depthwise, along_lanes };
+
+struct Tile {
+  Schedule schedule = Schedule::map;
+  int lanes = 1;
+  int pixels = 1;
+  int vectors = 1;
+  std::optional<Dot> dot;
+  std::optional<Staging> staging;
+  bool channels_outside = false;  // Keep a tile's weights in the cache and pass the pixels by, not the reverse.
+
+  double cycles = 0;  // of one call, with all of its data in the fastest memory
+  Bytes scratch = 0;
+
+  // How many channels one accumulator stands for.
+  int channels_per_vector() const { return schedule == Schedule::along_lanes ? 1 : lanes; }
+};
+
+// The tile with the fewest cycles.
+Tile choose_tile(const Nest& nest, const Target& target);
+
+}  // namespace weir
