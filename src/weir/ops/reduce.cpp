@@ -46,19 +46,6 @@ Multiplier divided(Multiplier multiplier, int64_t count) {
   return {static_cast<int32_t>((int64_t{multiplier.mantissa} << bits) / count), multiplier.exponent - bits};
 }
 
-Tensor quantized_sum_over(Builder& b, const Tensor& x, const Over& over, Affine output, int64_t divisor) {
-  require_type(x, Scalar::i8, "a quantized operand");
-  const Affine input = affine_of(x);
-  const int64_t count = element_count(window_of(x, over));
-  if (count == 0) fail("an empty axis of a quantized tensor cannot be reduced");
-  const Multiplier multiplier = divided(multiplier_for(double{input.scale} / output.scale), divisor);
-  const auto widen = [](const Expr& stored) { return cast(Scalar::i32, stored); };
-  const auto finish = [&](const Expr& total) {
-    return to_stored(rescale(total - input.zero_point * count, multiplier), Scalar::i8, output);
-  };
-  return with_affine(reduce(b, x, over, Op::add, widen, finish), output);
-}
-
 }  // namespace
 
 Tensor reduce(Builder& b, const Tensor& x, const Over& over, Op combine, const Unary& before, const Unary& after) {
@@ -101,11 +88,16 @@ Tensor product(Builder& b, const Tensor& x, const Over& over) {
 }
 
 Tensor quantized_mean(Builder& b, const Tensor& x, const Over& over, Affine output) {
-  return quantized_sum_over(b, x, over, output, element_count(window_of(x, over)));
-}
-
-Tensor quantized_sum(Builder& b, const Tensor& x, const Over& over, Affine output) {
-  return quantized_sum_over(b, x, over, output, 1);
+  require_type(x, Scalar::i8, "a quantized operand");
+  const Affine input = affine_of(x);
+  const int64_t count = element_count(window_of(x, over));
+  if (count == 0) fail("an empty axis of a quantized tensor cannot be reduced");
+  const Multiplier multiplier = divided(multiplier_for(double{input.scale} / output.scale), count);
+  const auto widen = [](const Expr& stored) { return cast(Scalar::i32, stored); };
+  const auto finish = [&](const Expr& total) {
+    return to_stored(rescale(total - input.zero_point * count, multiplier), Scalar::i8, output);
+  };
+  return with_affine(reduce(b, x, over, Op::add, widen, finish), output);
 }
 
 Tensor index_of_extreme(Builder& b, const Tensor& x, const Extreme& extreme) {

@@ -23,7 +23,6 @@ Tensor product(Builder& b, const Tensor& x, const Over& over);
 
 // Of int8.
 Tensor quantized_mean(Builder& b, const Tensor& x, const Over& over, Affine output);
-Tensor quantized_sum(Builder& b, const Tensor& x, const Over& over, Affine output);
 
 struct Extreme {
   Op combine = Op::max;  // or min

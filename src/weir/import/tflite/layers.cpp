@@ -85,11 +85,7 @@ Tensors reduce(Node& node) {
   return {ops::reduce(node.builder, node.input(0), reduced_axes(node), combine)};
 }
 
-Tensors sum(Node& node) {
-  if (!node.is_quantized()) return reduce<Op::add>(node);
-  return {ops::quantized_sum(node.builder, node.input(0), reduced_axes(node), node.output_affine())};
-}
-
+Tensors sum(Node& node) { return {ops::reduce(node.builder, node.plain_input(0), reduced_axes(node), Op::add)}; }
 Tensors product(Node& node) { return {ops::product(node.builder, node.plain_input(0), reduced_axes(node))}; }
 
 template <Op combine>

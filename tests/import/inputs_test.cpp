@@ -1,0 +1,105 @@
+#include "weir/import/inputs.h"
+
+#include <gmock/gmock.h>
+
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class Inputs : public testing::Test {
+ protected:
+  Inputs() {
+    options.notice = [this](const std::string& text) { notices.push_back(text); };
+  }
+
+  void declare(const std::string& name, const std::vector<Dimension>& dimensions) {
+    inputs.push_back({name, Scalar::f32, dimensions});
+  }
+
+  // Of the graph's inputs.
+  std::vector<Shape> shapes() {
+    Builder b;
+    bind_inputs(b, inputs, options);
+    const Graph graph = std::move(b).finish();
+    std::vector<Shape> result;
+    for (const Boundary& input : graph.inputs) result.push_back(input.port.shape);
+    return result;
+  }
+
+  void expect_error(const std::string& text) {
+    EXPECT_THAT([&] { shapes(); }, testing::ThrowsMessage<Error>(HasSubstr(text)));
+  }
+
+  const Dimension batch{.symbol = "batch"};
+  const Dimension open;
+  std::vector<DeclaredInput> inputs;
+  ImportOptions options;
+  std::vector<std::string> notices;
+};
+
+TEST_F(Inputs, LoneDynamicBatchIsOneWithANotice) {
+  declare("image", {batch, {3}});
+  EXPECT_THAT(shapes(), ElementsAre(Shape{1, 3}));
+  EXPECT_THAT(notices, ElementsAre(HasSubstr("\"image\" has a dynamic batch")));
+}
+
+TEST_F(Inputs, OtherDynamicDimensionsNeedAShape) {
+  declare("image", {batch, {3}, open});
+  expect_error("dynamic shape batch x 3 x ?; fix it with an option like --shape image=1x3x1");
+  options.shapes["image"] = {2, 3, 7};
+  EXPECT_THAT(shapes(), ElementsAre(Shape{2, 3, 7}));
+  EXPECT_THAT(notices, IsEmpty());
+}
+
+TEST_F(Inputs, SymbolCarriesToOtherInputs) {
+  declare("mask", {batch});
+  declare("image", {batch, {3}});
+  options.shapes["image"] = {4, 3};
+  EXPECT_THAT(shapes(), ElementsAre(Shape{4}, Shape{4, 3}));
+}
+
+TEST_F(Inputs, ShapeCannotChangeWhatIsFixed) {
+  declare("image", {batch, {3}});
+  options.shapes["image"] = {1, 4};
+  expect_error("the shape 1x4, but the model declares batch x 3");
+  options.shapes["image"] = {3};
+  expect_error("the shape 3, but");
+}
+
+TEST_F(Inputs, UnknownNameListsTheRealOnes) {
+  declare("image", {});
+  declare("mask", {});
+  options.shapes["input"] = {1};
+  expect_error(R"(--shape names "input", which is not an input; the model has "image", "mask")");
+}
+
+TEST_F(Inputs, GivenShapesSkipConstantsAndFillOnlyWhatIsOpen) {
+  declare("rate", {{1}});
+  declare("audio", {open, {2}});
+  declare("gain", {open});
+  options.constants.emplace("rate", Array::of_reals(Scalar::f32, {1}, {8000}));
+  options.shapes["gain"] = {5};
+  options.given_shapes = {{7, 9}, {6}};
+  EXPECT_THAT(shapes(), ElementsAre(Shape{7, 2}, Shape{5}));
+}
+
+TEST_F(Inputs, ConstantMustHaveTheDeclaredType) {
+  declare("rate", {});
+  options.constants.emplace("rate", Array::of_integers(Scalar::i64, {}, {8000}));
+  expect_error("int64 values, but the model declares float32");
+}
+
+TEST_F(Inputs, OpenRankComesFromTheArray) {
+  inputs.push_back({"x"});
+  expect_error("has no declared shape");
+  options.given_shapes = {{2, 2}};
+  EXPECT_THAT(shapes(), ElementsAre(Shape{2, 2}));
+}
+
+}  // namespace
+}  // namespace weir
