@@ -75,6 +75,7 @@ TFLITE_FAULTS: dict[str, Callable[[TfliteModel, Value], object]] = {
     "different quantizations": lambda m, x: m.op("CONCATENATION", x, m.input(*x.shape)),
     "another quantization than its operands": lambda m, x: m.op("CONCATENATION", x, x, affine=(1, 0)),
     "declared int16, but only int8": lambda m, x: m.op("RELU", x, dtype=np.int16, affine=(1, 0)),
+    "a scale of 1/256": lambda m, x: m.op("SOFTMAX", x, table=options("Softmax", beta=1.0)),
     "has no scale and zero point": lambda m, x: m.op("RELU", x, dtype=np.int8),
     "the zero point 300 is outside int8": lambda m, x: m.op("RELU", x, affine=(1, 300)),
     '"batch_dims" is not supported': lambda m, x: m.op("GATHER", x, [[0]], table=options("Gather", batchDims=1)),

@@ -1,4 +1,6 @@
 // TFLite's convolutions, matrix products, pools and reductions.
+#include <cmath>
+
 #include "weir/import/tflite/node.h"
 #include "weir/ops/checks.h"
 #include "weir/ops/convolution.h"
@@ -63,6 +65,11 @@ Tensors softmax(Node& node) {
   const float beta = node.options<schema::SoftmaxOptionsT>().beta;
   const Tensor& x = node.input(0);
   if (!node.is_quantized()) return {ops::softmax(node.builder, x, {ops::axis_in(-1, x.rank())}, beta)};
+  const ops::Affine output = node.output_affine();
+  if (output.zero_point != ops::kProbability.zero_point ||
+      std::abs(output.scale / ops::kProbability.scale - 1) > 1e-3) {
+    fail("a quantized result must be int8 with a scale of 1/256 and a zero point of -128");
+  }
   return {ops::quantized_softmax(node.builder, x, beta)};
 }
 
