@@ -16,7 +16,7 @@ std::vector<Expr*> formulas_of(Nest& nest) {
   return formulas;
 }
 
-void bind(Nest& nest, const Bindings& bindings) {
+void rebind(Nest& nest, const Bindings& bindings) {
   const Ranges ranges = ranges_of(nest);
   for (Expr* formula : formulas_of(nest)) *formula = simplify(substitute(*formula, bindings), ranges);
 }
@@ -85,7 +85,7 @@ bool split_one_axis(Nest& nest) {
         const std::string whole = axis->name;
         *axis = {whole + "a", axis->extent / inner};
         nest.outer.insert(axis + 1, {whole + "b", inner});
-        bind(nest, {{whole, variable(whole + "a") * inner + variable(whole + "b")}});
+        rebind(nest, {{whole, variable(whole + "a") * inner + variable(whole + "b")}});
         return true;
       }
     }
@@ -105,7 +105,7 @@ void merge_axes(Nest& nest, std::vector<Axis>& axes) {
     if (!std::ranges::all_of(formulas_of(nest), unchanged)) continue;
     axes[inner].extent *= a.extent;
     axes.erase(axes.begin() + static_cast<ptrdiff_t>(inner) - 1);
-    bind(nest, {{a.name, 0}});
+    rebind(nest, {{a.name, 0}});
   }
 }
 
@@ -131,7 +131,7 @@ void name_axes(Nest& nest) {
   };
   rename(nest.outer, "n");
   if (nest.reduction) rename(nest.reduction->axes, "k");
-  bind(nest, names);
+  rebind(nest, names);
 }
 
 }  // namespace
@@ -160,7 +160,7 @@ Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows) {
   for (Axis& axis : stage.accumulates ? window : nest.outer) {
     if (axis.name == stage.axis) axis.extent = rows;
   }
-  bind(nest, {});
+  rebind(nest, {});
   for (std::vector<Axis>* axes : {&nest.outer, &window}) {
     std::erase_if(*axes, [](const Axis& axis) { return axis.extent == 1; });
   }
