@@ -14,6 +14,7 @@ using Symbols = std::map<std::string, int64_t>;
 // "batch x 3 x ? x ?"
 std::string declared_text(const std::vector<Dimension>& dimensions) {
   std::vector<std::string> words;
+  words.reserve(dimensions.size());
   for (const Dimension& d : dimensions) {
     words.push_back(d.extent ? std::to_string(*d.extent) : d.symbol.empty() ? "?" : d.symbol);
   }
