@@ -8,9 +8,12 @@ namespace {
 // Each scattered row is an entry in a table and a block to place.
 constexpr int64_t kMostScatteredRows = 4096;
 
-// Stripes are higher than a few rows only while they stay this small, which is where the calls would dominate.
-constexpr int64_t kOrdinaryHeight = 8;
-constexpr Bytes kSmallStripe = 8192;
+// A stage's calls would cost more than its work if it had this many stripes, each smaller than this.
+constexpr int64_t kManyStripes = 1024;
+constexpr Bytes kTinyStripe = 256;
+
+// The heights that are tried: this many, each twice the one before.
+constexpr int kHeights = 4;
 
 // A larger plan must be this much faster to be worth keeping.
 constexpr double kLeastGain = 0.0005;
@@ -107,19 +110,22 @@ class Search {
       baseline = std::max(baseline, singles.back()->price.bytes);
     }
     Fronts rings(graph_.parts.size());
-    Fronts any(graph_.parts.size());
+    Fronts mixed(graph_.parts.size());
+    Fronts rows(graph_.parts.size());
     for (size_t begin = 0; begin < graph_.parts.size(); ++begin) {
       rings.settle(begin);
-      any.settle(begin);
+      mixed.settle(begin);
+      rows.settle(begin);
+      const bool scatters = striped_[begin] && striped_[begin]->steps <= kManyStripes;
       for (const Choice& choice : choices_from(begin, singles[begin], baseline)) {
         if (!choice->cascade.scattered) rings.offer(begin, choice);
-        any.offer(begin, choice);
+        if (choice->cascade.scattered || !scatters) rows.offer(begin, choice);
+        mixed.offer(begin, choice);
       }
     }
     std::vector<Draft> drafts = rings.drafts(1);
-    for (Draft& draft : any.drafts(kScatteredSpacing)) {
-      const auto scattered = [](const PricedCascade& priced) { return priced.cascade.scattered; };
-      if (std::ranges::any_of(draft.cascades, scattered)) drafts.push_back(std::move(draft));
+    for (Fronts* fronts : {&mixed, &rows}) {
+      std::ranges::move(fronts->drafts(kScatteredSpacing), std::back_inserter(drafts));
     }
     return drafts;
   }
@@ -136,18 +142,21 @@ class Search {
     for (size_t part = begin; part < graph_.parts.size() && can_join(cascade, part); ++part) {
       cascade.slots.push_back({striped_[part]});
       if (!set_periods(cascade)) continue;
-      Bytes least_rolling = 0;
-      for (const int64_t height : heights_for(cascade)) {
-        cascade.height = height;
-        set_lags(cascade);
-        if (cascade.slots.size() > 1) least_rolling = add(cascade)->price.rolling;
-        if (height > 1 || !can_scatter(cascade)) continue;
+      cascade.height = lowest_height(cascade);
+      set_lags(cascade);
+      if (can_scatter(cascade)) {
         Cascade scattered = cascade;
         scattered.scattered = true;
         add(scattered);
         if (mark_recomputed(scattered)) add(scattered);
       }
-      if (least_rolling > 2 * baseline) break;
+      if (cascade.slots.size() == 1) continue;
+      if (add(cascade)->price.rolling > 2 * baseline) break;
+      for (int tried = 1; tried < kHeights && ticks_of(cascade) > 2; ++tried) {
+        cascade.height *= 2;
+        set_lags(cascade);
+        add(cascade);
+      }
     }
     return choices;
   }
@@ -160,25 +169,19 @@ class Search {
            });
   }
 
-  // Highest first.
-  std::vector<int64_t> heights_for(const Cascade& cascade) const {
-    int64_t steps = 0;
-    Bytes widest = 0;
+  int64_t lowest_height(const Cascade& cascade) const {
+    int64_t height = 1;
     for (const Slot& slot : cascade.slots) {
-      steps = std::max(steps, slot.stage->steps);
-      widest = std::max(widest, rows_of(graph_.tensors[slot.stage->part.output]).bytes);
+      const Bytes row = rows_of(graph_.tensors[slot.stage->part.output]).bytes;
+      while (slot.stage->steps > height * kManyStripes && height * row < kTinyStripe) height *= 2;
     }
-    std::vector<int64_t> heights{1};
-    for (int64_t height = 2; height < steps; height *= height < kOrdinaryHeight ? 2 : 4) {
-      if (height <= kOrdinaryHeight || height * widest <= kSmallStripe) heights.insert(heights.begin(), height);
-    }
-    return heights;
+    return height;
   }
 
   static bool can_scatter(const Cascade& cascade) {
     int64_t rows = 0;
     for (const Slot& slot : cascade.slots) rows += slot.stage->steps;
-    return rows <= kMostScatteredRows;
+    return cascade.height == 1 && rows <= kMostScatteredRows;
   }
 
   // Marks each pointwise stage that widens its rows for one reader whose windows overlap.

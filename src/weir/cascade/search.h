@@ -17,8 +17,8 @@ struct Draft {
   double cycles = 0;
 };
 
-// The front with rings alone, and the front where rows may be scattered. Prices are estimates of what placement will
-// reach, hopeful ones for scattered rows, so neither front is allowed to prune the other.
+// Three fronts: with rings alone, with rows scattered wherever they can be, and with a mixture. Prices only estimate
+// what placement will reach, and a mixture's are the most hopeful, so no front is allowed to prune another.
 std::vector<Draft> search_cascades(const Graph& graph, const Target& target, Io io);
 
 // Each part on its own.

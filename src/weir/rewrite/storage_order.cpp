@@ -95,7 +95,8 @@ class Chooser {
     if (!factors || !read || !is_input(graph_, tensor_of(read->load))) return;
     const Tensor input = graph_.tensors[tensor_of(read->load)];
     const Order order = sorted_axes(input.rank(), [&](size_t axis) {
-      return std::ranges::all_of(find_all(read->load.arg(axis), Op::variable),
+      return input.shape[axis] > 1 &&
+             std::ranges::all_of(find_all(read->load.arg(axis), Op::variable),
                                  [&](const Expr& used) { return uses(factors->weight, used.name()); });
     });
     if (!moves_elements(order, input.shape)) return;

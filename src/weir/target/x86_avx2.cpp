@@ -189,7 +189,17 @@ Instructions pairs() {
        "int32_t pair;\nmemcpy(&pair, a, sizeof pair);\nreturn _mm256_set1_epi32(pair);",
        0.5},
       {"bitcast", kPairs, kI32, "{0}", 0},
-      {"dot", kI32, kPairs, "_mm256_add_epi32({0}, _mm256_madd_epi16({1}, {2}))", 0.5},
+      // From the intrinsics, GCC keeps two copies of each sum and computes all products before it adds any, and spills.
+      {"dot", kI32, kPairs,
+       "#if defined(__GNUC__)\n"
+       "__m256i products;\n"
+       "__asm__(\"vpmaddwd {%3, %2, %1|%1, %2, %3}\\n\\tvpaddd {%1, %0, %0|%0, %0, %1}\"\n"
+       "        : \"+x\"(a), \"=&x\"(products) : \"x\"(b), \"x\"(c));\n"
+       "return a;\n"
+       "#else\n"
+       "return _mm256_add_epi32(a, _mm256_madd_epi16(b, c));\n"
+       "#endif",
+       0.5},
   };
 }
 
@@ -209,7 +219,7 @@ Target x86_avx2() {
       .memories = {{"L1", 32 << 10, 0}, {"L2", 448 << 10, 0.008}, {"L3", 8 << 20, 0.04}, {"DRAM", INT64_MAX, 0.15}},
       .dots =
           {{.op = Op::fma, .operand = Scalar::f32, .sum = Scalar::f32, .cycles = 0.5, .latency = 4},
-           {.op = Op::dot, .operand = Scalar::i16, .sum = Scalar::i32, .depth = 2, .cycles = 0.5, .temporaries = 2}},
+           {.op = Op::dot, .operand = Scalar::i16, .sum = Scalar::i32, .depth = 2, .cycles = 0.5, .temporaries = 1}},
       .vector_types = {{Scalar::f32, 8, "__m256"},
                        {Scalar::i32, 8, "__m256i"},
                        {Scalar::i16, 8, "__m256i"},

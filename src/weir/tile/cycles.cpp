@@ -36,6 +36,7 @@ double cycles_of_node(const Expr& e, const Target& target) {
   const int lanes = e.type().lanes;
   if (e.op() == Op::constant || e.op() == Op::variable) return 0;
   if (lanes == 1) return e.op() == Op::load ? target.load_cycles : scalar_work(e) * target.scalar_cycles;
+  if (e.op() == Op::broadcast && e.arg(0).op() == Op::load) return 0;  // The load itself broadcasts.
   const Type operand = e.op() == Op::load ? e.type() : e.args().back().type();
   const std::string_view name = e.op() == Op::load && lanes < target.lanes ? "load_part" : name_of(e.op());
   const Instruction* instruction = find_instruction(target, name, e.type(), operand);

@@ -57,6 +57,12 @@ std::optional<Dot> dot_for(const Reduction& reduction, const Factors& factors, c
   return std::nullopt;
 }
 
+bool weights_leave_cache(const Nest& nest, const Reduction& reduction, const Target& target) {
+  const double weights =
+      count_of(reduction.axes) * static_cast<double>(nest.lane.extent * size_of(reduction.term.type()));
+  return weights > static_cast<double>(target.memories.front().size);
+}
+
 // Prices the grids of one schedule.
 class Pricer {
  public:
@@ -75,10 +81,10 @@ class Pricer {
     const bool guarded_by_lane = read && uses(read->guard, nest.lane.name);
     const Expr data = read && !guarded_by_lane ? read->load : factors.data;
     data_cycles_ = cycles_of(widened(data, along ? reduction.axes.back().name : nest.lane.name, tile_.lanes), target);
-    weight_cycles_ = factors.weight ? target.load_cycles : 0;
+    weight_cycles_ = !factors.weight ? 0 : target.load_cycles * (weights_leave_cache(nest, reduction, target) ? 2 : 1);
     const double plain = (tile_.lanes > 1 ? 0.75 : target.scalar_cycles) * (factors.weight ? 2 : 1);
     combine_cycles_ = tile_.dot ? tile_.dot->cycles : plain;
-    latency_ = is_float(reduction.term.type().scalar) ? 4 : 1;
+    latency_ = is_float(reduction.term.type().scalar) ? 4.5 : 1;
     if (along) steps_ /= tile_.lanes;
     if (tile_.staging) {
       steps_ = count_of({tile_.staging->rows}) * count_of(tile_.staging->taps) *
@@ -156,12 +162,6 @@ bool runs_along_lanes(const Reduction& reduction, int lanes) {
   return extent >= lanes && (reduction.axes.size() == 1 || extent % lanes == 0);
 }
 
-bool weights_outweigh_data(const Nest& nest, const Reduction& reduction, const Target& target) {
-  const double weights =
-      count_of(reduction.axes) * static_cast<double>(nest.lane.extent * size_of(reduction.term.type()));
-  return nest.lane.extent > nest.pixel.extent && weights > static_cast<double>(target.memories.front().size);
-}
-
 std::vector<Tile> reduction_tiles(const Nest& nest, const Reduction& reduction, const Target& target) {
   const Factors factors = factors_of(nest, reduction.term);
   const Schedule schedule = uses(factors.data, nest.lane.name) ? Schedule::depthwise : Schedule::outer_product;
@@ -176,7 +176,8 @@ std::vector<Tile> reduction_tiles(const Nest& nest, const Reduction& reduction, 
     if (tile.staging && tile.dot) {
       tile.scratch = tile.staging->rows.extent * tile.staging->padded_span(tile.pixels) * size_of(tile.dot->operand);
     } else {
-      tile.channels_outside = schedule == Schedule::outer_product && weights_outweigh_data(nest, reduction, target);
+      tile.channels_outside = schedule == Schedule::outer_product && nest.lane.extent > nest.pixel.extent &&
+                              weights_leave_cache(nest, reduction, target);
     }
   }
   return tiles;
