@@ -7,5 +7,9 @@ namespace weir {
 
 Target portable_c();
 Target x86_avx2();
+Target cortex_m0();
+Target cortex_m4();
+Target cortex_m55();
+Target riscv32();
 
 }  // namespace weir

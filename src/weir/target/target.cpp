@@ -27,6 +27,7 @@ bool held_in(const Target& target, Type type, Type listed) {
 Target portable_c() {
   return {
       .name = "c",
+      .machine = "c",
       .registers = 14,
       .scalar_cycles = 0.5,
       .load_cycles = 0.5,
@@ -36,12 +37,17 @@ Target portable_c() {
 }
 
 Target target_named(const std::string& name) {
-  if (name == "x86-avx2" || (name == "host" && has_avx2())) return x86_avx2();
-  if (name == "c" || name == "host") return portable_c();
-  fail("there is no target \"{}\"; the targets are host, c and x86-avx2", name);
+  if (name == "host") return has_avx2() ? x86_avx2() : portable_c();
+  std::string names = "host";
+  for (const auto describe : {portable_c, x86_avx2, cortex_m0, cortex_m4, cortex_m55, riscv32}) {
+    Target target = describe();
+    if (target.name == name) return target;
+    names += ", " + target.name;
+  }
+  fail("there is no target \"{}\"; the targets are {}", name, names);
 }
 
-bool runs_here(const Target& target) { return target.name != "x86-avx2" || has_avx2(); }
+bool runs_here(const Target& target) { return target.machine == "c" || (target.machine == "x86-avx2" && has_avx2()); }
 
 const Register* register_for(const Target& target, Type type) {
   const Register* best = nullptr;

@@ -49,6 +49,7 @@ struct Instruction {
 
 struct Target {
   std::string name;
+  std::string machine;  // The built-in target whose instructions it uses, and so what can run it.
   std::vector<std::string> cflags;
   std::vector<std::string> headers;  // that the instructions need
   Bytes alignment = 8;               // of the workspace

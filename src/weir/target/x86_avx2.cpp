@@ -208,6 +208,7 @@ Instructions pairs() {
 Target x86_avx2() {
   Target target{
       .name = "x86-avx2",
+      .machine = "x86-avx2",
       .cflags = {"-mavx2", "-mfma"},
       .headers = {"immintrin.h"},
       .alignment = 32,
