@@ -31,7 +31,7 @@ Json describe(const Artifacts& artifacts, const Target& target) {
   return {{"format", kFormat},
           {"name", interface.name},
           {"target", target.name},
-          {"io", interface.io == Io::shared ? "shared" : "separate"},
+          {"io", name_of(interface.io)},
           {"sources", sources_of(artifacts)},
           {"cflags", target.cflags},
           {"inputs", describe(interface.inputs)},

@@ -1,6 +1,24 @@
-// What the caller of generated code needs to know about a module's entry.
+// What the caller of generated code needs to know about a module's entry:
+//
+//   separate   int NAME_run(const T *input0, ..., U *output0, ..., void *workspace);
+//   shared     int NAME_run(void *workspace);
+//   stream     int NAME_run(NAME_reader read, void *user, U *output0, ..., void *workspace);
+//
+//   typedef int (*NAME_reader)(void *user, int input, size_t offset, size_t size, void *destination);
+//
+// If `has_context`, a `const NAME_context *context` comes first in each. It has only the members that are needed, in
+// this order, and all that they point to is aligned to NAME_WORKSPACE_ALIGN:
+//
+//   typedef struct {
+//     void *workspace_dtcm;   for each of `other_workspaces`: NAME_WORKSPACE_DTCM_SIZE bytes, which may be 0
+//     const void *weights;    if `weights_file`: the NAME_WEIGHTS_SIZE bytes of the file NAME.weights
+//     NAME_hook hook;         if `hook`: int (*)(void *user), or null. A result other than 0 cancels the run.
+//     void *hook_user;        if `hook`
+//   } NAME_context;
 #pragma once
 
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -8,8 +26,15 @@
 
 namespace weir {
 
-// With separate arrays, the entry takes the inputs, the outputs and then, unless it needs none, the workspace. With
-// shared ones it takes only the workspace.
+// A model's share of one of the memories in a target file.
+struct Region {
+  std::string memory;   // a C identifier in lower case; macros have it in upper case
+  std::string section;  // the linker's, or empty
+  Bytes size = 0;
+  std::set<std::string> constants;  // those of the module that lie there
+};
+
+// The entry's parameters are the caller's arrays, the context's buffers and then, unless it needs none, the workspace.
 struct Interface {
   std::string name;   // a C identifier
   std::string model;  // the model's file name, for the comment on top
@@ -20,14 +45,26 @@ struct Interface {
   std::vector<Bytes> output_offsets;
   Bytes workspace = 0;
   Bytes alignment = 1;
+
+  Bytes read_max = 0;  // the largest piece of a streamed input
+  bool hook = false;
+  std::optional<Bytes> weights_file;  // the size of NAME.weights, which is then among the generated files
+
+  std::string workspace_section;  // the linker's, or empty
+  std::vector<Region> other_workspaces;
+  std::vector<Region> weight_stores;  // The generated source puts constants in their sections.
 };
 
-// The workspace, and the arrays that the caller must hold beside it.
+inline bool has_context(const Interface& interface) {
+  return interface.hook || interface.weights_file || !interface.other_workspaces.empty();
+}
+
+// The workspaces, and the arrays that the caller must hold beside them.
 inline Bytes ram_bytes(const Interface& interface) {
   Bytes bytes = interface.workspace;
-  if (interface.io == Io::shared) return bytes;
-  for (const Port& port : interface.inputs) bytes += bytes_of(port);
-  for (const Port& port : interface.outputs) bytes += bytes_of(port);
+  for (const Region& region : interface.other_workspaces) bytes += region.size;
+  for (const Port& port : interface.inputs) bytes += interface.io == Io::separate ? bytes_of(port) : 0;
+  for (const Port& port : interface.outputs) bytes += interface.io == Io::shared ? 0 : bytes_of(port);
   return bytes;
 }
 

@@ -26,6 +26,7 @@ struct Tensor {
   std::optional<Quantization> quantization;  // For ops/ to read. Parts spell their arithmetic out.
   std::optional<Array> data;                 // of a constant
   std::optional<size_t> row_axis;            // The axis that stripes cut. Without one, the tensor is a single row.
+  int code_bits = 0;                         // Of a compressed constant: the bits that stand for one element.
 
   size_t rank() const { return shape.size(); }
 

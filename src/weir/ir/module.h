@@ -120,6 +120,10 @@ struct Function {
   std::vector<Parameter> parameters;
   Block body;
   std::optional<Bytes> workspace;  // Set by the `workspace` pass.
+
+  // Whoever runs the module supplies it, so it has no body. Only the entry calls it. It returns a status, and any but 0
+  // ends the run with that status.
+  bool external = false;
 };
 
 // A read-only buffer that every function sees.
@@ -137,6 +141,10 @@ struct Module {
 
 // The u8 parameter of this name holds a function's workspace.
 inline const std::string kWorkspace = "workspace";
+
+// The external functions that generated code can be given: reader(input, offset, size, destination) and hook().
+inline const std::string kReader = "reader";
+inline const std::string kHook = "hook";
 
 Buffer buffer_of(const Constant& constant);
 

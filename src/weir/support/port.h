@@ -27,7 +27,10 @@ struct Port {
 
 inline Bytes bytes_of(const Port& port) { return checked_multiply(element_count(port.shape), size_of(port.type)); }
 
-// Who holds the inputs and outputs: the caller's own arrays, or the workspace.
-enum class Io { separate, shared };
+// Who holds the inputs and outputs: the caller's own arrays, or the workspace. A streamed input is pulled from the
+// caller piece by piece, and its outputs are the caller's.
+enum class Io { separate, shared, stream };
+
+inline std::string name_of(Io io) { return io == Io::separate ? "separate" : io == Io::shared ? "shared" : "stream"; }
 
 }  // namespace weir

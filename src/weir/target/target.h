@@ -16,6 +16,18 @@ struct MemoryLevel {
   double cycles_per_byte = 0;  // What streaming through it adds to the arithmetic.
 };
 
+// A memory with addresses of its own, from a target file. Unlike a cache, it holds only what the plan puts there.
+struct Bank {
+  std::string name;
+  Bytes size = 0;        // that the model may use
+  double bandwidth = 1;  // in bytes a cycle, during a burst
+  double latency = 0;    // the cycles before each burst
+  Bytes burst = 1;
+  std::string section;  // the linker's, or empty
+
+  double cycles_per_byte() const { return 1 / bandwidth + latency / static_cast<double>(burst); }
+};
+
 // A multiply-accumulate instruction. Each lane of its sums gains `depth` products.
 struct Dot {
   Op op = Op::fma;  // fma or dot
@@ -60,6 +72,8 @@ struct Target {
   double load_cycles = 1;
   double call_cycles = 1;
   std::vector<MemoryLevel> memories;  // Fastest first. The last holds anything.
+  std::vector<Bank> tensor_banks;     // The first holds the workspace. If there is none, that has no limit.
+  std::vector<Bank> weight_banks;     // Fastest first.
 
   std::vector<Dot> dots;
   std::vector<Register> vector_types;
