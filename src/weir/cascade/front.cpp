@@ -6,14 +6,19 @@
 
 namespace weir {
 
-Front::Front(const Graph& graph, const std::vector<Draft>& drafts, const Target& target, Io io) {
+Front::Front(const Graph& graph, const std::vector<Draft>& drafts, const Target& target, Io io)
+    : graph_(std::make_shared<const Graph>(graph)) {
   for (const Draft& draft : drafts) layouts_.emplace_back(graph, draft, target, io);
   std::ranges::stable_sort(layouts_, {}, &Layout::cycles);
 }
 
 const Plan& Front::plan(size_t index) {
-  const auto known = plans_.find(index);
-  return known != plans_.end() ? known->second : plans_[index] = layouts_[index].placed();
+  const auto [entry, fresh] = plans_.try_emplace(index);
+  if (fresh) {
+    entry->second = layouts_[index].placed();
+    entry->second.graph = graph_;
+  }
+  return entry->second;
 }
 
 const Plan& Front::smallest_within(double cycles) {

@@ -25,6 +25,7 @@ class Front {
   const Plan& plan(size_t index);
   const Plan& smallest_within(double cycles);
 
+  std::shared_ptr<const Graph> graph_;
   std::vector<Layout> layouts_;  // fastest first
   std::map<size_t, Plan> plans_;
 };

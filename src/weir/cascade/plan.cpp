@@ -87,7 +87,7 @@ std::map<TensorId, Home> homes_for(const Graph& graph, const Draft& draft, const
 }  // namespace
 
 int64_t recomputed_macs(const Plan& plan) {
-  int64_t macs = 0;
+  int64_t macs = plan.halo_macs;
   for (const PricedCascade& priced : plan.cascades) macs += priced.price.recomputed_macs;
   return macs;
 }

@@ -31,6 +31,11 @@ struct Plan {
   Bytes lower_bound = 0;  // The most bytes that are live at once.
   Bytes ram = 0;          // with the caller's arrays
   double cycles = 0;
+
+  // A front holds plans of the model's graph, and of graphs whose parts are cut into stripes of columns or channels.
+  std::shared_ptr<const Graph> graph;
+  std::map<TensorId, std::string> pieces;  // of the tensors that are cut: "columns 0-29"
+  int64_t halo_macs = 0;                   // that the stripes add to the model's
 };
 
 int64_t recomputed_macs(const Plan& plan);

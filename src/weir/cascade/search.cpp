@@ -102,7 +102,7 @@ class Search {
     return {cascade, costs_.price(cascade, part)};
   }
 
-  std::vector<Draft> run() {
+  std::vector<Draft> run(Bytes ceiling) {
     std::vector<Choice> singles;
     Bytes baseline = 0;
     for (size_t part = 0; part < graph_.parts.size(); ++part) {
@@ -117,7 +117,7 @@ class Search {
       mixed.settle(begin);
       rows.settle(begin);
       const bool scatters = striped_[begin] && striped_[begin]->steps <= kManyStripes;
-      for (const Choice& choice : choices_from(begin, singles[begin], baseline)) {
+      for (const Choice& choice : choices_from(begin, singles[begin], std::min(baseline, ceiling))) {
         if (!choice->cascade.scattered) rings.offer(begin, choice);
         if (choice->cascade.scattered || !scatters) rows.offer(begin, choice);
         mixed.offer(begin, choice);
@@ -211,8 +211,8 @@ class Search {
 
 }  // namespace
 
-std::vector<Draft> search_cascades(const Graph& graph, const Target& target, Io io) {
-  return Search(graph, target, io).run();
+std::vector<Draft> search_cascades(const Graph& graph, const Target& target, Io io, Bytes ceiling) {
+  return Search(graph, target, io).run(ceiling);
 }
 
 Draft without_cascades(const Graph& graph, const Target& target, Io io) {

@@ -37,7 +37,7 @@ Artifacts compile(std::span<const std::byte> file, const std::string& file_name,
     Front front = plans_for(*graph, options);
     const Plan& plan = choose_plan(front, options);
     describe(*graph, plan, artifacts);
-    module = lower(*graph, plan, options.target);
+    module = lower(*plan.graph, plan, options.target);
   } else {
     module = with_interface(std::get<Module>(std::move(model)), interface);
   }

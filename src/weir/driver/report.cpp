@@ -26,7 +26,9 @@ Json stage_report(const Graph& graph, const Plan& plan, const Cascade& cascade, 
                                                 {Home::Kind::whole, "whole"},
                                                 {Home::Kind::ring, "ring"},
                                                 {Home::Kind::scattered, "scattered"}};
+  const auto piece = plan.pieces.find(output.id);
   return {{"layers", stage.part.layers},
+          {"piece", piece == plan.pieces.end() ? "" : piece->second},
           {"dtype", numpy_name(output.type)},
           {"shape", output.shape},
           {"stripe", stripe},
@@ -57,7 +59,7 @@ Json report(std::span<const std::byte> file, const Options& options) {
   for (size_t i = 0; i < plan.cascades.size(); ++i) {
     const auto& [cascade, price] = plan.cascades[i];
     Json stages;
-    for (const Slot& slot : cascade.slots) stages.push_back(stage_report(graph, plan, cascade, slot));
+    for (const Slot& slot : cascade.slots) stages.push_back(stage_report(*plan.graph, plan, cascade, slot));
     result["cascades"].push_back(
         {{"live_bytes", plan.live_bytes[i]}, {"cycles", std::llround(price.cycles)}, {"stages", stages}});
   }
@@ -65,6 +67,8 @@ Json report(std::span<const std::byte> file, const Options& options) {
     result["front"].push_back({{"ram_bytes", other->ram},
                                {"cycles", std::llround(other->cycles)},
                                {"recomputed_macs", recomputed_macs(*other)},
+                               {"workspace_bytes", other->workspace},
+                               {"pieces", other->pieces.size()},
                                {"chosen", other == &plan}});
   }
   return result;
@@ -100,7 +104,8 @@ std::string layers_text(const Json& stage) {
 }
 
 std::string cascades_table(const Json& plan) {
-  std::vector<std::vector<std::string>> rows{{"cascade", "live", "time", "layers", "output", "stripe", "kept", "held"}};
+  std::vector<std::vector<std::string>> rows{
+      {"cascade", "live", "time", "layers", "output", "stripe", "kept", "held", ""}};
   int number = 0;
   for (const Json& cascade : plan["cascades"]) {
     const double share = cascade["cycles"].get<double>() / plan["cycles"].get<double>();
@@ -109,22 +114,23 @@ std::string cascades_table(const Json& plan) {
     for (const Json& stage : cascade["stages"]) {
       row.insert(row.end(), {layers_text(stage), shape_text(stage["shape"]),
                              stage["accumulates"] ? "accumulates" : shape_text(stage["stripe"]), stage["storage"],
-                             size_text(stage["held_bytes"])});
+                             size_text(stage["held_bytes"]), stage["piece"]});
       rows.push_back(std::exchange(row, {"", "", ""}));
     }
   }
-  return table(">>><<<<>", rows);
+  return table(">>><<<<><", rows);
 }
 
 std::string front_table(const Json& plan) {
-  std::vector<std::vector<std::string>> rows{{"RAM", "cycles", "time", "recomputed MACs", "flag"}};
+  std::vector<std::vector<std::string>> rows{{"RAM", "cycles", "time", "recomputed MACs", "pieces", "flag"}};
   const double fastest = std::max(1.0, plan["front"].back()["cycles"].get<double>());
   for (const Json& point : plan["front"]) {
     rows.push_back({size_text(point["ram_bytes"]), point["cycles"].dump(),
                     fmt::format("{:.3f}x", point["cycles"].get<double>() / fastest), point["recomputed_macs"].dump(),
-                    "--ram " + point["ram_bytes"].dump(), point["chosen"] ? "<- this plan" : ""});
+                    point["pieces"].dump(), "--ram " + point["ram_bytes"].dump(),
+                    point["chosen"] ? "<- this plan" : ""});
   }
-  return table(">>>><<", rows);
+  return table(">>>>><<", rows);
 }
 
 }  // namespace
