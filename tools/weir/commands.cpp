@@ -29,10 +29,6 @@ std::string memory_text(const Artifacts& artifacts) {
                      size_text(artifacts.constant_bytes));
 }
 
-std::string time_text(double seconds) {
-  return seconds < 1e-3 ? fmt::format("{:.1f} us", seconds * 1e6) : fmt::format("{:.2f} ms", seconds * 1e3);
-}
-
 Module read_module(const std::filesystem::path& path) {
   const std::vector<std::byte> file = read_file(path);
   try {
@@ -74,12 +70,12 @@ void run_command(const Request& request) {
 void bench_command(const Request& request) {
   const Options options = options_of(request);
   const Artifacts artifacts = compile(request.model, options);
-  const double seconds = median_seconds(artifacts, options.target);
+  const Measurement measurement = measure(artifacts, options.target);
   if (request.json) {
-    fmt::print("{}", manifest(artifacts, options.target, seconds));
+    fmt::print("{}", manifest(artifacts, options.target, measurement));
   } else {
-    fmt::print("{} on {}: {} per inference, {}\n", options.name, options.target.name, time_text(seconds),
-               memory_text(artifacts));
+    fmt::print("{} on {}: {}, {}\n", options.name, options.target.name, summary(measurement), memory_text(artifacts));
+    if (const auto* counts = std::get_if<Counts>(&measurement)) fmt::print("\n{}", layers_table(*counts));
   }
 }
 

@@ -1,85 +1,56 @@
 #include "weir/driver/execute.h"
 
-#include <algorithm>
-#include <cstdlib>
-#include <random>
-#include <sstream>
+#include <cmath>
 
-#include "weir/driver/harness.h"
-#include "weir/driver/manifest.h"
-#include "weir/driver/process.h"
+#include "weir/driver/emulate.h"
+#include "weir/driver/native.h"
 #include "weir/support/error.h"
 #include "weir/support/files.h"
 
 namespace weir {
 namespace {
 
-namespace fs = std::filesystem;
-
-// The hyphen keeps it apart from any model's NAME.c.
-constexpr std::string_view kHarnessSource = "weir-harness.c";
-
-void append_words(std::vector<std::string>& command, const char* variable) {
-  const char* value = std::getenv(variable);
-  std::istringstream words(value == nullptr ? "" : value);
-  for (std::string word; words >> word;) command.push_back(word);
-}
-
-std::vector<std::string> c_compiler(const Target& target) {
-  std::vector<std::string> command;
-  append_words(command, "CC");
-  if (command.empty()) command.emplace_back("cc");
-  command.emplace_back("-O2");
-  command.insert(command.end(), target.cflags.begin(), target.cflags.end());
-  append_words(command, "CFLAGS");
-  return command;
-}
-
-fs::path build_harness(const fs::path& folder, const Artifacts& artifacts, const Target& target) {
-  Files files = artifacts.files;
-  files.emplace(kHarnessSource, harness_source(artifacts.interface));
-  write_files(folder, files);
-
-  fs::path program = folder / "harness";
-  std::vector<std::string> command = c_compiler(target);
-  for (const std::string& source : sources_of(artifacts)) command.push_back(folder / source);
-  command.insert(command.end(), {folder / kHarnessSource, "-lm", "-o", program});
-  at_place("building the generated code with $CC and $CFLAGS", [&] { run_program(command); });
-  return program;
-}
-
-std::vector<std::byte> call_harness(const Artifacts& artifacts, const Target& target, const std::string& mode,
-                                    const std::vector<Array>& inputs) {
-  if (!runs_here(target)) {
-    fail("this machine cannot run code for the target {}; --target host picks one that it can", target.name);
-  }
-  const TemporaryFolder scratch;
-  const fs::path& folder = scratch.path();
-  const fs::path program = build_harness(folder, artifacts, target);
-
+// What the harness loads, end to end.
+std::string bytes_to_load(const Artifacts& artifacts, const std::vector<Array>& inputs) {
   std::string bytes;
   for (const Array& input : inputs) bytes += as_text(input.bytes());
-  write_files(folder, {{"inputs", bytes}});
-  at_place("running the generated code", [&] { run_program({program, mode, folder / "inputs", folder / "results"}); });
-  return read_file(folder / "results");
+  if (artifacts.interface.weights_file) bytes += artifacts.files.at(artifacts.interface.name + ".weights");
+  return bytes;
+}
+
+// xorshift32, which takes three lines in any other firmware that wants the same inputs.
+uint32_t advance(uint32_t& state) {
+  state ^= state << 13;
+  state ^= state >> 17;
+  state ^= state << 5;
+  return state;
 }
 
 // Wide integers are often indices, so they stay 0, which is in every range.
-Array random_array(const Port& port, std::mt19937& random) {
-  std::vector<double> values(element_count(port.shape));
-  if (is_float(port.type)) {
-    std::ranges::generate(values, [&] { return std::uniform_real_distribution(0.0, 1.0)(random); });
-  } else if (size_of(port.type) <= 2) {
-    std::uniform_int_distribution any(lowest(port.type), highest(port.type));
-    std::ranges::generate(values, [&] { return static_cast<double>(any(random)); });
+Value value_from(uint32_t bits, Scalar type) {
+  if (is_float(type)) return {.real = std::ldexp(bits >> 8, -24)};
+  if (size_of(type) > 2) return {0};
+  return {bits >> (type == Scalar::boolean ? 31 : 32 - 8 * size_of(type))};
+}
+
+std::vector<Array> random_inputs(const Interface& interface) {
+  uint32_t state = 2654435761;
+  std::vector<Array> arrays;
+  for (const Port& port : interface.inputs) {
+    std::vector<std::byte> bytes(bytes_of(port));
+    for (size_t at = 0; at < bytes.size(); at += size_of(port.type)) {
+      store_value(port.type, value_from(advance(state), port.type), &bytes[at]);
+    }
+    arrays.emplace_back(port.type, port.shape, std::move(bytes));
   }
-  return Array::of_reals(port.type, port.shape, values);
+  return arrays;
 }
 
 }  // namespace
 
 std::vector<Array> execute(const Artifacts& artifacts, const Target& target, const std::vector<Array>& inputs) {
-  const std::vector<std::byte> results = call_harness(artifacts, target, "run", inputs);
+  const auto run = board_for(target) == nullptr ? run_natively : run_emulated;
+  const std::vector<std::byte> results = run(artifacts, target, bytes_to_load(artifacts, inputs));
   std::vector<Array> outputs;
   auto next = results.begin();
   for (const Port& port : artifacts.interface.outputs) {
@@ -90,18 +61,10 @@ std::vector<Array> execute(const Artifacts& artifacts, const Target& target, con
   return outputs;
 }
 
-double median_seconds(const Artifacts& artifacts, const Target& target) {
-  std::mt19937 random;
-  std::vector<Array> inputs;
-  inputs.reserve(artifacts.interface.inputs.size());
-  for (const Port& port : artifacts.interface.inputs) inputs.push_back(random_array(port, random));
-
-  const std::vector<std::byte> results = call_harness(artifacts, target, "time", inputs);
-  const int64_t count = std::ssize(results) / size_of(Scalar::f64);
-  ensure(count > 0, "the harness times an inference");
-  std::vector<double> seconds = Array(Scalar::f64, {count}, results).reals();
-  std::ranges::nth_element(seconds, seconds.begin() + count / 2);
-  return seconds[count / 2];
+Measurement measure(const Artifacts& artifacts, const Target& target) {
+  const std::string inputs = bytes_to_load(artifacts, random_inputs(artifacts.interface));
+  if (board_for(target) == nullptr) return Timing{median_seconds(artifacts, target, inputs)};
+  return count_emulated(artifacts, target, inputs);
 }
 
 }  // namespace weir

@@ -1,10 +1,12 @@
-// A C `main` for generated code, which calls it through NAME.h as a user would:
+// The part of a test program that calls a model through NAME.h, as a user would. It is the same on this machine and on
+// a board. The C before it provides <string.h> and
 //
-//   harness run INPUTS RESULTS     RESULTS gets the outputs
-//   harness time INPUTS RESULTS    RESULTS gets a double for each timed inference, in seconds
+//   void require(int holds, const char *problem);      stops the program, unless it holds
+//   void *allocate(size_t size, size_t alignment);
 //
-// The files hold raw arrays, end to end. Each array and the workspace is a heap block of its own, of exactly the stated
-// size, so that AddressSanitizer sees any stray access; and starts as junk, so that a read before a write shows.
+// and the C after it calls `prepare()` once, fills the first INPUTS of `arrays`, calls `infer()`, and finds the results
+// in the next OUTPUTS. If CONSUMES_INPUTS, it fills them again before another inference. A file of weights counts as
+// the last input.
 #pragma once
 
 #include <string>
@@ -13,6 +15,9 @@
 
 namespace weir {
 
-std::string harness_source(const Interface& interface);
+// The hyphen keeps it apart from any model's NAME.c.
+inline constexpr std::string_view kHarnessSource = "weir-harness.c";
+
+std::string model_calls(const Interface& interface);
 
 }  // namespace weir

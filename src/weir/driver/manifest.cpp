@@ -26,22 +26,63 @@ Json describe(const std::vector<Port>& ports) {
   return json;
 }
 
+Json describe(const std::vector<Region>& regions) {
+  Json json = Json::array();
+  for (const Region& region : regions) {
+    json.push_back({{"memory", region.memory}, {"section", region.section}, {"bytes", region.size}});
+  }
+  return json;
+}
+
+// What only some options add.
+Json describe_extras(const Interface& interface) {
+  Json json = Json::object();
+  if (interface.io == Io::stream) json["read_max_bytes"] = interface.read_max;
+  if (interface.hook) json["hook"] = true;
+  if (interface.weights_file) {
+    json["weights"] = interface.name + ".weights";
+    json["weights_bytes"] = *interface.weights_file;
+  }
+  if (!interface.workspace_section.empty()) json["workspace_section"] = interface.workspace_section;
+  if (!interface.other_workspaces.empty()) json["other_workspaces"] = describe(interface.other_workspaces);
+  if (!interface.weight_stores.empty()) json["weight_stores"] = describe(interface.weight_stores);
+  return json;
+}
+
 Json describe(const Artifacts& artifacts, const Target& target) {
   const Interface& interface = artifacts.interface;
-  return {{"format", kFormat},
-          {"name", interface.name},
-          {"target", target.name},
-          {"io", name_of(interface.io)},
-          {"sources", sources_of(artifacts)},
-          {"cflags", target.cflags},
-          {"inputs", describe(interface.inputs)},
-          {"outputs", describe(interface.outputs)},
-          {"workspace_bytes", interface.workspace},
-          {"state_bytes", 0},
-          {"ram_bytes", ram_bytes(interface)},
-          {"constant_bytes", artifacts.constant_bytes},
-          {"macs", artifacts.macs},
-          {"recomputed_macs", artifacts.recomputed_macs}};
+  Json json{{"format", kFormat},
+            {"name", interface.name},
+            {"target", target.name},
+            {"io", name_of(interface.io)},
+            {"sources", sources_of(artifacts)},
+            {"cflags", target.cflags},
+            {"inputs", describe(interface.inputs)},
+            {"outputs", describe(interface.outputs)},
+            {"workspace_bytes", interface.workspace},
+            {"state_bytes", 0},
+            {"ram_bytes", ram_bytes(interface)},
+            {"constant_bytes", artifacts.constant_bytes},
+            {"macs", artifacts.macs},
+            {"recomputed_macs", artifacts.recomputed_macs}};
+  json.update(describe_extras(interface));
+  return json;
+}
+
+Json describe(const Timing& timing) { return {{"seconds", timing.seconds}}; }
+
+Json describe(const Counts& counts) {
+  Json layers = Json::array();
+  for (const FunctionCounts& function : counts.functions) {
+    layers.push_back({{"function", function.name},
+                      {"calls", function.calls},
+                      {"instructions", function.instructions},
+                      {"code_bytes", function.code}});
+  }
+  return {{"instructions", counts.instructions},
+          {"stack_bytes", counts.stack},
+          {"flash_bytes", counts.flash},
+          {"layers", layers}};
 }
 
 // A model's names are any bytes, and JSON holds only UTF-8.
@@ -59,9 +100,9 @@ std::vector<std::string> sources_of(const Artifacts& artifacts) {
 
 std::string manifest(const Artifacts& artifacts, const Target& target) { return dump(describe(artifacts, target)); }
 
-std::string manifest(const Artifacts& artifacts, const Target& target, double seconds) {
+std::string manifest(const Artifacts& artifacts, const Target& target, const Measurement& measurement) {
   Json json = describe(artifacts, target);
-  json["seconds"] = seconds;
+  json.update(std::visit([](const auto& figures) { return describe(figures); }, measurement));
   return dump(json);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "weir/driver/compile.h"
+#include "weir/driver/measurement.h"
 
 namespace weir {
 
@@ -13,7 +14,7 @@ std::vector<std::string> sources_of(const Artifacts& artifacts);
 
 std::string manifest(const Artifacts& artifacts, const Target& target);
 
-// The same, with the time of one inference.
-std::string manifest(const Artifacts& artifacts, const Target& target, double seconds);
+// The same, with what `weir bench` found.
+std::string manifest(const Artifacts& artifacts, const Target& target, const Measurement& measurement);
 
 }  // namespace weir

@@ -1,12 +1,34 @@
+// Other programs: compilers, emulators and what they build.
 #pragma once
 
+#include <chrono>
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "weir/support/error.h"
+
 namespace weir {
 
-// Runs a program, found through PATH, and waits for it. No shell is involved, so arguments need no quoting. Unless it
-// exits with 0, throws an Error that says how it ended and holds what it printed.
-void run_program(std::vector<std::string> command);
+struct Confines {
+  std::filesystem::path folder;                  // to run in, if not the current one
+  std::optional<std::chrono::seconds> patience;  // After this the program is killed, and Timeout is thrown.
+};
+
+class Timeout : public Error {
+ public:
+  using Error::Error;
+};
+
+// Runs a program, found through PATH, and returns what it printed. No shell is involved, so arguments need no quoting.
+// Unless it exits with 0, throws an Error that says how it ended and holds what it printed.
+std::string run_program(std::vector<std::string> command, const Confines& confines = {});
+
+// Whether it is on the PATH.
+bool is_installed(const std::string& program);
+
+// Appends the words of an environment variable, if it is set.
+void append_words(std::vector<std::string>& command, const char* variable);
 
 }  // namespace weir

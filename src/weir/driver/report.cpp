@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "weir/driver/model.h"
+#include "weir/driver/table.h"
 #include "weir/emit/c_text.h"
 #include "weir/support/error.h"
 #include "weir/support/files.h"
@@ -77,24 +78,6 @@ Json report(std::span<const std::byte> file, const Options& options) {
 Json report(const std::filesystem::path& model, const Options& options) {
   const std::vector<std::byte> file = read_file(model);
   return at_place(model.string(), [&] { return report(file, options); });
-}
-
-// `alignment` has a '<' or '>' for each column.
-std::string table(std::string_view alignment, const std::vector<std::vector<std::string>>& rows) {
-  std::vector<size_t> widths(alignment.size());
-  for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      text +=
-          alignment[i] == '<' ? fmt::format("  {:<{}}", row[i], widths[i]) : fmt::format("  {:>{}}", row[i], widths[i]);
-    }
-    text.erase(text.find_last_not_of(' ') + 1);
-    text += '\n';
-  }
-  return text;
 }
 
 std::string layers_text(const Json& stage) {

@@ -1,0 +1,17 @@
+// Runs generated code under QEMU, on the board that stands in for its target. Inputs and outputs are raw arrays, end
+// to end. Throws Error if a tool is missing, or if the code faults, strays or hangs.
+#pragma once
+
+#include <vector>
+
+#include "weir/driver/board.h"
+#include "weir/driver/compile.h"
+#include "weir/driver/measurement.h"
+
+namespace weir {
+
+std::vector<std::byte> run_emulated(const Artifacts& artifacts, const Target& target, const std::string& inputs);
+
+Counts count_emulated(const Artifacts& artifacts, const Target& target, const std::string& inputs);
+
+}  // namespace weir

@@ -1,0 +1,41 @@
+#include "weir/driver/measurement.h"
+
+#include <fmt/format.h>
+
+#include "weir/driver/table.h"
+
+namespace weir {
+namespace {
+
+// "7,213,600"
+std::string grouped(int64_t count) {
+  return count < 1000 ? std::to_string(count) : fmt::format("{},{:03}", grouped(count / 1000), count % 1000);
+}
+
+std::string summary_of(const Timing& timing) {
+  return timing.seconds < 1e-3 ? fmt::format("{:.1f} us per inference", timing.seconds * 1e6)
+                               : fmt::format("{:.2f} ms per inference", timing.seconds * 1e3);
+}
+
+std::string summary_of(const Counts& counts) {
+  return fmt::format("{} instructions per inference, {} of flash, {} of stack", grouped(counts.instructions),
+                     size_text(counts.flash), size_text(counts.stack));
+}
+
+}  // namespace
+
+std::string summary(const Measurement& measurement) {
+  return std::visit([](const auto& figures) { return summary_of(figures); }, measurement);
+}
+
+std::string layers_table(const Counts& counts) {
+  std::vector<std::vector<std::string>> rows{{"instructions", "share", "calls", "code bytes", "function"}};
+  for (const FunctionCounts& function : counts.functions) {
+    const double share = static_cast<double>(function.instructions) / static_cast<double>(counts.instructions);
+    rows.push_back({grouped(function.instructions), fmt::format("{:.1f}%", 100 * share), grouped(function.calls),
+                    grouped(function.code), function.name});
+  }
+  return table(">>>><", rows);
+}
+
+}  // namespace weir

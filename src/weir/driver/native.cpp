@@ -1,0 +1,142 @@
+#include "weir/driver/native.h"
+
+#include <algorithm>
+
+#include "weir/driver/harness.h"
+#include "weir/driver/manifest.h"
+#include "weir/driver/process.h"
+#include "weir/support/error.h"
+#include "weir/support/files.h"
+
+namespace weir {
+namespace {
+
+namespace fs = std::filesystem;
+
+// `harness run INPUTS RESULTS` writes the outputs, and `harness time INPUTS RESULTS` a double for each timed inference.
+// Each array and workspace is a heap block of its own, of exactly the stated size, so that AddressSanitizer sees any
+// stray access; and starts as junk, so that a read before a write shows.
+constexpr std::string_view kServices = R"(#define _POSIX_C_SOURCE 200112L
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static void require(int holds, const char *problem) {
+  if (holds) return;
+  fprintf(stderr, "%s\n", problem);
+  exit(1);
+}
+
+static void *allocate(size_t size, size_t alignment) {
+  static void *block; /* Of a local, GCC 12 wrongly warns that the result dangles. */
+  require(posix_memalign(&block, alignment < sizeof block ? sizeof block : alignment, size) == 0, "out of memory");
+  return memset(block, 0xFF, size); /* As floats, these bytes are NaNs, which spread to whatever reads them. */
+}
+)";
+
+constexpr std::string_view kMain = R"(
+static void load(FILE *inputs) {
+  rewind(inputs);
+  for (Array *array = arrays; array < arrays + INPUTS; ++array) {
+    require(fread(array->data, 1, array->size, inputs) == array->size, "cannot read the inputs");
+  }
+}
+
+static void save(const void *data, size_t size, FILE *results) {
+  require(fwrite(data, 1, size, results) == size, "cannot write the results");
+}
+
+static double since(struct timespec start) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)(now.tv_sec - start.tv_sec) + 1e-9 * (double)(now.tv_nsec - start.tv_nsec);
+}
+
+static void measure(FILE *inputs, FILE *results) {
+  const double warm_up = 0.1, total = 0.6;
+  const int fewest = 5;
+  struct timespec first, start;
+  clock_gettime(CLOCK_MONOTONIC, &first);
+  for (int count = 0; count < fewest || since(first) < total;) {
+    if (CONSUMES_INPUTS) load(inputs);
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    infer();
+    const double seconds = since(start);
+    if (since(first) < warm_up) continue;
+    save(&seconds, sizeof seconds, results);
+    ++count;
+  }
+}
+
+int main(int argc, char **argv) {
+  require(argc == 4, "usage: harness run|time INPUTS RESULTS");
+  FILE *inputs = fopen(argv[2], "rb");
+  FILE *results = fopen(argv[3], "wb");
+  require(inputs && results, "cannot open the files of inputs and results");
+  prepare();
+  load(inputs);
+  infer();
+  if (strcmp(argv[1], "time") == 0) {
+    measure(inputs, results);
+  } else {
+    for (int i = INPUTS; i < INPUTS + OUTPUTS; ++i) save(arrays[i].data, arrays[i].size, results);
+  }
+  require(fclose(results) == 0, "cannot write the results");
+  return 0;
+}
+)";
+
+std::vector<std::string> c_compiler(const Target& target) {
+  std::vector<std::string> command;
+  append_words(command, "CC");
+  if (command.empty()) command.emplace_back("cc");
+  command.emplace_back("-O2");
+  command.insert(command.end(), target.cflags.begin(), target.cflags.end());
+  append_words(command, "CFLAGS");
+  return command;
+}
+
+fs::path build_harness(const fs::path& folder, const Artifacts& artifacts, const Target& target) {
+  Files files = artifacts.files;
+  files.emplace(kHarnessSource, std::string(kServices).append(model_calls(artifacts.interface)).append(kMain));
+  write_files(folder, files);
+
+  fs::path program = folder / "harness";
+  std::vector<std::string> command = c_compiler(target);
+  for (const std::string& source : sources_of(artifacts)) command.push_back(folder / source);
+  command.insert(command.end(), {folder / kHarnessSource, "-lm", "-o", program});
+  at_place("building the generated code with $CC and $CFLAGS", [&] { run_program(command); });
+  return program;
+}
+
+std::vector<std::byte> call_harness(const Artifacts& artifacts, const Target& target, const std::string& mode,
+                                    const std::string& inputs) {
+  if (!runs_here(target)) {
+    fail("this machine cannot run code for the target {}; --target host picks one that it can", target.name);
+  }
+  const TemporaryFolder scratch;
+  const fs::path& folder = scratch.path();
+  const fs::path program = build_harness(folder, artifacts, target);
+
+  write_files(folder, {{"inputs", inputs}});
+  at_place("running the generated code", [&] { run_program({program, mode, folder / "inputs", folder / "results"}); });
+  return read_file(folder / "results");
+}
+
+}  // namespace
+
+std::vector<std::byte> run_natively(const Artifacts& artifacts, const Target& target, const std::string& inputs) {
+  return call_harness(artifacts, target, "run", inputs);
+}
+
+double median_seconds(const Artifacts& artifacts, const Target& target, const std::string& inputs) {
+  const std::vector<std::byte> results = call_harness(artifacts, target, "time", inputs);
+  const int64_t count = std::ssize(results) / size_of(Scalar::f64);
+  ensure(count > 0, "the harness times an inference");
+  std::vector<double> seconds = Array(Scalar::f64, {count}, results).reals();
+  std::ranges::nth_element(seconds, seconds.begin() + count / 2);
+  return seconds[count / 2];
+}
+
+}  // namespace weir
