@@ -19,11 +19,13 @@ std::string pointer_to(Scalar type, bool read_only) {
   return fmt::format("{}{} *", read_only ? "const " : "", c_type(type));
 }
 
-// If the expression is vector(lane(v, 0), lane(v, 1), ...), that v.
-std::optional<Expr> prefix_of(const Expr& e) {
+// If the expression is vector(lane(v, first), lane(v, first + step), ...), that v.
+std::optional<Expr> lanes_from(const Expr& e, int64_t first, int64_t step) {
+  if (e.op() != Op::vector) return std::nullopt;
   for (size_t i = 0; i < e.args().size(); ++i) {
     const Expr& lane = e.arg(i);
-    if (lane.op() != Op::lane || lane.arg(0) != e.arg(0).arg(0) || lane.arg(1) != Expr(static_cast<int64_t>(i))) {
+    if (lane.op() != Op::lane || lane.arg(0) != e.arg(0).arg(0) ||
+        lane.arg(1) != Expr(first + step * static_cast<int64_t>(i))) {
       return std::nullopt;
     }
   }
@@ -90,7 +92,7 @@ std::string CExprPrinter::vector_store(Type type, const std::string& pointer, co
 
 std::string CExprPrinter::from_lanes(const Expr& e) const {
   const Type whole = whole_register(e.type());
-  const std::optional<Expr> source = prefix_of(e);
+  const std::optional<Expr> source = lanes_from(e, 0, 1);
   if (source && whole_register(source->type()) == whole) return operand(*source, Binding::unary);
   if (const Instruction* found = find_instruction(target_, "vector", whole, whole.scalar)) {
     return instruction(*found, {}, operands(e));
@@ -149,6 +151,13 @@ std::string CExprPrinter::vector(const Expr& e) const {
             find_instruction(target_, fmt::format("{}(load)", name_of(e.op())), e.type(), last.type())) {
       return instruction(*both, {pointer_to(last.type().scalar, true)}, {"&" + element(last.name(), last.args())});
     }
+  }
+  for (const auto& [half, first] : {std::pair("even", 0), {"odd", 1}}) {
+    const std::optional<Expr> whole = e.args().size() == 1 ? lanes_from(last, first, 2) : std::nullopt;
+    const Instruction* both =
+        whole ? find_instruction(target_, fmt::format("{}({})", name_of(e.op()), half), e.type(), whole->type())
+              : nullptr;
+    if (whole && both != nullptr) return instruction(*both, {type(whole->type())}, {(*this)(*whole)});
   }
   const Instruction* found = find_instruction(target_, name_of(e.op()), e.type(), last.type());
   const bool would_see_unused_lanes = is_across_lanes(e.op()) && last.type() != whole_register(last.type());

@@ -70,7 +70,7 @@ enum class Op : uint8_t {
 
   leading_zeros,  // Of an i32; 32 for 0.
   mul_high,       // On i32, not both -2^31: (a * b + 2^30) >> 31. The Q31 product, with ties going up.
-  shift_round,    // On i32: a / 2^b to the nearest, with ties going away from zero; 0 <= b <= 31.
+  shift_round,    // On i32 above -2^31: a / 2^b to the nearest, with ties going away from zero; 0 <= b <= 31.
 
   cast,      // Integers wrap. Floats become integers towards zero and saturated, with NaN as 0. To bool: a != 0.
   saturate,  // Integer to integer, clamped to the new type.

@@ -10,9 +10,6 @@
 namespace weir {
 namespace {
 
-// An innermost part of the window with no more steps than this is unrolled.
-constexpr int64_t kUnrolledSteps = 9;
-
 // An axis is unrolled to decide a guard, up to this extent.
 constexpr int64_t kUnrolledForGuards = 16;
 
@@ -113,6 +110,7 @@ class Grid {
 
   static std::string accumulator_name(size_t column) { return "sum" + std::to_string(column); }
   const Columns::Column& column_of(const Cell& cell) const { return columns_.columns[cell.column]; }
+  const Cell& cell(int pixel, size_t column) const { return cells_[column * at_.pixels.segment.width + pixel]; }
   bool along_lanes() const { return tile_.schedule == Schedule::along_lanes; }
   int ragged_lanes() const { return along_lanes() ? static_cast<int>(reduction_.axes.back().extent % tile_.lanes) : 0; }
 
@@ -121,10 +119,9 @@ class Grid {
   }
   static Store set(const Cell& cell, const Expr& value) { return {accumulator_name(cell.column), {cell.pixel}, value}; }
 
-  // A formula of the nest, for all channels of a cell. Guards are decided before it is widened.
-  Expr in_cell(const Expr& e, const Cell& cell, Widening how = {}) const {
+  // A formula of the nest, for neighbouring channels from a cell's first. Guards are decided before it is widened.
+  Expr in_cell(const Expr& e, const Cell& cell, Widening how) const {
     how.variable = "lane";
-    how.lanes = column_of(cell).channels;
     Bindings place = cell.place;
     place[nest_.lane.name] = place[nest_.lane.name] + variable(how.variable);
     const Expr decided = simplify(substitute(e, place), ranges_of({{how.variable, how.lanes}}, ranges_));
@@ -137,8 +134,7 @@ class Grid {
     cell.place = {{nest_.pixel.name, at_.pixels.first + pixel}, {nest_.lane.name, at_.channels.first + shape.channel}};
     const Expr data = factors_of(nest_, reduction_.term).data;
     if (tile_.staging && columns_.dot) {
-      const Type operands{columns_.dot->operand, tile_.lanes * columns_.dot->depth};
-      cell.data = StagingCopy(*tile_.staging, at_.pixels, operands).operands(pixel);
+      cell.data = StagingCopy(*tile_.staging, at_.pixels, *columns_.dot).operands(pixel);
     } else if (along_lanes()) {
       const std::string& axis = reduction_.axes.back().name;
       cell.data =
@@ -146,7 +142,7 @@ class Grid {
     } else if (tile_.schedule == Schedule::outer_product) {
       cell.data = broadcast(substitute(data, cell.place), shape.lanes);
     } else {
-      cell.data = in_cell(data, cell);
+      cell.data = in_cell(data, cell, {.lanes = shape.channels});
     }
     if (columns_.weights) {
       const int count = shape.lanes * (columns_.dot ? columns_.dot->depth : 1);
@@ -172,7 +168,7 @@ class Grid {
 
   Expr first_value(const Cell& cell) const {
     const int lanes = column_of(cell).lanes;
-    return start_.op() == Op::constant ? broadcast(start_, lanes) : in_cell(start_, cell);
+    return start_.op() == Op::constant ? broadcast(start_, lanes) : in_cell(start_, cell, {.lanes = lanes});
   }
 
   // Whether a guard in this tile is waiting for the axis to be known.
@@ -184,32 +180,32 @@ class Grid {
            });
   }
 
-  // Depthwise, the taps of one row share their loads. Unrolling rows as well would only hold more weights.
-  bool is_innermost(const std::vector<Axis>& axes) const {
-    return element_count(shape_of(axes)) <= kUnrolledSteps &&
-           (tile_.schedule != Schedule::depthwise || axes.size() <= 1) && (!tile_.staging || axes.empty());
-  }
-
   Block over_window(std::vector<Axis> axes, Bindings known) {
-    if (is_innermost(axes)) return gather(axes, known);
+    if (axes.size() <= unrolled_axes(window_, tile_)) return gather(axes, known);
     const Axis axis = axes.front();
     axes.erase(axes.begin());
-    if (!decides_guard(axis)) return loops_over({axis}, over_window(axes, known));
-    Block block;
-    for (int64_t step = 0; step < axis.extent; ++step) {
-      known[axis.name] = step;
-      append(block, over_window(axes, known));
+    if (decides_guard(axis)) {
+      Block block;
+      for (int64_t step = 0; step < axis.extent; ++step) {
+        known[axis.name] = step;
+        append(block, over_window(axes, known));
+      }
+      return block;
     }
-    return block;
+    if (!axes.empty()) return loops_over({axis}, over_window(axes, known));
+    const Axis inner{"step", tile_.unroll};
+    known[axis.name] = variable(axis.name) * inner.extent + variable(inner.name);
+    return loops_over({{axis.name, axis.extent / inner.extent}}, gather({inner}, known));
   }
 
   // The products at every point of `axes`, ordered so that each piece of data is used up before the next is loaded.
-  std::vector<Product> products(const std::vector<Axis>& axes, Bindings known) const {
+  std::vector<Product> products(const std::vector<Axis>& axes, const Bindings& known) const {
     std::vector<Product> all;
+    Bindings at;
     for (int64_t point = 0; point < element_count(shape_of(axes)); ++point) {
       const Shape strides = strides_of(shape_of(axes));
-      for (size_t i = 0; i < axes.size(); ++i) known[axes[i].name] = point / strides[i] % axes[i].extent;
-      const auto here = [&](const Expr& e) { return simplify(substitute(e, known), ranges_); };
+      for (size_t i = 0; i < axes.size(); ++i) at[axes[i].name] = point / strides[i] % axes[i].extent;
+      const auto here = [&](const Expr& e) { return simplify(substitute(substitute(e, known), at), ranges_); };
       for (const Cell& cell : cells_) {
         all.push_back({&cell, here(cell.data), cell.weight ? std::optional(here(*cell.weight)) : std::nullopt});
       }
@@ -260,24 +256,36 @@ class Grid {
     return sum;
   }
 
+  // Of the cells of one pixel in some neighbouring columns, as one vector.
+  Expr totals_of(int pixel, size_t begin, size_t end) const {
+    std::vector<Expr> totals;
+    for (size_t column = begin; column < end; ++column) totals.push_back(total_of(cell(pixel, column)));
+    return totals.size() == 1 ? totals.front() : apply(Op::vector, totals);
+  }
+
+  void finish(const Cell& first, Expr sum, Block& block) {
+    const Expr position = substitute(nest_.position, first.place);
+    if (nest_.accumulates) {
+      const Expr so_far = apply(reduction_.combine, load(sum.type(), kSums, {position}), sum);
+      sum = Lets(block, names_)("total", select(less(variable(kStep), 1), sum, so_far));
+    }
+    const Widening how{.lanes = sum.type().lanes, .known = {{total(reduction_.term.type()), sum}}};
+    const Store output{nest_.output.name, {position}, in_cell(value_, first, how)};
+    if (nest_.accumulates) {
+      block.emplace_back(If{less(variable(kStep), nest_.steps - 1), {Store{kSums, {position}, sum}}, {output}});
+    } else {
+      block.emplace_back(output);
+    }
+  }
+
+  // Channel by channel, so that the epilogue's constants serve all pixels while they are in registers.
   Block finish() {
     Block block;
-    std::vector<Cell> cells = cells_;
-    std::ranges::stable_sort(cells, {}, &Cell::pixel);
-    for (const Cell& cell : cells) {
-      const Expr position = substitute(nest_.position, cell.place);
-      Expr sum = total_of(cell);
-      if (nest_.accumulates) {
-        const Expr earlier = load(sum.type(), kSums, {position});
-        sum = Lets(block, names_)("total",
-                                  select(less(variable(kStep), 1), sum, apply(reduction_.combine, earlier, sum)));
-      }
-      const Widening how{.known = {{total(reduction_.term.type()), sum}}};
-      const Store output{nest_.output.name, {position}, in_cell(value_, cell, how)};
-      if (nest_.accumulates) {
-        block.emplace_back(If{less(variable(kStep), nest_.steps - 1), {Store{kSums, {position}, sum}}, {output}});
-      } else {
-        block.emplace_back(output);
+    const size_t together = tile_.finish_lanes / tile_.channels_per_vector();
+    for (size_t column = 0; column < columns_.columns.size(); column += together) {
+      for (int pixel = 0; pixel < at_.pixels.segment.width; ++pixel) {
+        finish(cell(pixel, column), totals_of(pixel, column, std::min(column + together, columns_.columns.size())),
+               block);
       }
     }
     return block;
@@ -306,10 +314,10 @@ Columns columns_of(const Nest& nest, const Reduction& reduction, const Tile& til
     const auto channels = static_cast<int>(std::min<int64_t>(width, segment.width - channel));
     result.columns.push_back({channel, channels, padded ? tile.lanes : channels});
   }
-  if (result.dot && result.dot->op == Op::dot && result.columns.back().lanes != tile.lanes) result.dot.reset();
+  if (result.dot && result.dot->depth > 1 && result.columns.back().lanes != tile.lanes) result.dot.reset();
 
   if (const std::optional<Expr> weight = factors_of(nest, reduction.term).weight) {
-    const bool in_low_parts = result.dot && result.dot->op == Op::dot && !tile.staging;
+    const bool in_low_parts = result.dot && result.dot->depth > 1 && !tile.staging;
     const int slots = in_low_parts ? result.dot->depth : window_of(reduction, tile).products;
     result.weights.emplace("weights" + std::to_string(segment.begin), nest, tile, segment,
                            padded ? round_up(segment.width, width) : segment.width, slots,

@@ -48,7 +48,7 @@ Block lower_reduction(const Nest& nest, const Reduction& reduction, const Tile& 
   return over_pixels([&](const Tiles& pixels) {
     Block block;
     if (tile.staging && tile.dot) {
-      block = StagingCopy(*tile.staging, pixels, {tile.dot->operand, tile.lanes * tile.dot->depth}).copy(ranges);
+      block = StagingCopy(*tile.staging, pixels, *tile.dot).copy(ranges);
     }
     append(block, over_channels([&](const Tiles& channels) { return grid(pixels, channels); }));
     return block;

@@ -11,6 +11,9 @@ namespace {
 const std::string kTile = "tile";
 const std::string kChannel = "channel";
 const std::string kSlot = "slot";
+const std::string kMember = "member";
+
+int interleave_of(const Tile& tile) { return tile.staging && tile.dot ? tile.dot->interleave : 1; }
 
 // The reduction's axes that the window's innermost loop runs over, several products at a time.
 std::vector<Axis> run_of(const Reduction& reduction, const Tile& tile) {
@@ -31,15 +34,17 @@ std::vector<Axis> packed_axes(const Nest& nest, const Tile& tile, int64_t tiles,
   std::erase_if(axes, [&](const Axis& axis) { return !uses(weight_of(nest), axis.name); });
   axes.push_back({kTile, tiles});
   for (const Axis& axis : window_of(reduction_of(nest), tile).axes) axes.push_back(axis);
-  axes.push_back({kChannel, channels});
+  axes.push_back({kChannel, ceil_div(channels, interleave_of(tile))});
   axes.push_back({kSlot, slots});
+  axes.push_back({kMember, interleave_of(tile)});
   return axes;
 }
 
 Array pack(const Nest& nest, const Tile& tile, const Segment& segment, const std::vector<Axis>& axes, Scalar type) {
   const Window window = window_of(reduction_of(nest), tile);
-  Bindings bindings{{nest.lane.name, variable(kTile) * segment.width + variable(kChannel) + segment.begin}};
-  Expr exists = less(variable(kChannel), segment.width) & less(variable(kSlot), window.products);
+  const Expr channel = variable(kChannel) * interleave_of(tile) + variable(kMember);
+  Bindings bindings{{nest.lane.name, variable(kTile) * segment.width + channel + segment.begin}};
+  Expr exists = less(channel, segment.width) & less(variable(kSlot), window.products);
   if (const std::vector<Axis> run = run_of(reduction_of(nest), tile); !run.empty()) {
     const Expr product = variable(window.axes.back().name) * window.products + variable(kSlot);
     const Index index = unflatten(product, shape_of(run));
@@ -54,30 +59,23 @@ Array pack(const Nest& nest, const Tile& tile, const Segment& segment, const std
 
 }  // namespace
 
-Window window_of(const Reduction& reduction, const Tile& tile) {
-  if (const std::optional<Staging>& staging = tile.staging) {
-    Window window{staging->taps, staging->depth};
-    if (staging->rows.extent > 1) window.axes.insert(window.axes.begin(), staging->rows);
-    window.axes.push_back({staging->run.back().name, ceil_div(staging->run_length(), staging->depth)});
-    return window;
-  }
-  Window window{reduction.axes};
-  if (tile.schedule == Schedule::along_lanes) {
-    window.products = tile.lanes;
-    window.axes.back().extent = ceil_div(window.axes.back().extent, tile.lanes);
-  }
-  return window;
-}
-
 PackedWeights::PackedWeights(std::string name, const Nest& nest, const Tile& tile, const Segment& segment,
                              int64_t channels, int slots, Scalar type)
-    : axes_(packed_axes(nest, tile, segment.count, channels, slots)),
+    : interleave_(interleave_of(tile)),
+      axes_(packed_axes(nest, tile, segment.count, channels, slots)),
       constant_{std::move(name), pack(nest, tile, segment, axes_, type)} {}
 
 Expr PackedWeights::load(const Expr& tile, int64_t channel, int count) const {
   const Expr position = flatten(index_of(axes_), shape_of(axes_));
-  return weir::load({constant_.data.type(), count}, constant_.name,
-                    {substitute(position, {{kTile, tile}, {kChannel, channel}, {kSlot, 0}})});
+  const Bindings first{{kTile, tile}, {kChannel, channel / interleave_}, {kSlot, 0}, {kMember, 0}};
+  Expr loaded = weir::load({constant_.data.type(), count * interleave_}, constant_.name, {substitute(position, first)});
+  if (interleave_ == 1) return loaded;
+  std::vector<Expr> own;
+  own.reserve(count);
+  for (int slot = 0; slot < count; ++slot) {
+    own.push_back(apply(Op::lane, std::vector<Expr>{loaded, slot * interleave_ + channel % interleave_}));
+  }
+  return apply(Op::vector, own);
 }
 
 }  // namespace weir

@@ -10,15 +10,6 @@
 
 namespace weir {
 
-// The loops that a tile runs over its reduction. With staging, one step takes several neighbouring products; along
-// lanes, it takes a vector of them.
-struct Window {
-  std::vector<Axis> axes;
-  int products = 1;  // in one step
-};
-
-Window window_of(const Reduction& reduction, const Tile& tile);
-
 class PackedWeights {
  public:
   // For the tiles of one segment of the lane axis, `channels` to a tile with their padding. Each channel has `slots`
@@ -26,12 +17,14 @@ class PackedWeights {
   PackedWeights(std::string name, const Nest& nest, const Tile& tile, const Segment& segment, int64_t channels,
                 int slots, Scalar type);
 
-  // Neighbouring weights, from those of a channel of a tile, as a function of the window's axes.
+  // Neighbouring weights, from those of a channel of a tile, as a function of the window's axes. Where channels are
+  // interleaved, that one channel's, picked out of a load that it shares.
   Expr load(const Expr& tile, int64_t channel, int count) const;
 
   const Constant& constant() const { return constant_; }
 
  private:
+  int interleave_;
   std::vector<Axis> axes_;
   Constant constant_;
 };

@@ -8,11 +8,13 @@ namespace weir {
 namespace {
 
 const std::string kElement = "j";
+const std::string kTurn = "copies";
+constexpr int64_t kCopiesPerTurn = 8;
 
 }  // namespace
 
-StagingCopy::StagingCopy(const Staging& staging, const Tiles& pixels, Type type)
-    : staging_(staging), pixels_(pixels), type_(type) {}
+StagingCopy::StagingCopy(const Staging& staging, const Tiles& pixels, const Dot& dot)
+    : staging_(staging), pixels_(pixels), dot_(dot) {}
 
 Expr StagingCopy::row_start() const {
   return staging_.rows.extent == 1 ? 0 : variable(staging_.rows.name) * staging_.padded_span(pixels_.segment.width);
@@ -22,13 +24,20 @@ Expr StagingCopy::row_start() const {
 Block StagingCopy::write(int64_t begin, int64_t end, const Expr& value) const {
   const int64_t size = end - begin;
   if (size <= 0) return {};
-  const int lanes = size >= type_.lanes ? type_.lanes : size >= type_.lanes / 2 ? type_.lanes / 2 : 1;
+  const int widest = dot_.copy_lanes;
+  const bool widens = dot_.operand != staging_.load.type().scalar;
+  const int narrower = !widens ? static_cast<int>(size) : size >= widest / 2 ? widest / 2 : 1;
+  const int lanes = size >= widest ? widest : narrower;
   const Expr vector = widen(value, {kElement, lanes});
   const auto store = [&](const Expr& at) {
     return Store{kStaged, {row_start() + at}, substitute(vector, {{kElement, at}})};
   };
-  const Loop kind = size / lanes <= 8 ? Loop::unrolled : Loop::serial;
-  Block block{For{kElement, 0, size / lanes, {store(variable(kElement) * lanes + begin)}, kind}};
+  const int64_t looped = size / lanes <= 2 * kCopiesPerTurn ? 0 : size / lanes / kCopiesPerTurn * kCopiesPerTurn;
+  const Expr turn = variable(kTurn) * (kCopiesPerTurn * lanes) + begin;
+  Block block =
+      loops_over({{kTurn, looped / kCopiesPerTurn}},
+                 {For{kElement, 0, kCopiesPerTurn, {store(turn + variable(kElement) * lanes)}, Loop::unrolled}});
+  block.emplace_back(For{kElement, looped, size / lanes, {store(variable(kElement) * lanes + begin)}, Loop::unrolled});
   if (size % lanes != 0) block.emplace_back(store(end - lanes));
   return block;
 }
@@ -38,8 +47,8 @@ Block StagingCopy::copy(const Ranges& ranges) const {
   const Expr start = simplify(staging_.start + pixels_.first * staging_.pixel_stride, ranges);
   Index index = staging_.load.args();
   index.back() = start + variable(kElement);
-  const Expr element = cast(type_.scalar, with_args(staging_.load, index));
-  const Expr fill = simplify(cast(type_.scalar, staging_.fill));
+  const Expr element = cast(dot_.operand, with_args(staging_.load, index));
+  const Expr fill = simplify(cast(dot_.operand, staging_.fill));
 
   const Interval starts = bounds(start, ranges);
   const bool inside = staging_.real.contains({starts.min, starts.max + span - 1});
@@ -55,14 +64,19 @@ Block StagingCopy::copy(const Ranges& ranges) const {
     row = loops_over({{kElement, span}},
                      {Store{kStaged, {row_start() + variable(kElement)}, select(real, element, fill)}});
   }
-  append(row, write(end, staging_.padded_span(pixels_.segment.width), fill));
-  return staging_.rows.extent == 1 ? row : loops_over({staging_.rows}, row);
+  // The fill at the end goes in first, so that it can be a whole vector, part of which the copy then replaces.
+  const int64_t padded = staging_.padded_span(pixels_.segment.width);
+  Block all = write(end == padded ? end : std::clamp<int64_t>(padded - dot_.copy_lanes, 0, end), padded, fill);
+  append(all, std::move(row));
+  return staging_.rows.extent == 1 ? all : loops_over({staging_.rows}, all);
 }
 
 Expr StagingCopy::operands(int pixel) const {
   const Expr position = row_start() + staging_.tap_offset + variable(staging_.run.back().name) * staging_.depth +
                         staging_.pixel_stride * pixel;
-  return convert(Op::broadcast, type_, load({type_.scalar, staging_.depth}, kStaged, {position}));
+  const Expr neighbours = load({dot_.operand, dot_.depth}, kStaged, {position});
+  return dot_.sum.lanes == 1 ? neighbours
+                             : convert(Op::broadcast, {dot_.operand, dot_.sum.lanes * dot_.depth}, neighbours);
 }
 
 }  // namespace weir

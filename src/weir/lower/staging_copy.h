@@ -8,8 +8,8 @@ namespace weir {
 
 class StagingCopy {
  public:
-  // For one tile of pixels. `type` is that of a whole vector of the dot's operands.
-  StagingCopy(const Staging& staging, const Tiles& pixels, Type type);
+  // For one tile of pixels.
+  StagingCopy(const Staging& staging, const Tiles& pixels, const Dot& dot);
 
   Block copy(const Ranges& ranges) const;
 
@@ -22,7 +22,7 @@ class StagingCopy {
 
   const Staging& staging_;
   Tiles pixels_;
-  Type type_;
+  const Dot& dot_;
 };
 
 }  // namespace weir

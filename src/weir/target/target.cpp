@@ -28,7 +28,7 @@ Target portable_c() {
   return {
       .name = "c",
       .machine = "c",
-      .registers = 14,
+      .scalar_registers = 14,
       .scalar_cycles = 0.5,
       .load_cycles = 0.5,
       .call_cycles = 20,
@@ -67,6 +67,7 @@ const Instruction* find_instruction(const Target& target, std::string_view name,
 }
 
 bool fits_vectors(const Target& target, const Expr& e) {
+  if (target.lanes == 1) return false;
   return register_for(target, {e.type().scalar, target.lanes}) != nullptr &&
          std::ranges::all_of(e.args(), [&](const Expr& arg) { return fits_vectors(target, arg); });
 }

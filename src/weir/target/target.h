@@ -32,11 +32,16 @@ struct Bank {
 struct Dot {
   Op op = Op::fma;  // fma or dot
   Scalar operand = Scalar::f32;
-  Scalar sum = Scalar::f32;
+  Type sum;  // With one lane, the sums sit in scalar registers.
   int depth = 1;
   double cycles = 1;  // from one independent instruction to the next
-  double latency = 1;
-  int temporaries = 0;  // registers that it needs besides its operands
+
+  int registers = 0;     // for its sums and operands together, less any that it needs for itself
+  int accumulators = 0;  // the most that may hold sums
+
+  // So many channels' weights are packed byte by byte into one load, and widened by "cast(even)" and "cast(odd)".
+  int interleave = 1;
+  int copy_lanes = 1;  // how many operands a copy into the staging buffer moves at once
 };
 
 // The C type that holds a vector. Narrow elements may sit in wider lanes, and fewer lanes may be in use.
@@ -46,8 +51,9 @@ struct Register {
   std::string c_type;
 };
 
-// How C spells an operation on vectors. Its name is an Op's, "store", or a pair such as "cast(load)" that is one
-// instruction; "load_part" and "store_part" touch only the first n lanes. Memory is given as a pointer.
+// How C spells an operation on vectors, or a better way than its own to do one on scalars. Its name is an Op's,
+// "store", or a pair such as "cast(load)" that is one instruction; "load_part" and "store_part" touch only the first n
+// lanes. Memory is given as a pointer.
 //
 // `text` is an expression over the operands {0}, {1}, ..., or, if it has a `;`, the body of a helper function whose
 // parameters are a, b, c and n.
@@ -67,7 +73,12 @@ struct Target {
   Bytes alignment = 8;               // of the workspace
 
   int lanes = 1;  // of 32 bits in a vector register; 1 where there are no vectors
-  int registers = 16;
+  int vector_registers = 0;
+  int scalar_registers = 0;  // that are left for values, beside a tile's pointers
+
+  // Whether every instruction adds its cycles. Otherwise loads and loop control hide behind the arithmetic.
+  bool single_issue = false;
+  int unroll = 1;            // the most steps of a reduction in one turn of its loop
   double scalar_cycles = 1;  // of one simple operation
   double load_cycles = 1;
   double call_cycles = 1;

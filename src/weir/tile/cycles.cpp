@@ -8,9 +8,6 @@ namespace {
 // In simple operations.
 double scalar_work(const Expr& e) {
   switch (e.op()) {
-    case Op::constant:
-    case Op::variable:
-    case Op::total: return 0;
     case Op::add:
     case Op::sub:
     case Op::mul: return e.reads_data() ? 1 : 0;
@@ -34,13 +31,15 @@ double scalar_work(const Expr& e) {
 
 double cycles_of_node(const Expr& e, const Target& target) {
   const int lanes = e.type().lanes;
-  if (e.op() == Op::constant || e.op() == Op::variable) return 0;
-  if (lanes == 1) return e.op() == Op::load ? target.load_cycles : scalar_work(e) * target.scalar_cycles;
+  if (e.op() == Op::constant || e.op() == Op::variable || e.op() == Op::total) return 0;
+
+  if (lanes == 1 && e.op() == Op::load) return target.load_cycles;
   if (e.op() == Op::broadcast && e.arg(0).op() == Op::load) return 0;  // The load itself broadcasts.
   const Type operand = e.op() == Op::load ? e.type() : e.args().back().type();
   const std::string_view name = e.op() == Op::load && lanes < target.lanes ? "load_part" : name_of(e.op());
   const Instruction* instruction = find_instruction(target, name, e.type(), operand);
-  return instruction != nullptr ? instruction->cycles : lanes * (scalar_work(e) + 2) * target.scalar_cycles;
+  if (instruction != nullptr) return instruction->cycles;
+  return (lanes == 1 ? scalar_work(e) : lanes * (scalar_work(e) + 2)) * target.scalar_cycles;
 }
 
 }  // namespace
@@ -57,7 +56,7 @@ double cycles_of(const Expr& e, const Target& target) {
 double cycles_to_store(Type type, const Target& target) {
   const Instruction* instruction =
       find_instruction(target, type.lanes < target.lanes ? "store_part" : "store", type, type);
-  return instruction != nullptr ? instruction->cycles : type.lanes * 2 * target.load_cycles;
+  return instruction != nullptr ? instruction->cycles : (2 * type.lanes - 1) * target.load_cycles;
 }
 
 }  // namespace weir

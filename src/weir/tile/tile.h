@@ -17,9 +17,11 @@ enum class Schedule { map, outer_product, depthwise, along_lanes };
 
 struct Tile {
   Schedule schedule = Schedule::map;
-  int lanes = 1;
+  int lanes = 1;         // of an accumulator
+  int finish_lanes = 1;  // of the epilogue, which may gather several scalar sums into a vector
   int pixels = 1;
   int vectors = 1;
+  int unroll = 1;  // steps in one turn of the window's innermost loop
   std::optional<Dot> dot;
   std::optional<Staging> staging;
   bool channels_outside = false;  // Keep a tile's weights in the cache and pass the pixels by, not the reverse.
@@ -30,6 +32,18 @@ struct Tile {
   // How many channels one accumulator stands for.
   int channels_per_vector() const { return schedule == Schedule::along_lanes ? 1 : lanes; }
 };
+
+// The loops that a tile runs over its reduction. With staging, one step takes several neighbouring products; along
+// lanes, it takes a vector of them.
+struct Window {
+  std::vector<Axis> axes;
+  int products = 1;  // in one step
+};
+
+Window window_of(const Reduction& reduction, const Tile& tile);
+
+// How many of the window's innermost axes are short enough to have no loop at all.
+size_t unrolled_axes(const Window& window, const Tile& tile);
 
 // The tile with the fewest cycles.
 Tile choose_tile(const Nest& nest, const Target& target);

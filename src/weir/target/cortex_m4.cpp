@@ -1,0 +1,77 @@
+// Armv7E-M's DSP instructions, which the Cortex-M7 and M33 have too. A pair of i16, or four i8, is one core register.
+//
+// The multiply-adds are volatile, which keeps GCC from moving loads across them. A tile needs every register, so a load
+// that moved up would spill a sum; and users will not pass -fno-schedule-insns.
+
+#include <fmt/core.h>
+
+#include "weir/target/builtin.h"
+
+namespace weir {
+namespace {
+
+constexpr Type kWord{Scalar::i32};
+constexpr Type kPair{Scalar::i16, 2};
+constexpr Type kQuad{Scalar::i8, 4};
+
+std::string unary(std::string_view assembly) {
+  return fmt::format("int32_t result;\n__asm__(\"{}\" : \"=r\"(result) : \"r\"(a));\nreturn result;", assembly);
+}
+
+std::string accumulating(std::string_view mnemonic) {
+  return fmt::format("__asm__ volatile(\"{} %0, %1, %2, %0\" : \"+r\"(a) : \"r\"(b), \"r\"(c));\nreturn a;", mnemonic);
+}
+
+std::vector<Instruction> instructions() {
+  const std::string word = "int32_t word;\nmemcpy(&word, a, sizeof word);\nreturn word;";
+  return {
+      {"load", kPair, kPair, word},
+      {"load", kQuad, kQuad, word},
+      {"cast(even)", kPair, kQuad, unary("sxtb16 %0, %1")},
+      {"cast(odd)", kPair, kQuad, unary("sxtb16 %0, %1, ror #8")},
+      {"dot", kWord, kPair, accumulating("smlad")},
+      {"dot", kWord, kWord, accumulating("mla")},
+      {"saturate", Scalar::i8, kWord,
+       "int32_t result;\n__asm__(\"ssat %0, #8, %1\" : \"=r\"(result) : \"r\"(a));\n"
+       "if (result < -128 || result > 127) __builtin_unreachable();\nreturn (int8_t)result;"},
+      // 2b is `low` + `wraps` * 2^32, and `smmlar` rounds the high word of a product. What depends on b alone is
+      // computed once for a channel.
+      {"mul_high", kWord, kWord,
+       "const uint32_t low = (uint32_t)b << 1;\n"
+       "const uint32_t wraps = (uint32_t)(b >> 31) + (low >> 31);\n"
+       "int32_t result;\n"
+       "__asm__(\"smmlar %0, %1, %2, %3\" : \"=r\"(result) : \"r\"(a), \"r\"(low), \"r\"((uint32_t)a * wraps));\n"
+       "return result;",
+       2.5},
+      // The last bit shifted out rounds up, and a negative number first loses one. A shift by 0 leaves the carry, which
+      // the sum before it has then cleared.
+      {"shift_round", kWord, kWord,
+       "int32_t result;\n"
+       "__asm__(\"adds %0, %1, %2\\n\\tasrs %0, %0, %3\\n\\tadc %0, %0, #0\"\n"
+       "        : \"=&r\"(result) : \"r\"(a), \"r\"((a & -b) >> 31), \"r\"(b) : \"cc\");\n"
+       "return result;",
+       5},
+  };
+}
+
+}  // namespace
+
+Target cortex_m4() {
+  Target target = single_issue("cortex-m4", {"-mcpu=cortex-m4", "-mthumb"}, 11);
+  target.unroll = 8;
+  target.dots = {
+      {.op = Op::dot, .operand = Scalar::i32, .sum = kWord, .registers = 10, .accumulators = 8},
+      {.op = Op::dot,
+       .operand = Scalar::i16,
+       .sum = kWord,
+       .depth = 2,
+       .registers = 11,
+       .accumulators = 8,
+       .interleave = 2},
+  };
+  target.vector_types = {{Scalar::i16, 2, "int32_t"}, {Scalar::i8, 4, "int32_t"}};
+  target.instructions = instructions();
+  return target;
+}
+
+}  // namespace weir

@@ -1,0 +1,13 @@
+// The cycles that a nest takes with a tile.
+#pragma once
+
+#include "weir/tile/tile.h"
+
+namespace weir {
+
+double map_cycles(const Nest& nest, int lanes, const Target& target);
+
+// Completes a tile that has its schedule, with the fastest grid that fits the registers.
+Tile with_best_grid(const Nest& nest, const Reduction& reduction, const Target& target, Tile tile);
+
+}  // namespace weir
