@@ -6,7 +6,7 @@ import pytest
 from onnx import helper
 
 from command_line.checks import contents, refusal
-from command_line.models import PICTURE, SHAPES, save
+from command_line.models import PICTURE, SHAPES, save, sum_and_difference
 from support.weir import compile_model, input_flags, shared_models, succeed
 
 
@@ -63,6 +63,11 @@ def test_impossible_budget_gives_the_smallest_that_fits(out):
 def test_option_for_an_input_that_is_not_there(tmp_path, pair, flag):
     input_flags(tmp_path, [PICTURE])
     assert '"z"' in refusal("plan", pair, flag.format(folder=tmp_path))
+
+
+def test_the_error_comes_before_any_notice(tmp_path):
+    model = sum_and_difference(tmp_path / "model.onnx", shape=["batch", 3])
+    assert "\nnotice: " in refusal("plan", model, "--ram=1")
 
 
 def test_failure_leaves_earlier_files(out):

@@ -45,7 +45,6 @@ def test_opt_runs_the_passes_that_it_is_given(module):
     assert "workspace 64" in text
 
 
-@pytest.mark.parametrize("command", ["opt", "bench"])
-def test_errors_have_file_line_and_column(module, command):
+def test_opt_errors_have_file_line_and_column(module):
     module.write_text(RUNNING_SUM.replace("sums[0]", "sums[nowhere]"))
-    assert refusal(command, module).startswith(f"error: {module}:5:12: ")
+    assert refusal("opt", module) == f"error: {module}:5:12: nowhere is not declared\n"

@@ -20,7 +20,6 @@ Options options_of(const Request& request) {
   Options options = request.options;
   if (options.name.empty()) options.name = identifier_for(request.model);
   for (const auto& [input, file] : request.constants) options.import.constants.emplace(input, read_npy(file));
-  options.import.notice = [](const std::string& notice) { fmt::print(stderr, "notice: {}\n", notice); };
   return options;
 }
 

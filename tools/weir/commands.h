@@ -1,4 +1,4 @@
-// What each command does, once its arguments are parsed. Results go to stdout and notices to stderr; a failure throws.
+// What each command does, once its arguments are parsed. Results go to stdout, and a failure throws.
 #pragma once
 
 #include <filesystem>

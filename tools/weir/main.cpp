@@ -111,12 +111,13 @@ void add_commands(CLI::App& app, Request& request) {
   add_target(opt, request.options);
 }
 
-ExitStatus parse_and_run(int argc, char** argv) {
+ExitStatus parse_and_run(int argc, char** argv, std::string& notices) {
   CLI::App app("Weir compiles ONNX and TFLite models into C that needs little RAM.", "weir");
   app.set_version_flag("--version", "weir " WEIR_VERSION);
   app.get_formatter()->column_width(28);
   app.require_subcommand(0, 1);  // Asking for one would hide a misspelt command behind "a subcommand is required".
   Request request{.options = {.target = target_named("host")}};
+  request.options.import.notice = [&](const std::string& notice) { notices += "notice: " + notice + "\n"; };
   add_commands(app, request);
   app.footer("For example: weir compile model.tflite -o generated --ram 32k\n'weir COMMAND --help' lists the options.");
   try {
@@ -137,10 +138,13 @@ ExitStatus parse_and_run(int argc, char** argv) {
 }  // namespace weir
 
 int main(int argc, char** argv) {
+  std::string notices;  // They come last, so that a failure's output starts with "error:".
+  weir::ExitStatus status = weir::kFailed;
   try {
-    return weir::parse_and_run(argc, argv);
+    status = weir::parse_and_run(argc, argv, notices);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());
-    return weir::kFailed;
   }
+  std::fputs(notices.c_str(), stderr);
+  return status;
 }
