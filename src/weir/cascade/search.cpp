@@ -1,6 +1,8 @@
 #include "weir/cascade/search.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 namespace weir {
 namespace {
@@ -14,6 +16,10 @@ constexpr Bytes kTinyStripe = 256;
 
 // The heights that are tried: this many, each twice the one before.
 constexpr int kHeights = 4;
+
+// Pricing a run simulates each of its rows, and a row is in about n * n / 2 runs of up to n stages. The search keeps
+// the model's rows times n * n near this number.
+constexpr double kEffort = 3e6;
 
 // A larger plan must be this much faster to be worth keeping.
 constexpr double kLeastGain = 0.0005;
@@ -85,10 +91,13 @@ class Search {
  public:
   Search(const Graph& graph, const Target& target, Io io)
       : graph_(graph), surroundings_(graph, io), costs_(graph, surroundings_, target) {
+    double rows = 1;
     for (const Part& part : graph.parts) {
       const std::optional<Stage> striped = striped_stage(graph, part);
       striped_.push_back(striped ? std::make_shared<const Stage>(*striped) : nullptr);
+      rows += striped ? static_cast<double>(striped->steps) : 0;
     }
+    fine_length_ = std::max<size_t>(2, static_cast<size_t>(std::sqrt(kEffort / rows)));
   }
 
   // A window's kernel needs its padding rows, so it goes by rows even alone. Other parts run in one call.
@@ -141,7 +150,7 @@ class Search {
     Cascade cascade;
     for (size_t part = begin; part < graph_.parts.size() && can_join(cascade, part); ++part) {
       cascade.slots.push_back({striped_[part]});
-      if (!set_periods(cascade)) continue;
+      if (!is_on_grid(begin, part + 1) || !set_periods(cascade)) continue;
       cascade.height = lowest_height(cascade);
       set_lags(cascade);
       if (can_scatter(cascade)) {
@@ -159,6 +168,14 @@ class Search {
       }
     }
     return choices;
+  }
+
+  // Every short run is priced. Longer ones must begin and end on a grid, or where stripes do, and each doubling of the
+  // length doubles the grid's spacing, so that the work grows only as n log n with the model's depth.
+  bool is_on_grid(size_t begin, size_t end) const {
+    const size_t spacing = std::bit_ceil((end - begin - 1) / fine_length_ + 1);
+    return (begin % spacing == 0 || !striped_[begin - 1]) &&
+           (end % spacing == 0 || end == striped_.size() || !striped_[end] || !writes_rows(*striped_[end - 1]));
   }
 
   // What a stage reads from the cascade must come, and be read, row by row.
@@ -207,6 +224,7 @@ class Search {
   Surroundings surroundings_;
   CostModel costs_;
   std::vector<std::shared_ptr<const Stage>> striped_;
+  size_t fine_length_ = 0;
 };
 
 }  // namespace

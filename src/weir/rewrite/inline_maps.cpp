@@ -11,6 +11,18 @@ namespace {
 // Arithmetic that is cheaper to repeat than to store and load again.
 constexpr int kCheapOperations = 3;
 
+// Reshapes and transposes, one inside another, multiply the size of an index. Past this many nodes a copy is cheaper,
+// both to run and to simplify.
+constexpr int64_t kLargestIndex = 64;
+
+int64_t largest_index(const Part& part) {
+  int64_t largest = 0;
+  for (const Expr& load : loads_of(part)) {
+    for (const Expr& index : load.args()) largest = std::max(largest, index.size());
+  }
+  return largest;
+}
+
 bool has_affine_indices(const Expr& e) {
   return std::ranges::all_of(find_all(e, Op::load),
                              [](const Expr& load) { return std::ranges::all_of(load.args(), is_affine); });
@@ -73,6 +85,7 @@ std::optional<Part> inlined(const Graph& graph, const Part& map, const Part& rea
                                             return is_map ? substitute(map.value, at_index(node.args())) : node;
                                           });
                                         }));
+  if (largest_index(result) > std::max({kLargestIndex, largest_index(map), largest_index(reader)})) return std::nullopt;
   if (!in_window || !result.reduction || !reader.reduction) return result;
   // Unlike paddings, one around the other, would leave a guard in the innermost loop.
   const bool nested = find_all(result.reduction->term, Op::select).size() >

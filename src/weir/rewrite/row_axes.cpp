@@ -5,6 +5,9 @@
 namespace weir {
 namespace {
 
+// Plans come from simulating every row, which for more than these would take minutes.
+constexpr int64_t kMostRows = 1 << 17;
+
 std::vector<size_t> long_axes(const Tensor& tensor) {
   std::vector<size_t> axes;
   for (size_t axis = 0; axis < tensor.rank(); ++axis) {
@@ -64,6 +67,9 @@ Graph choose_row_axes(Graph graph) {
     const std::optional<size_t> follows = axis_along_rows(graph, part);
     const bool free_to_follow = is_output(graph, output.id) || long_axes(output).size() == 1;
     output.row_axis = follows && free_to_follow && can_be_rows(output, *follows) ? follows : outermost_axis(output);
+  }
+  for (Tensor& tensor : graph.tensors) {
+    if (tensor.row_axis && tensor.shape[*tensor.row_axis] > kMostRows) tensor.row_axis.reset();
   }
   return graph;
 }
