@@ -199,6 +199,19 @@ Expr of_conversion(const Expr& e) {
   return lossless && e.op() == Op::cast ? cast(e.type().scalar, operand.arg(0)) : e;
 }
 
+// `2 <= y && y < 2` is false, and C compilers warn of it.
+Expr of_conjunction(const std::vector<Expr>& conditions) {
+  for (const Expr& lower : conditions) {
+    for (const Expr& upper : conditions) {
+      if (lower.op() != Op::less_equal || upper.op() != Op::less || lower.arg(1) != upper.arg(0)) continue;
+      const std::optional<int64_t> begin = as_integer(lower.arg(0));
+      const std::optional<int64_t> end = as_integer(upper.arg(1));
+      if (begin && end && *begin >= *end) return truth(false);
+    }
+  }
+  return conjunction(conditions);
+}
+
 Expr by_shape(const Expr& e) {
   switch (e.op()) {
     case Op::add:
@@ -212,7 +225,7 @@ Expr by_shape(const Expr& e) {
     case Op::shift_left:
     case Op::shift_right:
     case Op::shift_round: return without_neutral_operand(e);
-    case Op::bit_and: return e.type() == Scalar::boolean ? conjunction(conjuncts(e)) : e;
+    case Op::bit_and: return e.type() == Scalar::boolean ? of_conjunction(conjuncts(e)) : e;
     case Op::logical_not: return e.arg(0).op() == Op::logical_not ? e.arg(0).arg(0) : e;
     case Op::select: return of_select(e);
     case Op::cast:

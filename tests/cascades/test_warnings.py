@@ -1,0 +1,45 @@
+"""Generated code is free of warnings and has a small stack, whichever compiler and language it meets."""
+
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from cascades.random_models import random_case
+from support.onnx_models import OnnxModel
+from support.weir import compile_model
+
+COMMANDS = [
+    "gcc -std=c99 -Wstack-usage=8192",
+    "gcc -std=c99 -DWEIR_SHORT_STRINGS -fsyntax-only",
+    "g++ -x c++ -fsyntax-only",
+    "clang -std=c99 -Wframe-larger-than=8192",
+    "clang -std=c99 -DWEIR_SHORT_STRINGS -fsyntax-only",
+    "clang++ -x c++ -fsyntax-only",
+]
+
+
+@pytest.mark.parametrize("target", ["c", "x86-avx2"])
+@pytest.mark.parametrize(("seed", "flags"), [(1, "--io shared --ram min"), (2, "--io separate")])
+def test_no_warnings(tmp_path: Path, target: str, seed: int, flags: str) -> None:
+    if target == "x86-avx2" and platform.machine() != "x86_64":
+        pytest.skip("needs compilers for x86")
+    assert_no_warnings(random_case(seed, tmp_path).path, "--target", target, *flags.split())
+
+
+def test_rows_that_are_only_ever_padding(tmp_path: Path) -> None:
+    model = OnnxModel()
+    outputs = [model.conv(model.conv(model.input(1, 3, 5, 5), 3, 8), 8, 4, (1, 1), pads=[9] * 4, strides=[7, 5])]
+    assert_no_warnings(model.save(tmp_path, outputs), "--target", "c")
+
+
+def assert_no_warnings(model: Path, *flags: str) -> None:
+    manifest = compile_model(model, model.parent, *flags)
+    for words in map(str.split, COMMANDS):
+        if shutil.which(words[0]):
+            output = [] if "-fsyntax-only" in words else ["-S"]
+            command = [*words, *output, "-O2", "-Wall", "-Wextra", "-Werror", *manifest["cflags"], *manifest["sources"]]
+            done = subprocess.run(command, cwd=model.parent, capture_output=True, text=True)
+            assert done.returncode == 0, f"{words}\n{done.stderr}"
