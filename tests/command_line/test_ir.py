@@ -32,6 +32,22 @@ def test_runs_as_a_model(module, io):
     np.testing.assert_array_equal(run(module, [X], "--io", io, sanitize=True), [X.cumsum(axis=1)])
 
 
+@pytest.mark.parametrize("io", ["separate", "shared"])
+def test_any_name_and_any_size_will_do(module, io):
+    module.write_text("""
+const `one; two`: f32[2] = [1.0, 2.0]
+func `f(x)`(`a b`: const f32[2, 3], none: f32[0], a_b: f32[2], workspace: f32[1]) {
+  allocate `t*/`: f32[2] {
+    for `i-1` in 0..2 { `t*/`[`i-1`] = `a b`[`i-1`, 0] + `one; two`[`i-1`] }
+    for int in 0..2 { a_b[int] = `t*/`[1 - int] }
+  }
+  workspace[0] = 7.0
+}
+""")
+    _, sums, seven = run(module, [X], "--io", io, sanitize=True)
+    assert (sums.tolist(), seven.tolist()) == ([X[1, 0] + 2, X[0, 0] + 1], [7])
+
+
 def test_is_told_by_content_and_states_its_workspace(module, out):
     manifest = compile_model(module.rename(module.with_suffix(".onnx")), out)
     assert manifest["inputs"] == [{"name": "x", "dtype": "float32", "shape": [2, 3]}]

@@ -1,5 +1,7 @@
 #include "weir/driver/handwritten.h"
 
+#include <algorithm>
+
 #include "weir/support/error.h"
 
 namespace weir {
@@ -20,14 +22,15 @@ Module with_interface(Module module, Interface& interface) {
   Bytes end = 0;
   for (const Parameter& parameter : entry.parameters) {
     const auto* buffer = std::get_if<Buffer>(&parameter);
-    const bool is_workspace = name_of(parameter) == kWorkspace;
+    const bool is_workspace = buffer == workspace_of(entry);
     if (buffer == nullptr || buffer->row_table || (buffer->read_only && !interface.outputs.empty()) ||
         (is_workspace && &parameter != &entry.parameters.back())) {
       fail("function {}, parameter {}: the last function takes const arrays, then other arrays, then any workspace",
            entry.name, name_of(parameter));
     }
     const Bytes offset = round_up(end, interface.alignment);
-    end = checked_add(offset, bytes_of(*buffer));
+    // Even an empty array gets an address of its own, since C compilers warn of restrict pointers that are equal.
+    end = checked_add(offset, std::max<Bytes>(1, bytes_of(*buffer)));
     call.arguments.emplace_back(Place{kWorkspace, offset});
     if (is_workspace) continue;
     (buffer->read_only ? interface.inputs : interface.outputs).push_back(port_of(*buffer));

@@ -30,6 +30,13 @@ std::string float_literal(Scalar type, double value) {
   return type == Scalar::f32 ? text + "f" : text;
 }
 
+// A quoted name may hold any bytes. One that C could not spell is given in hexadecimal.
+std::optional<std::string> respelled(const std::string& name) {
+  constexpr std::string_view kWord = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+  if (!name.empty() && name.find_first_not_of(kWord) == std::string::npos) return std::nullopt;
+  return fmt::format("X{:02x}", fmt::join(std::vector<unsigned char>(name.begin(), name.end()), ""));
+}
+
 }  // namespace
 
 std::string_view c_type(Scalar type) {
@@ -39,6 +46,7 @@ std::string_view c_type(Scalar type) {
 }
 
 std::string c_local(const std::string& name) {
+  if (const std::optional<std::string> other = respelled(name)) return "weir_" + *other;
   const bool plain = name.front() >= 'a' && name.front() <= 'z' && !name.starts_with("v_") &&
                      !name.starts_with("weir_") && !name.ends_with("_t") &&
                      kTaken.find(" " + name + " ") == std::string_view::npos;
@@ -46,6 +54,7 @@ std::string c_local(const std::string& name) {
 }
 
 std::string c_global(const Interface& interface, const std::string& name) {
+  if (const std::optional<std::string> other = respelled(name)) return interface.name + "_" + *other;
   const bool like_interface = name.starts_with("run") || name.starts_with("input") || name.starts_with("output") ||
                               name.starts_with("v_") || name.front() < 'a';
   return interface.name + (like_interface ? "_v_" : "_") + name;
