@@ -6,8 +6,22 @@
 #include "weir/cascade/front.h"
 #include "weir/driver/compile.h"
 #include "weir/ir/module.h"
+#include "weir/support/error.h"
 
 namespace weir {
+
+// Runs `body`, and names the file in any Error: as file:line:column, which editors follow, where the Error has a line.
+template <typename Body>
+auto in_file(const std::filesystem::path& path, Body body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    const std::string_view message = error.what();
+    const size_t digits = message.find_first_not_of("0123456789");
+    const bool has_line = digits > 0 && digits < message.size() && message[digits] == ':';
+    fail("{}:{}{}", path.string(), has_line ? "" : " ", message);
+  }
+}
 
 // A graph comes rewritten and in order. Errors do not name the file.
 std::variant<Graph, Module> load_model(std::span<const std::byte> file, const Options& options);

@@ -72,7 +72,7 @@ Json report(std::span<const std::byte> file, const Options& options) {
 
 Json report(const std::filesystem::path& model, const Options& options) {
   const std::vector<std::byte> file = read_file(model);
-  return at_place(model.string(), [&] { return report(file, options); });
+  return in_file(model, [&] { return report(file, options); });
 }
 
 // `alignment` has a '<' or '>' for each column.
