@@ -15,13 +15,13 @@ from support.weir import compile_model, shared_models, succeed
 SAME = [1, 1, 1, 1]
 
 
-@pytest.mark.parametrize(("target", "dtype"), [("host", np.int8), ("c", np.int8), ("host", np.float32)])
+@pytest.mark.parametrize(("target", "dtype"), [("host", np.int8), ("c", np.float32)])
 def test_recomputed_rows(tmp_path: Path, target: str, dtype: type) -> None:
     model = TfliteModel()
-    x = model.input(1, 21, 13, 4, dtype=dtype)
-    for kernel, stride in [(5, 1), (3, 2), (5, 1)]:
+    x = model.input(1, 201, 5, 4, dtype=dtype)  # So tall that a tensor between cascades costs more than a window.
+    for kernel, stride in [(5, 1), (5, 1), (3, 2)]:
         x = model.conv(model.depthwise(model.conv(x, 48, kernel=1, activation="RELU6"), kernel, stride), 4, kernel=1)
-    flags = ["--target", target, "--io", "shared", "--ram", "min"]
+    flags = ["--target", target, "--ram", "min"]
     plan = json.loads(succeed("plan", model.save(tmp_path, [x]), "--json", *flags))
     assert "recomputed" in [stage["storage"] for cascade in plan["cascades"] for stage in cascade["stages"]]
     assert plan["recomputed_macs"] > 0

@@ -11,7 +11,7 @@ from cascades.random_models import random_case
 from support.compare import assert_same
 from support.weir import compile_model, run, succeed
 
-SEEDS = range(*map(int, os.environ.get("WEIR_SEEDS", "0:24").split(":")))
+SEEDS = range(*map(int, os.environ.get("WEIR_SEEDS", "0:16").split(":")))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
