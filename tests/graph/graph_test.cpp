@@ -1,0 +1,64 @@
+#include <gtest/gtest.h>
+
+#include "tests/graph/network.h"
+#include "weir/graph/evaluate.h"
+#include "weir/graph/propagator.h"
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+TEST(Builder, FoldsWhatReadsOnlyConstants) {
+  Builder b;
+  const Tensor table = b.constant(Array::of_integers(Scalar::i32, {2, 3}, {1, 2, 3, 4, 5, 6}));
+  const Tensor sums = b.reduce({2}, Op::add, {3}, [&](const Index& i, const Index& r) { return table({i[0], r[0]}); });
+  const Tensor x = b.input({"x", Scalar::i32, {2}});
+  b.output("y", b.map({2}, [&](const Index& i) { return x(i) * sums(i); }));
+  const Graph graph = std::move(b).finish();
+  EXPECT_EQ(graph.parts.size(), 1U);
+  EXPECT_EQ(evaluate(graph, {Array::of_integers(Scalar::i32, {2}, {10, -1})})[0].integers(),
+            (std::vector<int64_t>{60, -15}));
+}
+
+TEST(Builder, RefusesAnUnguardedIndexOutsideAConstant) {
+  Builder b;
+  const Tensor table = b.constant(Array::of_integers(Scalar::i32, {3}, {1, 2, 3}));
+  EXPECT_THROW(b.map({3}, [&](const Index& i) { return table({i[0] + 1}); }), Error);
+}
+
+TEST(Builder, GivesEachOutputATensorOfItsOwn) {
+  Builder b;
+  const Tensor x = b.input({"x", Scalar::f32, {4}});
+  b.output("first", x);
+  b.output("second", x);
+  const Graph graph = std::move(b).finish();
+  EXPECT_NE(graph.outputs[0].tensor, x.id);
+  EXPECT_NE(graph.outputs[0].tensor, graph.outputs[1].tensor);
+}
+
+TEST(Propagator, FollowsAWindowAndStopsAtThePadding) {
+  Network net;
+  const Graph graph = net.finish(net.conv(net.input({16, 8, 3}), 4, 3, 2));
+  const Expr load = loads_of(graph.parts[0])[0];
+  Ranges stripe = ranges_of(graph, graph.parts[0]);
+  stripe["i0"] = {4, 5};
+  EXPECT_EQ(propagate(graph, load, stripe), (Box{{7, 11}, {0, 7}, {0, 2}}));
+  stripe["i0"] = {0, 0};
+  stripe["i1"] = {1, 1};
+  EXPECT_EQ(propagate(graph, load, stripe), (Box{{0, 1}, {1, 3}, {0, 2}}));
+}
+
+TEST(Propagator, SeesThroughDivisionAndClampsButNotData) {
+  Builder b;
+  const Tensor x = b.input({"x", Scalar::i32, {10}});
+  const Graph graph = std::move(b).finish();
+  const Expr i = variable("i");
+  const auto needed = [&](const Expr& index) { return propagate(graph, x({index}), {{"i", {6, 8}}})[0]; };
+  EXPECT_EQ(needed(i / 3), (Interval{2, 2}));
+  EXPECT_EQ(needed(i % 5), (Interval{1, 3}));
+  EXPECT_EQ(needed(clamp(i - 7, 0, 9)), (Interval{0, 1}));
+  EXPECT_EQ(needed(x({i})), (Interval{0, 9}));
+}
+
+}  // namespace
+}  // namespace weir
