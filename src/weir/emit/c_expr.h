@@ -50,7 +50,7 @@ class CExprPrinter {
   // c_vectors.cpp
   std::string vector(const Expr& e) const;
   std::string instruction(const Instruction& instruction, const std::vector<std::string>& parameter_types,
-                          std::vector<std::string> operands) const;
+                          const std::vector<std::string>& operands) const;
   std::string vector_load(Type type, const std::string& pointer) const;
   std::string vector_store(Type type, const std::string& pointer, const std::string& value) const;
   std::string from_lanes(const Expr& e) const;

@@ -13,8 +13,6 @@
 namespace weir {
 namespace {
 
-constexpr size_t kMostOperands = 64;
-
 std::string pointer_to(Scalar type, bool read_only) {
   return fmt::format("{}{} *", read_only ? "const " : "", c_type(type));
 }
@@ -47,9 +45,8 @@ std::string CExprPrinter::type(Type type) const {
 }
 
 std::string CExprPrinter::instruction(const Instruction& instruction, const std::vector<std::string>& parameter_types,
-                                      std::vector<std::string> operands) const {
+                                      const std::vector<std::string>& operands) const {
   if (instruction.text.find(';') == std::string::npos) {
-    operands.resize(kMostOperands, "0");  // for the lanes that are not in use
     fmt::dynamic_format_arg_store<fmt::format_context> arguments;
     for (const std::string& operand : operands) arguments.push_back(std::cref(operand));
     return fmt::vformat(instruction.text, arguments);
@@ -95,7 +92,9 @@ std::string CExprPrinter::from_lanes(const Expr& e) const {
   const std::optional<Expr> source = lanes_from(e, 0, 1);
   if (source && whole_register(source->type()) == whole) return operand(*source, Binding::unary);
   if (const Instruction* found = find_instruction(target_, "vector", whole, whole.scalar)) {
-    return instruction(*found, {}, operands(e));
+    std::vector<std::string> lanes = operands(e);
+    lanes.resize(whole.lanes, "0");
+    return instruction(*found, std::vector(lanes.size(), type(whole.scalar)), lanes);
   }
   std::string lanes;
   for (size_t i = 0; i < e.args().size(); ++i) lanes += fmt::format("{}, ", static_cast<char>('a' + i));

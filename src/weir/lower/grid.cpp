@@ -184,7 +184,8 @@ class Grid {
     if (axes.size() <= unrolled_axes(window_, tile_)) return gather(axes, known);
     const Axis axis = axes.front();
     axes.erase(axes.begin());
-    if (decides_guard(axis)) {
+    const bool is_innermost_loop = axes.size() == unrolled_axes(window_, tile_);
+    if ((is_innermost_loop && axis.extent == tile_.unroll) || decides_guard(axis)) {
       Block block;
       for (int64_t step = 0; step < axis.extent; ++step) {
         known[axis.name] = step;

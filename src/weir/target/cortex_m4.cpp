@@ -27,6 +27,15 @@ std::vector<Instruction> instructions() {
   return {
       {"load", kPair, kPair, word},
       {"load", kQuad, kQuad, word},
+      {"store", kPair, kPair, "memcpy(a, &b, sizeof b);"},
+      {"broadcast", kPair, Scalar::i16, "return (int32_t)((uint16_t)a * 0x10001u);"},
+      {"cast(load)",
+       kPair,
+       {Scalar::i8, 2},
+       "int32_t pair;\n__asm__(\"pkhbt %0, %1, %2, lsl #16\" : \"=r\"(pair) : \"r\"((int32_t)a[0]), "
+       "\"r\"((int32_t)a[1]));\nreturn pair;",
+       3},
+      {"cast(load)", kPair, {Scalar::u8, 2}, "return a[0] | a[1] << 16;", 3},
       {"cast(even)", kPair, kQuad, unary("sxtb16 %0, %1")},
       {"cast(odd)", kPair, kQuad, unary("sxtb16 %0, %1, ror #8")},
       {"dot", kWord, kPair, accumulating("smlad")},
@@ -67,7 +76,8 @@ Target cortex_m4() {
        .depth = 2,
        .registers = 11,
        .accumulators = 8,
-       .interleave = 2},
+       .interleave = 2,
+       .copy_lanes = 2},
   };
   target.vector_types = {{Scalar::i16, 2, "int32_t"}, {Scalar::i8, 4, "int32_t"}};
   target.instructions = instructions();

@@ -40,13 +40,13 @@ Instructions memory(Type type, char size, std::string_view lanes) {
 }
 
 // What floats and integers spell alike, with the suffix of their intrinsics.
-Instructions lanewise(Type type, std::string_view suffix, std::string_view c_type) {
+Instructions lanewise(Type type, std::string_view suffix) {
   const auto compare = [&](std::string_view relation) {
     return mask(fmt::format("vcmp{}q_{}({{0}}, {{1}})", relation, suffix));
   };
   return {
       {"broadcast", type, type.scalar, fmt::format("vdupq_n_{}({{0}})", suffix)},
-      {"vector", type, type.scalar, fmt::format("__extension__({}){{{{{{0}}, {{1}}, {{2}}, {{3}}}}}}", c_type), 4},
+
       {"equal", kBool, type, compare("eq"), 2},
       {"not_equal", kBool, type, compare("ne"), 2},
       // An unordered comparison counts as "less than", but not as "greater than".
@@ -67,6 +67,7 @@ Instructions arithmetic(Type type, std::string_view suffix) {
 
 Instructions floats() {
   return {
+      {"vector", kF32, Scalar::f32, "(__extension__(float32x4_t){{{0}, {1}, {2}, {3}}})", 4},
       {"fma", kF32, kF32, "vfmaq_f32({2}, {0}, {1})"},
       // `vmaxnm` would drop a NaN.
       {"min", kF32, kF32, "return vpselq_f32(a, b, vcmpgtq_f32(b, a));", 2},
@@ -93,6 +94,12 @@ Instructions integers() {
       // Volatile, so that loads stay between the dots, where there are registers for them and their beats overlap.
       {"dot", Scalar::i32, kBytes,
        "__asm__ volatile(\"vmladava.s8 %0, %q1, %q2\" : \"+Te\"(a) : \"w\"(b), \"w\"(c));\nreturn a;"},
+      {"dot", kI32, kI32,
+       "int32x4_t products;\n"
+       "__asm__ volatile(\"vmul.i32 %q1, %q2, %q3\\n\\tvadd.i32 %q0, %q0, %q1\" : \"+w\"(a), \"=&w\"(products) : "
+       "\"w\"(b), \"w\"(c));\n"
+       "return a;",
+       2},
       {"load", kBool, kBool, mask("vcmpneq_n_u32(vldrbq_u32({0}), 0)"), 3},
       {"store", kBool, kBool, "vstrbq_u32({0}, vshrq_n_u32((uint32x4_t)({1}), 31))", 2},
       {"bit_and", kBool, kBool, "vandq_s32({0}, {1})"},
@@ -102,10 +109,17 @@ Instructions integers() {
 }
 
 Instructions in_integer_lanes(Type type) {
-  Instructions all = lanewise(type, "s32", "int32x4_t");
-  append(all, {{"min", type, type, "vminq_s32({0}, {1})"},
-               {"max", type, type, "vmaxq_s32({0}, {1})"},
-               {"cast", kF32, type, "vcvtq_f32_s32({0})"}});
+  Instructions all = lanewise(type, "s32");
+  append(all,
+         {{"vector", type, type.scalar,
+           "int32x4_t lanes;\n"
+           "__asm__(\"vmov %q0[2], %q0[0], %1, %3\\n\\tvmov %q0[3], %q0[1], %2, %4\"\n"
+           "        : \"=w\"(lanes) : \"r\"((int32_t)a), \"r\"((int32_t)b), \"r\"((int32_t)c), \"r\"((int32_t)d));\n"
+           "return lanes;",
+           2},
+          {"min", type, type, "vminq_s32({0}, {1})"},
+          {"max", type, type, "vmaxq_s32({0}, {1})"},
+          {"cast", kF32, type, "vcvtq_f32_s32({0})"}});
   if (type == kI32) return all;
   append(all, {{"cast", kI32, type, "{0}", 0},
                {"saturate", type, kI32,
@@ -125,6 +139,7 @@ Target cortex_m55() {
   target.unroll = 8;
   target.dots = {
       {.op = Op::fma, .operand = Scalar::f32, .sum = kF32, .registers = 8, .accumulators = 6},
+      {.op = Op::dot, .operand = Scalar::i32, .sum = kI32, .cycles = 2, .registers = 7, .accumulators = 4},
       // Its sums must be in even registers, and leave the vector registers to its operands.
       {.op = Op::dot,
        .operand = Scalar::i8,
@@ -139,8 +154,8 @@ Target cortex_m55() {
                          {Scalar::boolean, 4, "int32x4_t"}};
   for (const Instructions& group :
        {memory(kF32, 'w', "f32"), memory(kI32, 'w', "s32"), memory(kI16, 'h', "s32"), memory(kI8, 'b', "s32"),
-        memory(kU8, 'b', "u32"), memory(kBytes, 'b', "s8"), lanewise(kF32, "f32", "float32x4_t"),
-        arithmetic(kF32, "f32"), arithmetic(kI32, "s32"), floats(), integers()}) {
+        memory(kU8, 'b', "u32"), memory(kBytes, 'b', "s8"), lanewise(kF32, "f32"), arithmetic(kF32, "f32"),
+        arithmetic(kI32, "s32"), floats(), integers()}) {
     append(target.instructions, group);
   }
   for (const Type type : {kI32, kI16, kI8, kU8}) append(target.instructions, in_integer_lanes(type));

@@ -1,6 +1,7 @@
 #include "weir/tile/pricing.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "weir/ir/linear.h"
 #include "weir/ir/widen.h"
@@ -90,6 +91,11 @@ class Pricer {
     std::vector<Axis> loops = window_.axes;
     const size_t unrolled = unrolled_axes(window_, tile_);
     loops.resize(loops.size() - unrolled);
+    // A pointer for each of a few rows is cheaper than a loop that finds them again for every tile.
+    if (target_.single_issue && tile_.schedule == Schedule::depthwise && loops.size() == 1 && unrolled == 1 &&
+        loops[0].extent <= target_.unroll / 2) {
+      tile_.unroll = static_cast<int>(std::exchange(loops[0].extent, 1));
+    }
     if (unrolled == 0 && !loops.empty() && tile_.schedule != Schedule::along_lanes) {
       tile_.unroll = largest_divisor(loops.back().extent, target_.unroll);
       loops.back().extent /= tile_.unroll;
@@ -130,7 +136,7 @@ class Pricer {
       if (is_constant(nest_, load) && !uses(load, nest_.pixel.name)) channel_cycles_ += target_.load_cycles;
     }
     for (int lanes = 1; lanes <= std::min<int64_t>(tile_.finish_lanes, nest_.lane.extent); ++lanes) {
-      double gather = tile_.lanes < tile_.finish_lanes ? lanes * target_.scalar_cycles : 0;
+      double gather = tile_.lanes < tile_.finish_lanes ? 2 * target_.scalar_cycles : 0;
       if (tile_.schedule == Schedule::along_lanes)
         gather = static_cast<double>(4 + reduction_.axes.back().extent % tile_.lanes);
       if (nest_.accumulates) gather += 2 * target_.load_cycles + 3 * target_.scalar_cycles;
@@ -164,10 +170,18 @@ class Pricer {
     return std::max({arithmetic, loads, latency}) + 0.2 * std::min(arithmetic, loads) + 0.2;
   }
 
+  // To load and widen one vector of operands, and to store it.
+  double copy_cycles() const {
+    const Type operands{tile_.dot ? tile_.dot->operand : Scalar::i32, tile_.dot ? tile_.dot->copy_lanes : 1};
+    const Type elements{tile_.staging ? tile_.staging->load.type().scalar : Scalar::i32, operands.lanes};
+    const Instruction* widening = find_instruction(target_, "cast(load)", operands, elements);
+    return (widening != nullptr ? widening->cycles : target_.load_cycles) + target_.load_cycles;
+  }
+
   double staging_cycles(int pixels) const {
     if (!tile_.staging || !tile_.dot) return 0;
     const auto copies = static_cast<double>(ceil_div(tile_.staging->span(pixels), tile_.dot->copy_lanes));
-    const double row = copies * (target_.single_issue ? 2.5 : 1) + (kEntryWork + kTurnWork) * target_.scalar_cycles;
+    const double row = copies * copy_cycles() + (kEntryWork + kTurnWork) * target_.scalar_cycles;
     return static_cast<double>(tile_.staging->rows.extent) * row;
   }
 
