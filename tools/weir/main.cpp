@@ -49,13 +49,20 @@ void add_memory_options(CLI::App& command, Options& options) {
               options.ram = parse_budget(text);
               options.least_ram = !options.ram;
             });
-  add_value(command, "--io", "separate|shared",
-            "Inputs and outputs: the caller's arrays (default), or in the workspace", [&](const std::string& mode) {
-              if (mode != "separate" && mode != "shared") fail("\"{}\" is not supported; use separate or shared", mode);
-              options.io = mode == "shared" ? Io::shared : Io::separate;
-            });
+  add_value(command, "--io", "separate|shared|stream",
+            "Inputs and outputs: the caller's arrays (default), in the workspace, or with inputs pulled row by row",
+            [&](const std::string& mode) { options.io = parse_io(mode); });
   command.add_flag_callback(
       "--no-cascade", [&] { options.cascade = false; }, "Run one operator at a time, to see what cascading buys");
+}
+
+void add_firmware_options(CLI::App& command, Options& options) {
+  add_value(command, "--weights", "source|extern",
+            "In the C source (default), or in NAME.weights for the caller to load", [&](const std::string& where) {
+              if (where != "source" && where != "extern") fail("\"{}\" is not supported; use source or extern", where);
+              options.external_weights = where == "extern";
+            });
+  command.add_flag("--hook", options.hook, "Call a function of the caller's between stripes, which can cancel the run");
 }
 
 // An option that has one supported value, so that a script may spell out the default.
@@ -72,8 +79,8 @@ void add_model_options(CLI::App& command, Request& request) {
   add_target(command, request.options);
   add_input_options(command, request);
   add_memory_options(command, request.options);
+  add_firmware_options(command, request.options);
   add_fixed(command, "--threads", "1", "The generated code runs on one thread");
-  add_fixed(command, "--weights", "source", "The weights are in the C source");
 }
 
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, void (*run)(const Request&),

@@ -62,6 +62,13 @@ Shape parse_shape(std::string_view text) {
   fail("\"{}\" is not a shape, such as 1x3x224x224", text);
 }
 
+Io parse_io(const std::string& text) {
+  for (const Io io : {Io::separate, Io::shared, Io::stream}) {
+    if (name_of(io) == text) return io;
+  }
+  fail("\"{}\" is not supported; use separate, shared or stream", text);
+}
+
 Assignment parse_assignment(const std::string& text) {
   const size_t equals = text.rfind('=');
   if (equals == std::string::npos || equals + 1 == text.size()) fail("\"{}\" is not of the form INPUT=VALUE", text);

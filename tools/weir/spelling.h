@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "weir/support/sizes.h"
+#include "weir/support/port.h"
 
 namespace weir {
 
@@ -16,6 +16,8 @@ std::optional<Bytes> parse_budget(std::string_view text);
 
 // "1x3x224x224"
 Shape parse_shape(std::string_view text);
+
+Io parse_io(const std::string& text);
 
 struct Assignment {
   std::string input;

@@ -81,6 +81,9 @@ std::map<TensorId, Home> homes_for(const Graph& graph, const Draft& draft, const
     for (const Boundary& boundary : *side)
       homes[boundary.tensor].kind = io == Io::shared ? Home::Kind::whole : Home::Kind::caller;
   }
+  for (const Boundary& input : graph.inputs) {
+    if (io == Io::stream) homes[input.tensor].kind = Home::Kind::streamed;
+  }
   return homes;
 }
 
@@ -121,6 +124,7 @@ void Layout::add_tensor(const Tensor& tensor, const std::vector<Lifetime>& lives
   if (bytes_of(tensor) == 0) return;
   switch (home.kind) {
     case Home::Kind::caller: held_by_caller_ += bytes_of(tensor); break;
+    case Home::Kind::streamed: break;
     case Home::Kind::whole:
       home.peak_rows = std::ssize(lives);
       add({Owner::Kind::tensor, tensor.id}, pieces_of(tensor, lives), row_bytes);

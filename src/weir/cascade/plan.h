@@ -9,6 +9,7 @@ namespace weir {
 struct Home {
   enum class Kind {
     caller,     // in an array of the caller's
+    streamed,   // nowhere: the caller's reader gives its rows
     whole,      // in one piece, although its rows are born and die one by one
     ring,       // row r is at r % ring_rows
     scattered,  // row r is at row_offsets[r], which is -1 for a recomputed row that is never needed

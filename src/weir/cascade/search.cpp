@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "weir/cascade/reads.h"
+
 namespace weir {
 namespace {
 
@@ -86,7 +88,8 @@ class Search {
   Search(const Graph& graph, const Target& target, Io io)
       : graph_(graph), surroundings_(graph, io), costs_(graph, surroundings_, target) {
     for (const Part& part : graph.parts) {
-      const std::optional<Stage> striped = striped_stage(graph, part);
+      const std::optional<Stage> striped =
+          input_read_by(graph, part, io) ? striped_read(graph, part) : striped_stage(graph, part);
       striped_.push_back(striped ? std::make_shared<const Stage>(*striped) : nullptr);
     }
   }

@@ -1,9 +1,11 @@
 #include "weir/driver/compile.h"
 
+#include "weir/cascade/reads.h"
 #include "weir/driver/handwritten.h"
 #include "weir/driver/model.h"
 #include "weir/emit/c.h"
 #include "weir/ir/verify.h"
+#include "weir/lower/context.h"
 #include "weir/lower/lower.h"
 #include "weir/passes/passes.h"
 #include "weir/support/error.h"
@@ -24,6 +26,17 @@ void describe(const Graph& graph, const Plan& plan, Artifacts& artifacts) {
   add(graph.outputs, interface.outputs, interface.output_offsets);
   for (const Part& part : graph.parts) artifacts.macs += macs_of(graph, part);
   artifacts.recomputed_macs = recomputed_macs(plan);
+  if (plan.io == Io::stream) interface.read_max = largest_read(graph);
+}
+
+Module with_context(Module module, const Options& options, Artifacts& artifacts) {
+  artifacts.interface.hook = options.hook;
+  if (options.hook) module = with_hook(std::move(module));
+  if (!options.external_weights) return module;
+  WeightsApart apart = with_weights_apart(std::move(module), options.target.alignment);
+  artifacts.files[options.name + ".weights"] = as_text(apart.weights);
+  artifacts.interface.weights_file = artifacts.constant_bytes = std::ssize(apart.weights);
+  return std::move(apart.module);
 }
 
 Artifacts compile(std::span<const std::byte> file, const std::string& file_name, const Options& options) {
@@ -37,8 +50,11 @@ Artifacts compile(std::span<const std::byte> file, const std::string& file_name,
     Front front = plans_for(*graph, options);
     const Plan& plan = choose_plan(front, options);
     describe(*graph, plan, artifacts);
-    module = lower(*plan.graph, plan, options.target);
+    module = with_context(lower(*plan.graph, plan, options.target), options, artifacts);
   } else {
+    if (options.hook || options.external_weights || options.compress_weights) {
+      fail("--hook, --weights extern and --compress-weights are for ONNX and TFLite models, and not for IR text");
+    }
     module = with_interface(std::get<Module>(std::move(model)), interface);
   }
   for (const Pass& pass : pipeline()) module = pass.run(std::move(module), options.target);

@@ -20,11 +20,14 @@ struct Options {
   std::optional<Bytes> ram;  // --ram SIZE
   bool least_ram = false;    // --ram min
   bool cascade = true;
+  bool hook = false;
+  bool external_weights = false;
+  bool compress_weights = false;
 };
 
 struct Artifacts {
   Interface interface;
-  std::map<std::string, std::string> files;  // NAME.h and NAME.c, by name
+  std::map<std::string, std::string> files;  // NAME.h, NAME.c and any NAME.weights, by name
   Bytes constant_bytes = 0;
   int64_t macs = 0;
   int64_t recomputed_macs = 0;

@@ -1,5 +1,9 @@
 #include "weir/driver/handwritten.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "weir/lower/context.h"
 #include "weir/support/error.h"
 
 namespace weir {
@@ -11,10 +15,47 @@ Port port_of(const Buffer& buffer) {
   return port;
 }
 
+std::string unused_name(const Module& module, std::string name) {
+  while (find_function(module, name) != nullptr || std::ranges::count(module.constants, name, &Constant::name) > 0) {
+    name += "_";
+  }
+  return name;
+}
+
+Module with_streamed_inputs(Module module, Interface& interface) {
+  if (find_function(module, kReader) != nullptr)
+    fail("--io stream needs the name {} for the caller's function", kReader);
+  const Function& inner = module.functions.back();
+  Function entry{unused_name(module, inner.name + "_stream")};
+  Call call{inner.name};
+  std::vector<Buffer> inputs;
+  for (const Parameter& parameter : inner.parameters) {
+    Buffer buffer = std::get<Buffer>(parameter);
+    call.arguments.emplace_back(Place{buffer.name});
+    if (buffer.name == kWorkspace || !std::exchange(buffer.read_only, false)) {
+      entry.parameters.push_back(parameter);
+      continue;
+    }
+    const Bytes size = bytes_of(buffer);
+    const Call read{kReader, {Expr(std::ssize(inputs)), Expr(0), Expr(size), Place{buffer.name}}};
+    if (size > 0) entry.body.emplace_back(read);
+    interface.read_max = std::max(interface.read_max, size);
+    inputs.push_back(buffer);
+  }
+  entry.body.emplace_back(std::move(call));
+  for (const Buffer& input : inputs) entry.body = {Allocate{input, entry.body}};
+  module.functions.push_back(external_reader(interface.read_max));
+  module.functions.push_back(std::move(entry));
+  return module;
+}
+
 }  // namespace
 
 Module with_interface(Module module, Interface& interface) {
   if (module.functions.empty()) fail("there is no function to compile");
+  for (const Function& function : module.functions) {
+    if (function.external) fail("function {} is external, and generated code has no way to be given it", function.name);
+  }
   const Function& entry = module.functions.back();
   Call call{entry.name};
   Bytes end = 0;
@@ -35,8 +76,8 @@ Module with_interface(Module module, Interface& interface) {
       (buffer->read_only ? interface.input_offsets : interface.output_offsets).push_back(offset);
   }
   if (interface.io == Io::separate) return module;
-  std::string name = entry.name + "_shared";
-  while (find_function(module, name) != nullptr) name += "_";
+  if (interface.io == Io::stream) return with_streamed_inputs(std::move(module), interface);
+  const std::string name = unused_name(module, entry.name + "_shared");
   module.functions.push_back({name, {Buffer{kWorkspace, Scalar::u8, {end}}}, {call}});
   return module;
 }

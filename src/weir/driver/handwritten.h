@@ -7,7 +7,7 @@
 namespace weir {
 
 // Fills in the interface's ports. If they are shared, also their offsets, and the module gains an entry that finds
-// them in the workspace.
+// them in the workspace. If the inputs are streamed, it gains one that first reads each of them whole.
 Module with_interface(Module module, Interface& interface);
 
 }  // namespace weir

@@ -1,6 +1,7 @@
 #include "weir/driver/model.h"
 
 #include "weir/cascade/order.h"
+#include "weir/cascade/reads.h"
 #include "weir/ir/text.h"
 #include "weir/ir/verify.h"
 #include "weir/rewrite/rewrite.h"
@@ -21,7 +22,8 @@ std::variant<Graph, Module> load_model(std::span<const std::byte> file, const Op
   }
   const std::optional<ModelFormat> format = model_format(file);
   if (!format) fail("this is not an ONNX model, a TFLite model or Weir's IR text");
-  return order_parts(rewrite(import_model(*format, file, options.import)));
+  Graph graph = order_parts(rewrite(import_model(*format, file, options.import)));
+  return options.io == Io::stream ? with_reads(std::move(graph)) : graph;
 }
 
 Front plans_for(const Graph& graph, const Options& options) {

@@ -49,7 +49,7 @@ Json report(std::span<const std::byte> file, const Options& options) {
   baseline.cascade = false;
 
   Json result{{"target", options.target.name},
-              {"io", options.io == Io::shared ? "shared" : "separate"},
+              {"io", name_of(options.io)},
               {"ram_bytes", plan.ram},
               {"workspace_bytes", plan.workspace},
               {"live_bytes", plan.lower_bound},

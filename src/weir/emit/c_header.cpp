@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "weir/emit/c.h"
+#include "weir/emit/c_interface.h"
 #include "weir/emit/c_text.h"
 
 namespace weir {
@@ -16,10 +17,65 @@ std::string port_macros(const std::string& prefix, const Port& port) {
   return text;
 }
 
+std::string section_macro(const std::string& prefix, const std::string& section) {
+  return section.empty() ? "" : fmt::format("#define {}_SECTION \"{}\"\n", prefix, section);
+}
+
+std::string option_macros(const Interface& interface) {
+  std::string text = section_macro(interface.name + "_WORKSPACE", interface.workspace_section);
+  for (const Region& region : interface.other_workspaces) {
+    const std::string prefix = c_macro(interface, "WORKSPACE", region);
+    text += fmt::format("#define {}_SIZE {}\n{}", prefix, region.size, section_macro(prefix, region.section));
+  }
+  for (const Region& region : interface.weight_stores) {
+    text += fmt::format("#define {}_SIZE {}\n", c_macro(interface, "WEIGHTS", region), region.size);
+  }
+  if (interface.weights_file) {
+    text += fmt::format("#define {0}_WEIGHTS_SIZE {1}\n#define {0}_WEIGHTS_ALIGN {2}\n", interface.name,
+                        *interface.weights_file, interface.alignment);
+  }
+  if (interface.io == Io::stream) text += fmt::format("#define {}_READ_MAX {}\n", interface.name, interface.read_max);
+  return text;
+}
+
+std::string context_types(const Interface& interface) {
+  if (!has_context(interface)) return "";
+  const std::string& name = interface.name;
+  std::string hook;
+  std::string members;
+  for (const Region& region : interface.other_workspaces) {
+    members += fmt::format("  void *{}; /* {}_SIZE bytes, aligned to {}_WORKSPACE_ALIGN */\n", c_member(region),
+                           c_macro(interface, "WORKSPACE", region), name);
+  }
+  if (interface.weights_file) {
+    members += fmt::format("  const void *weights; /* the file {0}.weights, aligned to {0}_WEIGHTS_ALIGN */\n", name);
+  }
+  if (interface.hook) {
+    hook = fmt::format(
+        "/* Called before each stripe. A result other than 0 cancels the run and is returned. */\n"
+        "typedef int (*{}_hook)(void *user);\n\n",
+        name);
+    members += fmt::format("  {}_hook hook; /* may be null */\n  void *hook_user;\n", name);
+  }
+  return fmt::format("{0}typedef struct {1}_context {{\n{2}}} {1}_context;\n\n", hook, name, members);
+}
+
+std::string reader_type(const Interface& interface) {
+  if (interface.io != Io::stream) return "";
+  return fmt::format(
+      "/* Puts the `size` bytes at `offset` of an input in `destination`. Each input is asked for once, in "
+      "consecutive\n"
+      " * pieces of at most {0}_READ_MAX bytes. A result other than 0 stops the run and is returned. */\n"
+      "typedef int (*{0}_reader)(void *user, int input, size_t offset, size_t size, void *destination);\n\n",
+      interface.name);
+}
+
 std::string declarations(const Interface& interface) {
-  if (interface.io == Io::separate) {
-    return "/* Returns 0. The arrays must not overlap each other or the workspace. */\n" + c_run_signature(interface) +
-           ";\n";
+  const std::string result =
+      interface.hook || interface.io == Io::stream ? "Returns 0 unless it is stopped." : "Returns 0.";
+  if (interface.io != Io::shared) {
+    return fmt::format("/* {} The arrays must not overlap each other or the workspace. */\n{};\n", result,
+                       c_run_signature(interface));
   }
   std::string text =
       "/* The inputs and outputs live in the workspace. A run overwrites its inputs, and its outputs last until the\n"
@@ -31,7 +87,7 @@ std::string declarations(const Interface& interface) {
     text += fmt::format("const {} *{}_output{}(const void *workspace);\n", c_type(interface.outputs[i].type),
                         interface.name, i);
   }
-  return text + "\n/* Returns 0. */\n" + c_run_signature(interface) + ";\n";
+  return text + "\n/* " + result + " */\n" + c_run_signature(interface) + ";\n";
 }
 
 }  // namespace
@@ -44,7 +100,8 @@ std::string c_header(const Interface& interface, const Target& target) {
   for (size_t i = 0; i < interface.outputs.size(); ++i) {
     ports += port_macros(fmt::format("{}_OUTPUT{}", interface.name, i), interface.outputs[i]);
   }
-  return fmt::format(R"({banner}#ifndef WEIR_MODEL_{name}_H
+  return fmt::format(
+      R"({banner}#ifndef WEIR_MODEL_{name}_H
 #define WEIR_MODEL_{name}_H
 
 #include <stddef.h>
@@ -66,9 +123,10 @@ extern "C" {{
 
 #endif
 )",
-                     fmt::arg("banner", c_banner(interface, target)), fmt::arg("name", interface.name),
-                     fmt::arg("workspace", interface.workspace), fmt::arg("alignment", interface.alignment),
-                     fmt::arg("ports", ports), fmt::arg("declarations", declarations(interface)));
+      fmt::arg("banner", c_banner(interface, target)), fmt::arg("name", interface.name),
+      fmt::arg("workspace", interface.workspace), fmt::arg("alignment", interface.alignment),
+      fmt::arg("ports", option_macros(interface) + ports),
+      fmt::arg("declarations", context_types(interface) + reader_type(interface) + declarations(interface)));
 }
 
 }  // namespace weir

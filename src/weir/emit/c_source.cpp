@@ -5,13 +5,12 @@
 #include "weir/emit/c.h"
 #include "weir/emit/c_constants.h"
 #include "weir/emit/c_expr.h"
+#include "weir/emit/c_interface.h"
 #include "weir/emit/c_text.h"
 #include "weir/support/error.h"
 
 namespace weir {
 namespace {
-
-constexpr size_t kLineLength = 110;
 
 // Kernels stay out of line, so that the stack holds the spills of one at a time, and the C compiler's time is linear.
 constexpr std::string_view kAttributes = R"(#if defined(__GNUC__)
@@ -29,12 +28,6 @@ constexpr std::string_view kAttributes = R"(#if defined(__GNUC__)
 #endif
 )";
 
-// Separated by commas, on one line if they fit.
-std::string listed(const std::vector<std::string>& items) {
-  std::string text = fmt::format("{}", fmt::join(items, ", "));
-  return text.size() <= kLineLength ? text : fmt::format("\n    {}", fmt::join(items, ",\n    "));
-}
-
 class FunctionPrinter {
  public:
   FunctionPrinter(const Module& module, const Interface& interface, const Target& target, CHelpers& helpers,
@@ -45,22 +38,18 @@ class FunctionPrinter {
     std::vector<std::string> parameters;
     for (const Parameter& parameter : function.parameters) parameters.push_back(declare(parameter));
     return fmt::format("WEIR_KERNEL void {}({}) {{\n{}}}\n\n", c_global(interface_, function.name),
-                       parameters.empty() ? "void" : listed(parameters), indented(body(function)));
+                       parameters.empty() ? "void" : c_list(parameters), indented(body(function)));
   }
 
-  // The interface fixes the names of the entry's parameters and gives the workspace no type, so the entry is a kernel
-  // like the others, behind a function that passes them on.
-  std::string wrapper(const Function& entry) const {
-    std::vector<std::string> arguments;
-    for (size_t i = 0; interface_.io == Io::separate && i < interface_.inputs.size(); ++i)
-      arguments.push_back(fmt::format("input{}", i));
-    for (size_t i = 0; interface_.io == Io::separate && i < interface_.outputs.size(); ++i)
-      arguments.push_back(fmt::format("output{}", i));
-    const bool takes_workspace = entry.parameters.size() > arguments.size();
-    if (takes_workspace) arguments.emplace_back("(uint8_t *)workspace");
-    return fmt::format("{} {{\n{}  {}({});\n  return 0;\n}}\n", c_run_signature(interface_),
-                       takes_workspace ? "" : "  (void)workspace;\n", c_global(interface_, entry.name),
-                       listed(arguments));
+  // If it calls external functions, it returns their status.
+  std::string entry(const Function& function) {
+    const std::vector<std::string> externals = c_external_parameters(module_, interface_);
+    if (externals.empty()) return kernel(function);
+    std::vector<std::string> parameters;
+    for (const Parameter& parameter : function.parameters) parameters.push_back(declare(parameter));
+    parameters.insert(parameters.end(), externals.begin(), externals.end());
+    return fmt::format("WEIR_KERNEL int {}({}) {{\n  int weir_status;\n{}  return 0;\n}}\n\n",
+                       c_global(interface_, function.name), c_list(parameters), indented(body(function)));
   }
 
   std::string operator()(const For& loop) {
@@ -127,9 +116,10 @@ class FunctionPrinter {
       std::vector<std::string> rows;
       for (const Place& row : std::get<std::vector<Place>>(argument)) rows.push_back(expr_.place(row, element));
       arguments.push_back(fmt::format("weir_rows{}", arguments.size()));
-      tables += fmt::format("{} *const {}[] = {{{}}};\n", element, arguments.back(), rows.empty() ? "0" : listed(rows));
+      tables += fmt::format("{} *const {}[] = {{{}}};\n", element, arguments.back(), rows.empty() ? "0" : c_list(rows));
     }
-    const std::string text = fmt::format("{}({});\n", c_global(interface_, call.function), listed(arguments));
+    if (callee.external) return c_external_call(callee.name, arguments);
+    const std::string text = fmt::format("{}({});\n", c_global(interface_, call.function), c_list(arguments));
     return tables.empty() ? text : "{\n" + indented(tables + text) + "}\n";
   }
 
@@ -179,21 +169,6 @@ class FunctionPrinter {
   CExprPrinter expr_;
 };
 
-std::string accessors(const Interface& interface) {
-  std::string text;
-  for (size_t i = 0; i < interface.input_offsets.size(); ++i) {
-    text += fmt::format("\n{0} *{1}_input{2}(void *workspace) {{ return ({0} *)((uint8_t *)workspace + {3}); }}\n",
-                        c_type(interface.inputs[i].type), interface.name, i, interface.input_offsets[i]);
-  }
-  for (size_t i = 0; i < interface.output_offsets.size(); ++i) {
-    text += fmt::format(
-        "\nconst {0} *{1}_output{2}(const void *workspace) {{ return (const {0} *)((const uint8_t *)workspace + {3}); "
-        "}}\n",
-        c_type(interface.outputs[i].type), interface.name, i, interface.output_offsets[i]);
-  }
-  return text;
-}
-
 }  // namespace
 
 std::string c_source(const Module& module, const Interface& interface, const Target& target) {
@@ -208,14 +183,16 @@ std::string c_source(const Module& module, const Interface& interface, const Tar
   CHelpers helpers;
   FunctionPrinter printer(module, interface, target, helpers, scope);
   std::string kernels;
-  for (size_t i = 0; i + 1 < module.functions.size(); ++i) kernels += printer.kernel(module.functions[i]);
-  const std::string entry = printer.kernel(module.functions.back()) + printer.wrapper(module.functions.back());
+  for (size_t i = 0; i + 1 < module.functions.size(); ++i) {
+    if (!module.functions[i].external) kernels += printer.kernel(module.functions[i]);
+  }
+  const std::string entry = printer.entry(module.functions.back());
 
   std::string includes = "#include <math.h>\n#include <string.h>\n";
   for (const std::string& header : target.headers) includes += "#include <" + header + ">\n";
   return fmt::format("{}#include \"{}.h\"\n\n{}\n{}\n{}\n{}{}{}{}{}", c_banner(interface, target), interface.name,
                      includes, kAttributes, c_constants_preamble(interface.name, target.alignment), helpers.text(),
-                     constants, kernels, entry, accessors(interface));
+                     constants, kernels, entry, c_interface_functions(module, interface));
 }
 
 }  // namespace weir

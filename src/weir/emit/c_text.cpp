@@ -11,6 +11,8 @@
 namespace weir {
 namespace {
 
+constexpr size_t kLineLength = 110;
+
 // The keywords of C and C++, and the lower-case names from their libraries that generated code may meet.
 constexpr std::string_view kTaken =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch ceil ceilf char class co_await co_return"
@@ -47,7 +49,7 @@ std::string c_local(const std::string& name) {
 
 std::string c_global(const Interface& interface, const std::string& name) {
   const bool like_interface = name.starts_with("run") || name.starts_with("input") || name.starts_with("output") ||
-                              name.starts_with("v_") || name.front() < 'a';
+                              name.starts_with("v_") || name == "reader" || name == "context" || name.front() < 'a';
   return interface.name + (like_interface ? "_v_" : "_") + name;
 }
 
@@ -74,15 +76,9 @@ std::string c_banner(const Interface& interface, const Target& target) {
       c_comment_text(interface.model), target.name, ram_bytes(interface), interface.workspace);
 }
 
-std::string c_run_signature(const Interface& interface) {
-  std::string parameters;
-  for (size_t i = 0; interface.io == Io::separate && i < interface.inputs.size(); ++i) {
-    parameters += fmt::format("const {} *input{}, ", c_type(interface.inputs[i].type), i);
-  }
-  for (size_t i = 0; interface.io == Io::separate && i < interface.outputs.size(); ++i) {
-    parameters += fmt::format("{} *output{}, ", c_type(interface.outputs[i].type), i);
-  }
-  return fmt::format("int {}_run({}void *workspace)", interface.name, parameters);
+std::string c_list(const std::vector<std::string>& items) {
+  std::string text = fmt::format("{}", fmt::join(items, ", "));
+  return text.size() <= kLineLength ? text : fmt::format("\n    {}", fmt::join(items, ",\n    "));
 }
 
 std::string indented(std::string_view lines) {

@@ -23,8 +23,8 @@ std::string c_comment_text(std::string_view text);
 // The comment on top of each file.
 std::string c_banner(const Interface& interface, const Target& target);
 
-// `int NAME_run(...)`
-std::string c_run_signature(const Interface& interface);
+// Separated by commas, on one line if they fit.
+std::string c_list(const std::vector<std::string>& items);
 
 std::string indented(std::string_view lines);
 

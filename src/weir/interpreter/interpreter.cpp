@@ -28,6 +28,11 @@ struct Routine {
   int64_t stored = 0;
 };
 
+// Thrown from a call of an external function to the entry.
+struct Stop {
+  int status = 0;
+};
+
 void run(Routine& routine) {
   ++routine.calls;
   try {
@@ -57,7 +62,7 @@ void claim_arguments(const Routine& callee, Claim claim) {
 
 class Machine {
  public:
-  explicit Machine(const Module& module) {
+  Machine(const Module& module, const Externals& externals) : externals_(externals) {
     for (const Constant& constant : module.constants) {
       Region& region = regions_.emplace_back(storages_.emplace_back(constant.data), Memory::global);
       declare(constants_.emplace_back(buffer_of(constant)))->rows = {start_of(region)};
@@ -78,13 +83,17 @@ class Machine {
       }
       (*window)->rows = {start_of(regions_.emplace_back(arguments[i], Memory::global))};
     }
-    run(entry);
-    return statistics();
+    try {
+      run(entry);
+    } catch (const Stop& stop) {
+      return statistics(stop.status);
+    }
+    return statistics(0);
   }
 
  private:
-  Statistics statistics() const {
-    Statistics result{.peak_allocated = peak_allocated_};
+  Statistics statistics(int status) const {
+    Statistics result{.peak_allocated = peak_allocated_, .status = status};
     for (const auto& [name, routine] : routines_) {
       if (routine.calls > 0) result.calls[name] = routine.calls;
       if (routine.stored > 0) result.stored[name] = routine.stored;
@@ -210,6 +219,25 @@ class Machine {
     };
   }
 
+  // Its parameters hold the arguments.
+  void run_external(Routine& callee) {
+    const auto supplied = externals_.find(callee.function->name);
+    if (supplied == externals_.end()) fail("nothing was supplied for the external function {}", callee.function->name);
+    ++callee.calls;
+    std::vector<Value> scalars;
+    const Window* buffer = nullptr;
+    for (const auto& parameter : callee.parameters) {
+      if (auto* const* scalar = std::get_if<Value*>(&parameter)) scalars.push_back(**scalar);
+      if (auto* const* window = std::get_if<Window*>(&parameter)) buffer = *window;
+    }
+    const Reply reply = supplied->second(scalars);
+    if (reply.status != 0) throw Stop{reply.status};
+    for (Value index{}; buffer != nullptr && index.integer < std::ssize(reply.bytes); ++index.integer) {
+      const Value byte = load_value(Scalar::u8, &reply.bytes[index.integer]);
+      write(*buffer, {&index, 1}, environment_.loops, {&byte, 1});
+    }
+  }
+
   Step prepare(const Call& call) {
     Routine* callee = &routines_.at(call.function);
     std::vector<Step> passings;
@@ -219,6 +247,7 @@ class Machine {
     }
     return [this, callee, passings] {
       for (const Step& pass : passings) pass();
+      if (callee->function->external) return run_external(*callee);
       claim_arguments(*callee, {.level = open_contests_++, .contest = ++contests_, .callee = callee->function});
       run(*callee);
       --open_contests_;
@@ -264,6 +293,7 @@ class Machine {
   std::deque<Evaluator> evaluators_;
   std::map<std::string, Routine> routines_;
 
+  const Externals& externals_;
   Environment environment_;
   Routine* routine_ = nullptr;  // the one being prepared, and in the end the entry
   size_t open_contests_ = 0;
@@ -275,9 +305,9 @@ class Machine {
 }  // namespace
 }  // namespace interpreter
 
-Statistics interpret(const Module& module, std::vector<Storage>& arguments) {
+Statistics interpret(const Module& module, std::vector<Storage>& arguments, const Externals& externals) {
   verify(module);
-  return interpreter::Machine(module).run_entry(arguments);
+  return interpreter::Machine(module, externals).run_entry(arguments);
 }
 
 }  // namespace weir

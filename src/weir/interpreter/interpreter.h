@@ -4,6 +4,7 @@
 // or vector loop that depend on each other.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -38,9 +39,19 @@ struct Statistics {
   std::map<std::string, int64_t> calls;   // by function
   std::map<std::string, int64_t> stored;  // elements written outside private buffers, by the function that wrote them
   Bytes peak_allocated = 0;               // outside private buffers, without alignment
+  int status = 0;                         // of the external function that ended the run, if one did
 };
 
+// What an external function does: its status, and the bytes that it puts at the start of its buffer.
+struct Reply {
+  int status = 0;
+  std::vector<std::byte> bytes;
+};
+
+// By name. Each gets the scalar arguments of a call.
+using Externals = std::map<std::string, std::function<Reply(const std::vector<Value>&)>>;
+
 // Runs the entry, whose parameters are all buffers, with one storage for each.
-Statistics interpret(const Module& module, std::vector<Storage>& arguments);
+Statistics interpret(const Module& module, std::vector<Storage>& arguments, const Externals& externals = {});
 
 }  // namespace weir

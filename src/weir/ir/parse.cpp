@@ -21,7 +21,10 @@ class Parser {
       if (tokens_.accept("const")) {
         module_.constants.push_back(constant());
       } else if (tokens_.accept("func")) {
-        module_.functions.push_back(function());
+        module_.functions.push_back(function(false));
+      } else if (tokens_.accept("extern")) {
+        tokens_.expect("func");
+        module_.functions.push_back(function(true));
       } else {
         tokens_.expected("`func` or `const`");
       }
@@ -99,11 +102,12 @@ class Parser {
     return bytes;
   }
 
-  Function function() {
-    Function result{tokens_.contents(new_name())};
+  Function function(bool external) {
+    Function result{.name = tokens_.contents(new_name()), .external = external};
     scope_.nest([&] {
       tokens_.expect("(");
       tokens_.list(")", [&] { result.parameters.push_back(parameter()); });
+      if (external) return;
       if (tokens_.accept("workspace")) result.workspace = exprs_.count(0, INT64_MAX);
       result.body = block();
     });
@@ -310,7 +314,7 @@ Module parse_module(std::string_view text) { return Parser(text).module(); }
 bool looks_like_module(std::string_view text) {
   text = syntax::from_first_token(text);
   const std::string_view word(text.begin(), std::ranges::find_if_not(text, syntax::is_word_character));
-  return word == "weir" || word == "const" || word == "func";
+  return word == "weir" || word == "const" || word == "func" || word == "extern";
 }
 
 }  // namespace weir

@@ -259,9 +259,10 @@ class Printer {
 
   void print(const Function& function) {
     element_lanes_.clear();
-    write("\nfunc ", name_text(function.name), "(");
+    write(function.external ? "\nextern func " : "\nfunc ", name_text(function.name), "(");
     print_list(function.parameters);
     write(")");
+    if (function.external) return write("\n");
     if (function.workspace) write(" workspace ", std::to_string(*function.workspace));
     print_block(function.body);
     write("\n");

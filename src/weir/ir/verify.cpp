@@ -22,6 +22,7 @@ class Verifier {
     for (const Constant& constant : module.constants) declare(constants_.emplace_back(buffer_of(constant)));
     for (const Function& function : module.functions) {
       try {
+        in_entry_ = &function == &module.functions.back();
         check(function);
       } catch (const Error& error) {
         fail("{}: {}", current_ != nullptr ? location_text(function, *current_) : "function " + function.name,
@@ -194,6 +195,7 @@ class Verifier {
   void check(const Call& call) const {
     const Function* const* callee = functions_.find(call.function);
     if (callee == nullptr) fail("no function {} is defined above", call.function);
+    if ((*callee)->external && !in_entry_) fail("{} is external, so only the entry may call it", call.function);
     const std::vector<Parameter>& parameters = (*callee)->parameters;
     if (call.arguments.size() != parameters.size()) fail("{} takes {} argument(s)", call.function, parameters.size());
     for (size_t i = 0; i < parameters.size(); ++i) {
@@ -220,7 +222,21 @@ class Verifier {
     declare(parameter);
   }
 
+  void check_external(const Function& function) const {
+    if (in_entry_) fail("the entry cannot be external");
+    if (!function.body.empty()) fail("an external function has no body");
+    for (const Parameter& parameter : function.parameters) {
+      const auto* buffer = std::get_if<Buffer>(&parameter);
+      if (buffer == nullptr) continue;
+      const bool bytes_to_fill = buffer->type == Scalar::u8 && buffer->shape.size() == 1 && !buffer->read_only;
+      if (!bytes_to_fill || &parameter != &function.parameters.back()) {
+        fail("an external function takes scalars and then at most one buffer, a u8[N] for it to fill");
+      }
+    }
+  }
+
   void check(const Function& function) {
+    if (function.external) check_external(function);
     scope_.nest([&] {
       for (const Parameter& parameter : function.parameters) {
         std::visit([this](const auto& chosen) { this->check(chosen); }, parameter);
@@ -235,6 +251,7 @@ class Verifier {
   Scope<Symbol> scope_;
   Scope<const Function*> functions_;
   const Stmt* current_ = nullptr;
+  bool in_entry_ = false;
 };
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "weir/cascade/reads.h"
 #include "weir/ir/simplify.h"
+#include "weir/lower/context.h"
 #include "weir/lower/kernel.h"
 #include "weir/lower/views.h"
 
@@ -66,6 +68,8 @@ class CascadeLowering {
 
   // One row, after the windows that are computed anew for it.
   Block step(const Stage& stage, const Expr& y) {
+    if (const std::optional<size_t> input = input_read_by(graph_, stage.part, plan_.io))
+      return {read(stage, *input, y)};
     Block block;
     for (const Source& source : stage.sources) {
       const Stage* producer = recomputed_producer(source);
@@ -80,6 +84,16 @@ class CascadeLowering {
     }
     block.emplace_back(call(stage, 1, y, y));
     return block;
+  }
+
+  // A whole input also comes row by row, so that the size of a piece does not depend on the plan.
+  Stmt read(const Stage& stage, size_t input, const Expr& y) const {
+    const Rows rows = rows_of(graph_.tensors[stage.part.output]);
+    const Expr row = writes_rows(stage) ? y : variable("row");
+    const Place destination = views_.row(stage.part.output, row);
+    Call call{kReader, {Expr(static_cast<int64_t>(input)), row * rows.bytes, Expr(rows.bytes), destination}};
+    if (writes_rows(stage)) return call;
+    return For{row.name(), 0, rows.planes * rows.count, {std::move(call)}};
   }
 
   const Stage* recomputed_producer(const Source& source) const {
@@ -161,8 +175,10 @@ Module lower(const Graph& graph, const Plan& plan, const Target& target) {
     if (cascade.slots.size() > 1 || ticks_of(cascade) == 1) body.emplace_back(Comment{heading(cascade)});
     append(body, CascadeLowering(graph, plan, index, target, views, library).lower());
   }
-  if (plan.io == Io::separate && plan.workspace > 0) body = {Allocate{views.workspace(), body}};
-  return std::move(library).finish({"run", views.parameters(), std::move(body)});
+  if (plan.io != Io::shared && plan.workspace > 0) body = {Allocate{views.workspace(), body}};
+  Module module = std::move(library).finish({"run", views.parameters(), std::move(body)});
+  if (plan.io == Io::stream) module.functions.insert(module.functions.begin(), external_reader(largest_read(graph)));
+  return module;
 }
 
 }  // namespace weir

@@ -1,7 +1,8 @@
 // From a plan to a module: a kernel for each different stage, and an entry with one loop for each cascade.
 //
 // With separate arrays, the entry takes input0, ..., output0, ... and allocates the plan's bytes. With shared ones it
-// takes only the workspace, in which the plan says where they are.
+// takes only the workspace, in which the plan says where they are. With streamed inputs it takes the outputs, and
+// calls the external `reader`.
 #pragma once
 
 #include "weir/cascade/plan.h"

@@ -18,7 +18,7 @@ Views::Views(const Graph& graph, const Plan& plan, Library& library) : graph_(gr
   if (plan.io == Io::shared) {
     parameters_.emplace_back(workspace_);
   } else {
-    add_arrays(graph.inputs, "input", true);
+    if (plan.io == Io::separate) add_arrays(graph.inputs, "input", true);
     add_arrays(graph.outputs, "output", false);
   }
   for (const auto& [tensor, home] : plan.homes) {
@@ -38,6 +38,7 @@ Place Views::row(TensorId tensor, const Expr& row) const {
   const Home& home = plan_.homes.at(tensor);
   const Rows rows = rows_of(graph_.tensors[tensor]);
   switch (home.kind) {
+    case Home::Kind::streamed: throw std::logic_error("internal error: only its read touches a streamed input");
     case Home::Kind::caller: return {arrays_.at(tensor), row * rows.elements};
     case Home::Kind::whole: return {workspace_.name, row * rows.bytes + home.offset};
     case Home::Kind::ring: return {workspace_.name, row % home.ring_rows * rows.bytes + home.offset};

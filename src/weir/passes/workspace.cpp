@@ -43,7 +43,7 @@ Module workspace(Module module, const Target& target) {
       const Bytes peak = meter.peak(function.body);
       const Buffer* given = workspace_of(function);
       meter.callees[function.name] = peak;
-      function.workspace = checked_add(peak, given != nullptr ? bytes_of(*given) : 0);
+      if (!function.external) function.workspace = checked_add(peak, given != nullptr ? bytes_of(*given) : 0);
     });
   }
   return module;

@@ -1,0 +1,108 @@
+#include "weir/emit/c_interface.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "weir/emit/c.h"
+#include "weir/emit/c_text.h"
+
+namespace weir {
+namespace {
+
+size_t inputs_passed(const Interface& interface) { return interface.io == Io::separate ? interface.inputs.size() : 0; }
+size_t outputs_passed(const Interface& interface) { return interface.io == Io::shared ? 0 : interface.outputs.size(); }
+
+// For the entry's parameters before its workspace.
+std::vector<std::string> buffer_arguments(const Interface& interface) {
+  std::vector<std::string> arguments;
+  for (size_t i = 0; i < inputs_passed(interface); ++i) arguments.push_back(fmt::format("input{}", i));
+  for (size_t i = 0; i < outputs_passed(interface); ++i) arguments.push_back(fmt::format("output{}", i));
+  for (const Region& region : interface.other_workspaces)
+    arguments.push_back("(uint8_t *)context->" + c_member(region));
+  if (interface.weights_file) arguments.emplace_back("(const uint8_t *)context->weights");
+  return arguments;
+}
+
+// A model may have no use for what its options pass to it.
+std::string unused_parameters(const Interface& interface, const std::vector<std::string>& arguments) {
+  const auto unused = [&](const std::string& use) {
+    return std::ranges::none_of(arguments, [&](const std::string& it) { return it.find(use) != std::string::npos; });
+  };
+  std::string text;
+  if (has_context(interface) && unused("context->")) text += "  (void)context;\n";
+  if (interface.io == Io::stream && unused("read, user")) text += "  (void)read;\n  (void)user;\n";
+  return unused("*)workspace") ? text + "  (void)workspace;\n" : text;
+}
+
+std::string run_function(const Module& module, const Interface& interface) {
+  const Function& entry = module.functions.back();
+  std::vector<std::string> arguments = buffer_arguments(interface);
+  if (entry.parameters.size() > arguments.size()) arguments.emplace_back("(uint8_t *)workspace");
+  const size_t buffers = arguments.size();
+  for (const Function& function : module.functions) {
+    if (function.external)
+      arguments.emplace_back(function.name == kHook ? "context->hook, context->hook_user" : "read, user");
+  }
+  const std::string call = fmt::format("{}({})", c_global(interface, entry.name), c_list(arguments));
+  return fmt::format("{} {{\n{}  {};\n}}\n", c_run_signature(interface), unused_parameters(interface, arguments),
+                     arguments.size() > buffers ? "return " + call : call + ";\n  return 0");
+}
+
+std::string accessors(const Interface& interface) {
+  std::string text;
+  for (size_t i = 0; i < interface.input_offsets.size(); ++i) {
+    text += fmt::format("\n{0} *{1}_input{2}(void *workspace) {{ return ({0} *)((uint8_t *)workspace + {3}); }}\n",
+                        c_type(interface.inputs[i].type), interface.name, i, interface.input_offsets[i]);
+  }
+  for (size_t i = 0; i < interface.output_offsets.size(); ++i) {
+    text += fmt::format(
+        "\nconst {0} *{1}_output{2}(const void *workspace) {{ return (const {0} *)((const uint8_t *)workspace + {3}); "
+        "}}\n",
+        c_type(interface.outputs[i].type), interface.name, i, interface.output_offsets[i]);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string c_run_signature(const Interface& interface) {
+  std::string parameters;
+  if (has_context(interface)) parameters += fmt::format("const {}_context *context, ", interface.name);
+  if (interface.io == Io::stream) parameters += fmt::format("{}_reader read, void *user, ", interface.name);
+  for (size_t i = 0; i < inputs_passed(interface); ++i) {
+    parameters += fmt::format("const {} *input{}, ", c_type(interface.inputs[i].type), i);
+  }
+  for (size_t i = 0; i < outputs_passed(interface); ++i) {
+    parameters += fmt::format("{} *output{}, ", c_type(interface.outputs[i].type), i);
+  }
+  return fmt::format("int {}_run({}void *workspace)", interface.name, parameters);
+}
+
+std::vector<std::string> c_external_parameters(const Module& module, const Interface& interface) {
+  std::vector<std::string> parameters;
+  for (const Function& function : module.functions) {
+    if (!function.external) continue;
+    parameters.push_back(fmt::format("{0}_{1} weir_{1}, void *weir_{1}_user", interface.name, function.name));
+  }
+  return parameters;
+}
+
+std::string c_external_call(const std::string& function, std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), "weir_" + function + "_user");
+  return fmt::format("if ({}(weir_status = weir_{}({})) != 0) return weir_status;\n",
+                     function == kHook ? "weir_hook && " : "", function, c_list(arguments));
+}
+
+std::string c_interface_functions(const Module& module, const Interface& interface) {
+  return run_function(module, interface) + accessors(interface);
+}
+
+std::string c_macro(const Interface& interface, std::string_view role, const Region& region) {
+  std::string memory = region.memory;
+  for (char& letter : memory) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  return fmt::format("{}_{}_{}", interface.name, role, memory);
+}
+
+}  // namespace weir

@@ -1,0 +1,28 @@
+// The functions that NAME.h declares: how C spells them, and their definitions in terms of the module's entry.
+#pragma once
+
+#include "weir/emit/interface.h"
+#include "weir/ir/module.h"
+
+namespace weir {
+
+// `int NAME_run(...)`
+std::string c_run_signature(const Interface& interface);
+
+// The parameters that the entry gains, after its own, for each of the module's external functions.
+std::vector<std::string> c_external_parameters(const Module& module, const Interface& interface);
+
+// Inside the entry: a statement that returns the function's status unless that is 0.
+std::string c_external_call(const std::string& function, std::vector<std::string> arguments);
+
+// The interface fixes the names of the entry's parameters and gives the workspace no type, so the entry is a kernel
+// like the others, behind functions that pass them on.
+std::string c_interface_functions(const Module& module, const Interface& interface);
+
+// The member of the context that points to one of the other workspaces.
+inline std::string c_member(const Region& workspace) { return "workspace_" + workspace.memory; }
+
+// NAME_WEIGHTS_FLASH, for the role "WEIGHTS" and the memory "flash".
+std::string c_macro(const Interface& interface, std::string_view role, const Region& region);
+
+}  // namespace weir
