@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "weir/cascade/reads.h"
+
 namespace weir {
 namespace {
 
@@ -93,7 +95,8 @@ class Search {
       : graph_(graph), surroundings_(graph, io), costs_(graph, surroundings_, target) {
     double rows = 1;
     for (const Part& part : graph.parts) {
-      const std::optional<Stage> striped = striped_stage(graph, part);
+      const std::optional<Stage> striped =
+          input_read_by(graph, part, io) ? striped_read(graph, part) : striped_stage(graph, part);
       striped_.push_back(striped ? std::make_shared<const Stage>(*striped) : nullptr);
       rows += striped ? static_cast<double>(striped->steps) : 0;
     }
