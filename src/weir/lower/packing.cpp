@@ -15,9 +15,13 @@ const std::string kMember = "member";
 
 int interleave_of(const Tile& tile) { return tile.staging && tile.dot ? tile.dot->interleave : 1; }
 
+// A whole vector of bytes is loaded as words, which promises an alignment, and on Helium quadruples the reach of a
+// load's offset.
+bool in_words(const Tile& tile) { return tile.staging && tile.dot && tile.dot->operand == Scalar::i8; }
+
 // The reduction's axes that the window's innermost loop runs over, several products at a time.
 std::vector<Axis> run_of(const Reduction& reduction, const Tile& tile) {
-  if (tile.staging) return tile.staging->run;
+  if (tile.staging) return tile.staging->dot_axes();
   return tile.schedule == Schedule::along_lanes ? std::vector{reduction.axes.back()} : std::vector<Axis>();
 }
 
@@ -54,21 +58,27 @@ Array pack(const Nest& nest, const Tile& tile, const Segment& segment, const std
   const Expr weight = select(exists, cast(type, substitute(weight_of(nest), bindings)), 0);
   const Array packed = tabulate(axes, simplify(weight, ranges_of(axes)),
                                 [&](const std::string& name) -> const Array& { return nest.constants.at(name); });
-  return packed.reshaped({packed.size()});
+  const Scalar unit = in_words(tile) ? Scalar::i32 : type;
+  return {unit, {std::ssize(packed.bytes()) / size_of(unit)}, {packed.bytes().begin(), packed.bytes().end()}};
 }
 
 }  // namespace
 
 PackedWeights::PackedWeights(std::string name, const Nest& nest, const Tile& tile, const Segment& segment,
                              int64_t channels, int slots, Scalar type)
-    : interleave_(interleave_of(tile)),
+    : type_(type),
+      interleave_(interleave_of(tile)),
       axes_(packed_axes(nest, tile, segment.count, channels, slots)),
       constant_{std::move(name), pack(nest, tile, segment, axes_, type)} {}
 
 Expr PackedWeights::load(const Expr& tile, int64_t channel, int count) const {
   const Expr position = flatten(index_of(axes_), shape_of(axes_));
   const Bindings first{{kTile, tile}, {kChannel, channel / interleave_}, {kSlot, 0}, {kMember, 0}};
-  Expr loaded = weir::load({constant_.data.type(), count * interleave_}, constant_.name, {substitute(position, first)});
+  const Scalar unit = constant_.data.type();
+  const auto together = static_cast<int>(size_of(unit) / size_of(type_));
+  Expr loaded = weir::load({unit, count * interleave_ / together}, constant_.name,
+                           {simplify(substitute(position, first) / together)});
+  if (unit != type_) loaded = convert(Op::bitcast, {type_, count * interleave_}, loaded);
   if (interleave_ == 1) return loaded;
   std::vector<Expr> own;
   own.reserve(count);

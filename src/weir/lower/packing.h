@@ -24,6 +24,7 @@ class PackedWeights {
   const Constant& constant() const { return constant_; }
 
  private:
+  Scalar type_;
   int interleave_;
   std::vector<Axis> axes_;
   Constant constant_;

@@ -17,11 +17,11 @@ StagingCopy::StagingCopy(const Staging& staging, const Tiles& pixels, const Dot&
     : staging_(staging), pixels_(pixels), dot_(dot) {}
 
 Expr StagingCopy::row_start() const {
-  return staging_.rows.extent == 1 ? 0 : variable(staging_.rows.name) * staging_.padded_span(pixels_.segment.width);
+  return staging_.rows.extent == 1 ? 0 : variable(staging_.rows.name) * staging_.row_stride(pixels_.segment.width);
 }
 
 // In the widest vectors that fit. The last one overlaps the one before, which is cheaper than a ragged end.
-Block StagingCopy::write(int64_t begin, int64_t end, const Expr& value) const {
+Block StagingCopy::write(const Expr& origin, int64_t begin, int64_t end, const Expr& value) const {
   const int64_t size = end - begin;
   if (size <= 0) return {};
   const int widest = dot_.copy_lanes;
@@ -30,7 +30,7 @@ Block StagingCopy::write(int64_t begin, int64_t end, const Expr& value) const {
   const int lanes = size >= widest ? widest : narrower;
   const Expr vector = widen(value, {kElement, lanes});
   const auto store = [&](const Expr& at) {
-    return Store{kStaged, {row_start() + at}, substitute(vector, {{kElement, at}})};
+    return Store{kStaged, {origin + at}, substitute(vector, {{kElement, at}})};
   };
   const int64_t looped = size / lanes <= 2 * kCopiesPerTurn ? 0 : size / lanes / kCopiesPerTurn * kCopiesPerTurn;
   const Expr turn = variable(kTurn) * (kCopiesPerTurn * lanes) + begin;
@@ -57,23 +57,28 @@ Block StagingCopy::copy(const Ranges& ranges) const {
   if (inside || starts.size() == 1) {
     const int64_t begin = inside ? 0 : std::clamp<int64_t>(staging_.real.min - starts.min, 0, span);
     if (!inside) end = std::clamp<int64_t>(staging_.real.max + 1 - starts.min, begin, span);
-    append(row, write(0, begin, fill));
-    append(row, write(begin, end, element));
+    append(row, write(row_start(), 0, begin, fill));
+    append(row, write(row_start(), begin, end, element));
   } else {
     const Expr real = less_equal(staging_.real.min, index.back()) & less_equal(index.back(), staging_.real.max);
     row = loops_over({{kElement, span}},
                      {Store{kStaged, {row_start() + variable(kElement)}, select(real, element, fill)}});
   }
   // The fill at the end goes in first, so that it can be a whole vector, part of which the copy then replaces.
-  const int64_t padded = staging_.padded_span(pixels_.segment.width);
-  Block all = write(end == padded ? end : std::clamp<int64_t>(padded - dot_.copy_lanes, 0, end), padded, fill);
-  append(all, std::move(row));
-  return staging_.rows.extent == 1 ? all : loops_over({staging_.rows}, all);
+  const auto fill_end = [&](const Expr& origin, int64_t begin, int64_t stop) {
+    return write(origin, begin == stop ? stop : std::clamp<int64_t>(stop - dot_.copy_lanes, 0, begin), stop, fill);
+  };
+  Block whole_row = fill_end(row_start(), end, staging_.row_stride(pixels_.segment.width));
+  append(whole_row, std::move(row));
+  if (staging_.rows.extent == 1) return whole_row;
+  Block all = staging_.joined ? fill_end(0, staging_.size(1) - staging_.overrun(), staging_.size(1)) : Block();
+  append(all, loops_over({staging_.rows}, std::move(whole_row)));
+  return all;
 }
 
 Expr StagingCopy::operands(int pixel) const {
-  const Expr position = row_start() + staging_.tap_offset + variable(staging_.run.back().name) * staging_.depth +
-                        staging_.pixel_stride * pixel;
+  const Expr position = (staging_.joined ? 0 : row_start()) + staging_.tap_offset +
+                        variable(staging_.run.back().name) * staging_.depth + staging_.pixel_stride * pixel;
   const Expr neighbours = load({dot_.operand, dot_.depth}, kStaged, {position});
   return dot_.sum.lanes == 1 ? neighbours
                              : convert(Op::broadcast, {dot_.operand, dot_.sum.lanes * dot_.depth}, neighbours);

@@ -18,7 +18,7 @@ class StagingCopy {
 
  private:
   Expr row_start() const;
-  Block write(int64_t begin, int64_t end, const Expr& value) const;
+  Block write(const Expr& origin, int64_t begin, int64_t end, const Expr& value) const;
 
   const Staging& staging_;
   Tiles pixels_;

@@ -90,6 +90,7 @@ Instructions integers() {
        "const int32x4_t left = vnegq_s32(b);\n"
        "return vrshlq_s32(vaddq_s32(a, vshrq_n_s32(vandq_s32(a, left), 31)), left);",
        4.5},
+      {"bitcast", kBytes, kI32, "vreinterpretq_s8_s32({0})", 0},
       {"broadcast", kBytes, Scalar::i8, "vdupq_n_s8({0})"},
       // Volatile, so that loads stay between the dots, where there are registers for them and their beats overlap.
       {"dot", Scalar::i32, kBytes,

@@ -72,7 +72,9 @@ class Pricer {
   Tile best() const {
     Tile best = tile_;
     best.cycles = -1;
-    for (int pixels = 1; pixels <= std::min<int64_t>(nest_.pixel.extent, kMostAccumulators); ++pixels) {
+    const int64_t most_pixels =
+        tile_.staging && tile_.staging->joined ? 1 : std::min<int64_t>(nest_.pixel.extent, kMostAccumulators);
+    for (int pixels = 1; pixels <= most_pixels; ++pixels) {
       for (int vectors = 1;
            vectors <= vector_count(nest_.lane.extent) && (pixels * vectors == 1 || fits_registers(pixels, vectors));
            ++vectors) {
@@ -228,7 +230,7 @@ double map_cycles(const Nest& nest, int lanes, const Target& target) {
 Tile with_best_grid(const Nest& nest, const Reduction& reduction, const Target& target, Tile tile) {
   tile = Pricer(nest, reduction, target, tile).best();
   if (tile.staging && tile.dot) {
-    tile.scratch = tile.staging->rows.extent * tile.staging->padded_span(tile.pixels) * size_of(tile.dot->operand);
+    tile.scratch = tile.staging->size(tile.pixels) * size_of(tile.dot->operand);
   } else {
     tile.channels_outside = tile.schedule == Schedule::outer_product && nest.lane.extent > nest.pixel.extent &&
                             weights_leave_cache(nest, reduction, target);

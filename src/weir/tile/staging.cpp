@@ -39,8 +39,18 @@ int64_t Staging::span(int64_t pixels) const {
   return pixel_stride * (pixels - 1) + bounds(tap_offset, ranges_of(taps)).max + run_length();
 }
 
-int64_t Staging::padded_span(int64_t pixels) const {
-  return span(pixels) + round_up(run_length(), depth) - run_length();
+int64_t Staging::overrun() const { return floor_mod(-element_count(shape_of(dot_axes())), depth); }
+
+std::vector<Axis> Staging::dot_axes() const {
+  std::vector<Axis> axes = run;
+  if (joined) axes.insert(axes.begin(), rows);
+  return axes;
+}
+
+std::vector<Axis> Staging::loop_axes() const {
+  std::vector<Axis> axes = taps;
+  if (!joined && rows.extent > 1) axes.insert(axes.begin(), rows);
+  return axes;
 }
 
 std::optional<Staging> staging_for(const Nest& nest, const Reduction& reduction, const Expr& data, int depth) {

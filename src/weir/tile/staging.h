@@ -19,13 +19,24 @@ struct Staging {
   int64_t pixel_stride = 0;
   int depth = 1;  // of the dot instruction
 
+  // For a tile of one pixel, short rows can lie end to end, so that one dot takes its products from several.
+  bool joined = false;
+
   int64_t run_length() const;
+
+  // The axes whose products a dot takes together, and those that are left as loops around it.
+  std::vector<Axis> dot_axes() const;
+  std::vector<Axis> loop_axes() const;
 
   // The elements that so many pixels read in a row, from first to last.
   int64_t span(int64_t pixels) const;
 
-  // With what the last dot reads beyond a ragged run, against weights of zero.
-  int64_t padded_span(int64_t pixels) const;
+  // The last dot of a ragged run reads this many elements beyond it, against weights of zero.
+  int64_t overrun() const;
+
+  // In the scratch buffer.
+  int64_t row_stride(int64_t pixels) const { return span(pixels) + (joined ? 0 : overrun()); }
+  int64_t size(int64_t pixels) const { return (rows.extent - 1) * row_stride(pixels) + span(pixels) + overrun(); }
 };
 
 // Nothing unless the data is a padded read whose window lies densely in its rows.

@@ -53,10 +53,14 @@ std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, co
     if (schedule != Schedule::outer_product || dot.depth == 1 || dot.sum.lanes > finish_lanes ||
         !takes(dot, reduction, factors))
       continue;
-    if (const std::optional<Staging> staging = staging_for(nest, reduction, factors.data, dot.depth)) {
-      tiles.push_back(
-          {.schedule = schedule, .lanes = dot.sum.lanes, .finish_lanes = finish_lanes, .dot = dot, .staging = staging});
-    }
+    std::optional<Staging> staging = staging_for(nest, reduction, factors.data, dot.depth);
+    if (!staging) continue;
+    Tile tile{
+        .schedule = schedule, .lanes = dot.sum.lanes, .finish_lanes = finish_lanes, .dot = dot, .staging = staging};
+    tiles.push_back(tile);
+    staging->joined = staging->rows.extent > 1 && staging->taps.empty();
+    tile.staging = staging;
+    if (staging->joined) tiles.push_back(tile);
   }
   return tiles;
 }
@@ -65,9 +69,9 @@ std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, co
 
 Window window_of(const Reduction& reduction, const Tile& tile) {
   if (const std::optional<Staging>& staging = tile.staging) {
-    Window window{staging->taps, staging->depth};
-    if (staging->rows.extent > 1) window.axes.insert(window.axes.begin(), staging->rows);
-    window.axes.push_back({staging->run.back().name, ceil_div(staging->run_length(), staging->depth)});
+    Window window{staging->loop_axes(), staging->depth};
+    window.axes.push_back(
+        {staging->run.back().name, ceil_div(element_count(shape_of(staging->dot_axes())), staging->depth)});
     return window;
   }
   Window window{reduction.axes};
