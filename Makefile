@@ -3,7 +3,8 @@
 # make test     runs every test, and then `make lint`
 # make lint     checks formatting, and runs the linters
 # make format   formats the C, C++ and Python
-# make bench    measures speed beside the peers, RAM and compile times; BENCH='--only ram' passes arguments
+# make bench    measures speed beside the peers, RAM, compile times and Cortex-M instructions;
+#               BENCH='--only ram' passes arguments
 #
 # On Debian, each installs what it lacks.
 
@@ -12,6 +13,8 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 BUILD_PACKAGES := cmake ninja-build g++ libfmt-dev nlohmann-json3-dev libcli11-dev \
                   libprotobuf-dev protobuf-compiler libonnx-dev libflatbuffers-dev flatbuffers-compiler
 TEST_PACKAGES := libgtest-dev libgmock-dev librapidcheck-dev llvm
+QEMU_PACKAGES := qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi \
+                 qemu-system-misc gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf
 INSTALL := scripts/install-packages
 CONFIGURE = cmake -S . -B build -G Ninja $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
 SOURCES = $(shell find src tools tests examples -name '*.cpp' -o -name '*.h' -o -name '*.c')
@@ -34,6 +37,7 @@ demo: weir
 
 test: everything .venv/ready
 	@$(INSTALL) llvm-$$(llvm-config --version | cut -d . -f 1)-tools # FileCheck
+	@$(INSTALL) $(QEMU_PACKAGES)
 	ctest --test-dir build -j $(JOBS) --output-on-failure
 	.venv/bin/lit -j $(JOBS) --succinct --verbose tests/lit
 	.venv/bin/pytest -n $(JOBS) --quiet
@@ -54,6 +58,7 @@ format: .venv/ready
 	.venv/bin/ruff format
 
 bench: weir bench/.venv/ready
+	@$(INSTALL) $(QEMU_PACKAGES)
 	bench/.venv/bin/python -m bench $(BENCH)
 
 clean:
