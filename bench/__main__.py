@@ -1,17 +1,13 @@
 """Measures Weir's speed beside its peers, its RAM and its compile times, and prints Markdown tables."""
 
 import argparse
-import subprocess
 from pathlib import Path
 
-from bench import compile_time, ram, speed
+from bench import compile_time, cortex_m, ram, speed
+from bench.generated import printed_lines
 from bench.models import ROOT, default_models, load_model
 
 REPORTS = {"speed": speed.report, "ram": ram.report, "compile": compile_time.report}
-
-
-def printed_lines(*command: str) -> list[str]:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
 
 
 def print_machine() -> None:
@@ -21,16 +17,21 @@ def print_machine() -> None:
 
 
 def main() -> None:
+    names = [*REPORTS, "cortex-m"]
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("models", nargs="*", type=Path, help="models' files or folders (default: the suite)")
     parser.add_argument("--suite", type=Path, default=ROOT.parent / "shared" / "models", help="where the suite is")
-    parser.add_argument("--only", choices=REPORTS, action="append", help="print this table; may be repeated")
+    parser.add_argument("--only", choices=names, action="append", help="print this report; may be repeated")
     arguments = parser.parse_args()
 
-    models = [load_model(path) for path in arguments.models or default_models(arguments.suite)]
-    print_machine()
-    for name in arguments.only or REPORTS:
-        REPORTS[name](models)
+    chosen = arguments.only or (list(REPORTS) if arguments.models else names)
+    if on_host := [name for name in chosen if name in REPORTS]:
+        models = [load_model(path) for path in arguments.models or default_models(arguments.suite)]
+        print_machine()
+        for name in on_host:
+            REPORTS[name](models)
+    if "cortex-m" in chosen:
+        cortex_m.report(arguments.suite)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,10 @@ CACHE_LINE = 64
 Manifest = dict[str, Any]
 
 
+def printed_lines(*command: str) -> list[str]:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.splitlines()
+
+
 def compile_model(model: Model, folder: Path, *flags: str) -> Manifest:
     command = [str(WEIR), "compile", str(model.file), "--name", "model", "-o", str(folder), *model.flags, *flags]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
