@@ -28,7 +28,8 @@ CLI::Option* add_value(CLI::App& command, const std::string& flag, const std::st
 }
 
 void add_target(CLI::App& command, Options& options) {
-  add_value(command, "--target", "T", "The machine: host (default), c for portable C99, or x86-avx2",
+  add_value(command, "--target", "T",
+            "The machine: host (default), c, x86-avx2, cortex-m0, cortex-m4, cortex-m55 or riscv32",
             [&](const std::string& name) { options.target = target_named(name); });
 }
 
@@ -100,15 +101,18 @@ void add_commands(CLI::App& app, Request& request) {
   add_folder(run, request);
   run.add_option("--input", request.inputs, "An array for each input, in the model's order")->type_name("X.npy");
 
-  CLI::App& bench = add_command(app, "bench", "Time one inference on this machine", bench_command, request);
-  bench.add_flag("--json", request.json, "Print the manifest, with the time as \"seconds\"");
+  CLI::App& bench =
+      add_command(app, "bench", "Time one inference, or count its instructions under QEMU", bench_command, request);
+  bench.add_flag("--json", request.json, "Print the manifest, with the figures");
 
   CLI::App& plan = add_command(app, "plan", "Show the cascades, and what RAM buys in speed", plan_command, request);
   plan.add_flag("--json", request.json, "Print JSON in place of tables");
 
   for (CLI::App* command : {&compile, &run, &bench, &plan}) add_model_options(*command, request);
   for (CLI::App* command : {&run, &bench})
-    command->footer("The code is built with $CC (default: cc), -O2 and $CFLAGS.");
+    command->footer(
+        "The code is built with $CC (default: cc), -O2 and $CFLAGS.\n"
+        "For a microcontroller: with GCC, -O2 and $CROSS_CFLAGS, to run under QEMU.");
 
   CLI::App& opt = add_command(app, "opt", "Run passes on IR text, and print the result", opt_command, request);
   opt.add_option("FILE", request.model, "A .weir file")->required()->type_name("");
