@@ -46,5 +46,11 @@ def camera(folder: Path, dtype: DTypeLike = np.int8) -> Network:
     return saved(model, folder, *classifier(model, dtype))
 
 
+def thumbnail(folder: Path) -> Network:
+    """Two convolutions, which are little code for the sanitizers to build."""
+    model = TfliteModel()
+    return saved(model, folder, model.conv(model.conv(model.input(1, 12, 4, 1), 2), 1, kernel=(3, 1), stride=2))
+
+
 def stages(plan: dict[str, Any]) -> list[dict[str, Any]]:
     return [stage for cascade in plan["cascades"] for stage in cascade["stages"]]

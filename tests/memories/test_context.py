@@ -7,7 +7,7 @@ import pytest
 
 from command_line.checks import printed, refusal
 from memories.firmware import Firmware
-from memories.models import camera, saved
+from memories.models import camera, saved, thumbnail
 from support.tflite_models import TfliteModel
 from support.weir import compile_model
 
@@ -58,7 +58,7 @@ def test_the_hook_runs_between_stripes_and_can_cancel(tmp_path, plan):
 
 @pytest.mark.parametrize("io", ["shared", "stream"])
 def test_the_options_combine(tmp_path, io):
-    network = camera(tmp_path)
+    network = thumbnail(tmp_path)
     flags = ("--io", io, "--hook", "--weights", "extern", "--ram", "min")
     network.check(*flags)
     compile_model(network.path, tmp_path, "--name", "m", *flags)

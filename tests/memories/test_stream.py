@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from memories.firmware import Firmware
-from memories.models import camera, saved, stages
+from memories.models import camera, saved, stages, thumbnail
 from support.compare import assert_same
 from support.onnx_models import OnnxModel, reference
 from support.tflite_models import TfliteModel
@@ -39,7 +39,10 @@ def test_the_frame_is_never_whole(tmp_path):
     plan = network.plan(*STREAM, "--ram", "min")
     assert plan["ram_bytes"] < network.inputs[0].nbytes
     assert stages(plan)[0]["held_bytes"] == 3 * 60
-    network.check(*STREAM, "--ram", "min")
+
+
+def test_a_stream_stays_within_its_bytes(tmp_path):
+    thumbnail(tmp_path).check(*STREAM, "--ram", "min")
 
 
 def test_a_failed_read_stops_the_run(tmp_path):

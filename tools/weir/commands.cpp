@@ -12,12 +12,21 @@
 #include "weir/support/error.h"
 #include "weir/support/files.h"
 #include "weir/support/npy.h"
+#include "weir/target/target_file.h"
 
 namespace weir {
 namespace {
 
+Target target_of(const Request& request) {
+  return request.target_file.empty() ? request.options.target : read_target_file(request.target_file);
+}
+
 Options options_of(const Request& request) {
   Options options = request.options;
+  options.target = target_of(request);
+  if (options.external_weights && options.target.weight_banks.size() > 1) {
+    fail("{}: --weights extern writes one file, so only one memory may hold weights", request.target_file.string());
+  }
   if (options.name.empty()) options.name = identifier_for(request.model);
   for (const auto& [input, file] : request.constants) options.import.constants.emplace(input, read_npy(file));
   return options;
@@ -84,11 +93,12 @@ void plan_command(const Request& request) {
 }
 
 void opt_command(const Request& request) {
+  const Target target = target_of(request);
   Module module = read_module(request.model);
   at_place(request.model.string(), [&] {
     verify(module);
     for (const Pass& pass : request.passes) {
-      module = pass.run(std::move(module), request.options.target);
+      module = pass.run(std::move(module), target);
       at_place(fmt::format("after the pass {}", pass.name), [&] { verify(module); });
     }
   });

@@ -27,10 +27,16 @@ CLI::Option* add_value(CLI::App& command, const std::string& flag, const std::st
   return command.add_option(flag)->description(help)->type_name(placeholder)->each(take_or_refuse);
 }
 
-void add_target(CLI::App& command, Options& options) {
+void add_target(CLI::App& command, Request& request) {
   add_value(command, "--target", "T",
-            "The machine: host (default), c, x86-avx2, cortex-m0, cortex-m4, cortex-m55 or riscv32",
-            [&](const std::string& name) { options.target = target_named(name); });
+            "host (default), c (portable C99), x86-avx2, cortex-m0, cortex-m4, cortex-m55, riscv32, or a .toml file",
+            [&](const std::string& name) {
+              if (name.ends_with(".toml")) {
+                request.target_file = name;
+              } else {
+                request.options.target = target_named(name);
+              }
+            });
 }
 
 void add_input_options(CLI::App& command, Request& request) {
@@ -63,6 +69,7 @@ void add_firmware_options(CLI::App& command, Options& options) {
               if (where != "source" && where != "extern") fail("\"{}\" is not supported; use source or extern", where);
               options.external_weights = where == "extern";
             });
+  command.add_flag("--compress-weights", options.compress_weights, "Pack clustered and 4-bit weights, without loss");
   command.add_flag("--hook", options.hook, "Call a function of the caller's between stripes, which can cancel the run");
 }
 
@@ -77,7 +84,7 @@ void add_model_options(CLI::App& command, Request& request) {
   command.add_option("MODEL", request.model, "An ONNX, TFLite or Weir IR file")->required()->type_name("");
   add_value(command, "--name", "NAME", "The prefix of files and symbols (default: the model's file name)",
             [&](const std::string& name) { request.options.name = parse_identifier(name); });
-  add_target(command, request.options);
+  add_target(command, request);
   add_input_options(command, request);
   add_memory_options(command, request.options);
   add_firmware_options(command, request.options);
@@ -119,7 +126,7 @@ void add_commands(CLI::App& app, Request& request) {
   add_value(opt, "--pass", "NAME", "A pass to run; repeat it for several, in order", [&](const std::string& name) {
     request.passes.push_back(pass_named(name));
   })->take_all();
-  add_target(opt, request.options);
+  add_target(opt, request);
 }
 
 ExitStatus parse_and_run(int argc, char** argv, std::string& notices) {

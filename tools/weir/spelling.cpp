@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
-#include <cmath>
 #include <functional>
-#include <map>
 
 #include "weir/support/error.h"
+#include "weir/support/parse_size.h"
 
 namespace weir {
 namespace {
@@ -16,8 +15,7 @@ bool starts_with_digit(std::string_view text) { return !text.empty() && text[0] 
 bool fits_identifier(unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; }
 
 // Takes a number that has no sign from the front of the text.
-template <typename Number>
-bool take_number(std::string_view& text, Number& number) {
+bool take_number(std::string_view& text, int64_t& number) {
   if (!starts_with_digit(text)) return false;
   const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
   text.remove_prefix(parsed.ptr - text.data());
@@ -40,17 +38,9 @@ std::string lower_case(std::string_view text) {
 
 std::optional<Bytes> parse_budget(std::string_view text) {
   if (lower_case(text) == "min") return std::nullopt;
-  const std::map<std::string, int> shifts{{"", 0},    {"b", 0},    {"k", 10}, {"kb", 10}, {"kib", 10}, {"m", 20},
-                                          {"mb", 20}, {"mib", 20}, {"g", 30}, {"gb", 30}, {"gib", 30}};
-  std::string_view rest = text;
-  double number = 0;
-  const bool numeric = take_number(rest, number);
-  take(rest, ' ');
-  const auto shift = shifts.find(lower_case(rest));
-  if (!numeric || shift == shifts.end()) fail("\"{}\" is not a size, such as 20480, 20k, 27.9KiB, 2MB or min", text);
-  const double bytes = std::ldexp(number, shift->second);
-  if (bytes >= 0x1p63) fail("the size {} overflows 64 bits", text);
-  return static_cast<Bytes>(bytes);
+  const std::optional<Bytes> size = parse_size(text);
+  if (!size) fail("\"{}\" is not a size, such as 20480, 20k, 27.9KiB, 2MB or min", text);
+  return size;
 }
 
 Shape parse_shape(std::string_view text) {

@@ -10,8 +10,7 @@
 
 namespace weir {
 
-// "20480", "20k", "20KB" and "20 KiB" are the same. Units are powers of 1024 in any case; a fraction of a byte is lost.
-// "min" gives nothing.
+// A size such as "20480" or "20 KiB". "min" gives nothing.
 std::optional<Bytes> parse_budget(std::string_view text);
 
 // "1x3x224x224"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "weir/tile/tile.h"
+#include "weir/cascade/compression.h"
 
 namespace weir {
 namespace {
@@ -14,12 +14,16 @@ constexpr double kTurnWork = 3;
 constexpr double kRingRowWork = 6;
 constexpr double kTableRowWork = 16;
 
-Bytes weights_of(const Graph& graph, const Part& part) {
-  Bytes bytes = 0;
-  for (const Expr& load : loads_of(part)) {
-    if (is_constant(graph, load)) bytes += bytes_of(graph.tensors[tensor_of(load)]);
-  }
-  return bytes;
+int64_t rows_at_once(const Cascade& cascade, const Stage& stage) {
+  return stage.pointwise ? std::min(cascade.height, stage.steps) : 1;
+}
+
+// Calls `see(height, times)` for each height of the calls that compute so many rows.
+template <typename See>
+void for_each_call(const Cascade& cascade, const Stage& stage, int64_t rows, See see) {
+  const int64_t at_once = rows_at_once(cascade, stage);
+  see(at_once, rows / at_once);
+  if (rows % at_once != 0) see(rows % at_once, 1);
 }
 
 int64_t rows_passed(const Stage& stage) {
@@ -57,16 +61,33 @@ Surroundings::Surroundings(const Graph& graph, Io io)
 
 CostModel::CostModel(const Graph& graph, const Surroundings& surroundings, const Target& target)
     : graph_(graph), surroundings_(surroundings), target_(target) {
-  for (const Part& part : graph.parts) all_weights_ += weights_of(graph, part);
+  for (const Part& part : graph.parts) all_weights_ += stored_bytes(graph, part);
 }
 
-const CostModel::KernelCost& CostModel::kernel(const Stage& stage, int64_t rows) {
-  const auto [entry, fresh] = kernels_.try_emplace({&stage, rows});
+const CostModel::KernelCost& CostModel::kernel(const Slot& slot, int64_t rows) {
+  const Stage& stage = *slot.stage;
+  const auto [entry, fresh] = kernels_.try_emplace({&stage, rows, slot.copies_weights});
   if (fresh) {
-    const Tile tile = choose_tile(nest_of(graph_, stage, rows), target_);
-    entry->second = {tile.cycles, tile.scratch, weights_of(graph_, stage.part)};
+    const KernelPlan plan = plan_kernel(graph_, stage, rows, slot.copies_weights, target_);
+    entry->second = {plan.cycles(), plan.scratch(), stored_bytes(graph_, stage.part), traffic_of(graph_, stage, plan)};
   }
   return entry->second;
+}
+
+std::vector<Usage> CostModel::usage(const Cascade& cascade) {
+  const Trace trace = trace_of(graph_, cascade);
+  std::vector<Usage> all;
+  for (const Slot& slot : cascade.slots) {
+    Usage usage;
+    for_each_call(cascade, *slot.stage, trace.rows_computed[all.size()], [&](int64_t height, int64_t times) {
+      const KernelCost& cost = kernel(slot, height);
+      usage.cycles += static_cast<double>(times) * cost.cycles;
+      usage.scratch = std::max(usage.scratch, cost.scratch);
+      usage.traffic.add(cost.traffic, static_cast<double>(times));
+    });
+    all.push_back(std::move(usage));
+  }
+  return all;
 }
 
 // Data comes from the first memory that holds everything touched between its uses.
@@ -103,16 +124,13 @@ Price CostModel::price(const Cascade& cascade, size_t begin) {
   for (size_t i = 0; i < cascade.slots.size(); ++i) {
     const Stage& stage = *cascade.slots[i].stage;
     const int64_t rows = trace.rows_computed[i];
-    const int64_t at_once = stage.pointwise ? std::min(cascade.height, stage.steps) : 1;
-    const auto call = [&](int64_t height, int64_t times) {
-      const KernelCost& cost = kernel(stage, height);
+    for_each_call(cascade, stage, rows, [&](int64_t height, int64_t times) {
+      const KernelCost& cost = kernel(cascade.slots[i], height);
       price.cycles += static_cast<double>(times) * cost.cycles;
       price.scratch = std::max(price.scratch, cost.scratch);
       work += static_cast<double>(times * rows_passed(stage)) * (cascade.scattered ? kTableRowWork : kRingRowWork);
-    };
-    call(at_once, rows / at_once);
-    if (rows % at_once != 0) call(rows % at_once, 1);
-    const Bytes own = kernel(stage, at_once).weights;
+    });
+    const Bytes own = kernel(cascade.slots[i], rows_at_once(cascade, stage)).weights;
     weights += own;
     weights_reread += static_cast<double>(own) * static_cast<double>(ceil_div(rows, cascade.height) - 1);
     sums += sums_bytes(graph_, stage);

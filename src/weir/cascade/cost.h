@@ -2,9 +2,10 @@
 #pragma once
 
 #include <map>
+#include <tuple>
 
 #include "weir/cascade/trace.h"
-#include "weir/target/target.h"
+#include "weir/cascade/traffic.h"
 
 namespace weir {
 
@@ -37,6 +38,13 @@ struct Price {
   int64_t recomputed_macs = 0;
 };
 
+// What one slot's kernels do over the whole cascade.
+struct Usage {
+  double cycles = 0;
+  Bytes scratch = 0;
+  Traffic traffic;
+};
+
 class CostModel {
  public:
   CostModel(const Graph& graph, const Surroundings& surroundings, const Target& target);
@@ -44,14 +52,18 @@ class CostModel {
   // Of a cascade whose stages are the parts from `begin` on.
   Price price(const Cascade& cascade, size_t begin);
 
+  // By slot. A price leaves out the stalls of this traffic, since they depend on the banks that the whole plan gets.
+  std::vector<Usage> usage(const Cascade& cascade);
+
  private:
   struct KernelCost {
     double cycles = 0;
     Bytes scratch = 0;
     Bytes weights = 0;
+    Traffic traffic;
   };
 
-  const KernelCost& kernel(const Stage& stage, int64_t rows);
+  const KernelCost& kernel(const Slot& slot, int64_t rows);
   double cycles_per_byte(Bytes footprint) const;
   Bytes scattered_peak(const Trace& trace, size_t end) const;
 
@@ -59,7 +71,7 @@ class CostModel {
   const Surroundings& surroundings_;
   const Target& target_;
   Bytes all_weights_ = 0;
-  std::map<std::pair<const Stage*, int64_t>, KernelCost> kernels_;
+  std::map<std::tuple<const Stage*, int64_t, bool>, KernelCost> kernels_;
 };
 
 }  // namespace weir

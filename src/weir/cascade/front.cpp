@@ -9,6 +9,7 @@ namespace weir {
 Front::Front(const Graph& graph, const std::vector<Draft>& drafts, const Target& target, Io io)
     : graph_(std::make_shared<const Graph>(graph)) {
   for (const Draft& draft : drafts) layouts_.emplace_back(graph, draft, target, io);
+  keep_those_that_fit(layouts_, target);
   std::ranges::stable_sort(layouts_, {}, &Layout::cycles);
 }
 

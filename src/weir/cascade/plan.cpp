@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
+
+#include "weir/support/error.h"
 
 namespace weir {
 namespace {
@@ -101,6 +104,7 @@ Layout::Layout(const Graph& graph, const Draft& draft, const Target& target, Io 
   plan_.homes = homes_for(graph, draft, history, io);
   cascade_lives_ = history.cascades;
   plan_.scratch_offsets.resize(draft.cascades.size());
+  plan_.scratch_banks.resize(draft.cascades.size());
   for (const auto& [tensor, lives] : history.rows) add_tensor(graph.tensors[tensor], lives);
   for (size_t i = 0; i < draft.cascades.size(); ++i) {
     add({Owner::Kind::scratch, i}, {{draft.cascades[i].price.scratch, history.cascades[i]}}, alignment_);
@@ -110,6 +114,50 @@ Layout::Layout(const Graph& graph, const Draft& draft, const Target& target, Io 
     }
   }
   plan_.lower_bound = peak_bytes(groups_);
+  if (!target.tensor_banks.empty()) share_among_banks(graph, target);
+}
+
+// The groups of one tenant were added one after another.
+std::vector<Tenant> Layout::tenants(const Graph& graph) const {
+  Traffic all;
+  std::vector<double> scratch;
+  for (const PricedCascade& priced : plan_.cascades) {
+    for (const Usage& usage : priced.usage) all.add(usage.traffic, 1);
+    scratch.push_back(std::exchange(all.scratch, 0));
+  }
+  std::vector<Tenant> tenants;
+  for (size_t group = 0; group < owners_.size(); ++group) {
+    const auto [kind, id, row] = owners_[group];
+    const bool next_row =
+        kind == Owner::Kind::row && group > 0 && owners_[group - 1].kind == kind && owners_[group - 1].id == id;
+    if (kind == Owner::Kind::scratch) {
+      tenants.push_back({.traffic = scratch[id]});
+    } else if (kind != Owner::Kind::sums && !next_row) {
+      tenants.push_back({.traffic = all.tensors[id], .in_workspace = is_input(graph, id) || is_output(graph, id)});
+    }
+    tenants.back().groups.push_back(group);
+  }
+  return tenants;
+}
+
+// The caller's arrays are priced as if they lay beside the workspace.
+void Layout::share_among_banks(const Graph& graph, const Target& target) {
+  const Tenancy& tenancy = tenancy_.emplace(place_in_banks(groups_, tenants(graph), target.tensor_banks));
+  for (size_t group = 0; group < owners_.size(); ++group) {
+    const auto [kind, id, row] = owners_[group];
+    if (kind == Owner::Kind::scratch) plan_.scratch_banks[id] = tenancy.banks[group];
+    if (kind == Owner::Kind::tensor || kind == Owner::Kind::row) plan_.homes[id].bank = tenancy.banks[group];
+  }
+  const auto stall = [&](size_t bank) { return stall_per_byte(target, target.tensor_banks[bank]); };
+  for (size_t i = 0; i < plan_.cascades.size(); ++i) {
+    double stalls = 0;
+    for (const Usage& usage : plan_.cascades[i].usage) {
+      stalls += usage.traffic.scratch * stall(plan_.scratch_banks[i]);
+      for (const auto& [tensor, bytes] : usage.traffic.tensors) stalls += bytes * stall(plan_.homes[tensor].bank);
+    }
+    plan_.cascades[i].price.cycles += stalls;
+    plan_.cycles += stalls;
+  }
 }
 
 // A group is aligned for vectors as far as its `unit` keeps it so, and so always for its elements.
@@ -148,11 +196,13 @@ void Layout::add_tensor(const Tensor& tensor, const std::vector<Lifetime>& lives
 }
 
 Plan Layout::placed() const {
-  const Placement placement = place(groups_);
+  const Placement placement = tenancy_ ? Placement{tenancy_->offsets, tenancy_->sizes.front()} : place(groups_);
   Plan plan = plan_;
   plan.workspace = placement.size;
+  if (tenancy_) plan.other_workspaces.assign(tenancy_->sizes.begin() + 1, tenancy_->sizes.end());
   plan.live_bytes = peaks_during(groups_, cascade_lives_);
-  plan.ram = placement.size + held_by_caller_;
+  plan.ram =
+      std::accumulate(plan.other_workspaces.begin(), plan.other_workspaces.end(), placement.size + held_by_caller_);
   for (size_t group = 0; group < owners_.size(); ++group) {
     const auto [kind, id, row] = owners_[group];
     const Bytes offset = placement.offsets[group];
@@ -164,6 +214,18 @@ Plan Layout::placed() const {
     }
   }
   return plan;
+}
+
+void keep_those_that_fit(std::vector<Layout>& layouts, const Target& target) {
+  const Bytes least = std::ranges::min_element(layouts, {}, &Layout::shortfall)->shortfall();
+  if (least > 0) {
+    std::string banks;
+    for (const Bank& bank : target.tensor_banks)
+      banks += (banks.empty() ? "" : ", ") + bank.name + " " + size_text(bank.size);
+    fail("its tensors do not fit the memories of the target {} ({}); the nearest plan needs at least {} more bytes",
+         target.name, banks, least);
+  }
+  std::erase_if(layouts, [](const Layout& layout) { return layout.shortfall() > 0; });
 }
 
 }  // namespace weir

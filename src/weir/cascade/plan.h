@@ -2,6 +2,7 @@
 #pragma once
 
 #include "weir/cascade/search.h"
+#include "weir/cascade/tensor_banks.h"
 
 namespace weir {
 
@@ -15,6 +16,7 @@ struct Home {
     scattered,  // row r is at row_offsets[r], which is -1 for a recomputed row that is never needed
   };
   Kind kind = Kind::caller;
+  size_t bank = 0;  // among the target's banks for tensors
   Bytes offset = 0;
   int64_t ring_rows = 0;
   std::vector<Bytes> row_offsets;
@@ -25,12 +27,14 @@ struct Plan {
   std::vector<PricedCascade> cascades;
   std::map<TensorId, Home> homes;
   std::vector<Bytes> scratch_offsets;      // by cascade
+  std::vector<size_t> scratch_banks;       // by cascade; its sums lie there too
   std::vector<Bytes> live_bytes;           // by cascade: the most at once
   std::map<TensorId, Bytes> sums_offsets;  // by the output of an accumulating stage
   Io io = Io::separate;
   Bytes workspace = 0;
-  Bytes lower_bound = 0;  // The most bytes that are live at once.
-  Bytes ram = 0;          // with the caller's arrays
+  std::vector<Bytes> other_workspaces;  // in the target's banks for tensors after the first
+  Bytes lower_bound = 0;                // The most bytes that are live at once.
+  Bytes ram = 0;                        // all workspaces, with the caller's arrays
   double cycles = 0;
 
   // A front holds plans of the model's graph, and of graphs whose parts are cut into stripes of columns or channels.
@@ -51,6 +55,9 @@ class Layout {
   // No placement needs less.
   Bytes least_ram() const { return plan_.lower_bound + held_by_caller_; }
 
+  // By how much it overflows the target's banks. Unless that is 0, it cannot be placed.
+  Bytes shortfall() const { return tenancy_ ? tenancy_->shortfall : 0; }
+
   Plan placed() const;
 
  private:
@@ -64,6 +71,8 @@ class Layout {
 
   void add(Owner owner, std::vector<MemoryBlock> blocks, Bytes unit);
   void add_tensor(const Tensor& tensor, const std::vector<Lifetime>& lives);
+  std::vector<Tenant> tenants(const Graph& graph) const;
+  void share_among_banks(const Graph& graph, const Target& target);
 
   Plan plan_;
   Bytes alignment_;
@@ -71,6 +80,10 @@ class Layout {
   std::vector<BlockGroup> groups_;
   std::vector<Owner> owners_;
   std::vector<Lifetime> cascade_lives_;
+  std::optional<Tenancy> tenancy_;  // Banks are filled at once, since the cycles depend on what fits where.
 };
+
+// Drops the layouts that overflow the target's banks. Throws Error if that is all of them.
+void keep_those_that_fit(std::vector<Layout>& layouts, const Target& target);
 
 }  // namespace weir

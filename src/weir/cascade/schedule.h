@@ -25,6 +25,9 @@ struct Slot {
   // Its rows do not roll. It has no turns of its own, and computes its reader's whole window anew before each of the
   // reader's steps, so that only its narrower input is kept in between.
   bool recomputed = false;
+
+  size_t weight_bank = 0;       // where its constants are stored, among the target's banks for weights
+  bool copies_weights = false;  // into scratch, a weight stripe at a time
 };
 
 struct Cascade {

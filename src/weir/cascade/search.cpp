@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "weir/cascade/reads.h"
+#include "weir/cascade/weight_banks.h"
 
 namespace weir {
 namespace {
@@ -92,7 +93,7 @@ class Fronts {
 class Search {
  public:
   Search(const Graph& graph, const Target& target, Io io)
-      : graph_(graph), surroundings_(graph, io), costs_(graph, surroundings_, target) {
+      : graph_(graph), target_(target), surroundings_(graph, io), costs_(graph, surroundings_, target) {
     double rows = 1;
     for (const Part& part : graph.parts) {
       const std::optional<Stage> striped =
@@ -139,7 +140,11 @@ class Search {
     for (Fronts* fronts : {&mixed, &rows}) {
       std::ranges::move(fronts->drafts(kScatteredSpacing), std::back_inserter(drafts));
     }
-    return drafts;
+    return placed(std::move(drafts));
+  }
+
+  std::vector<Draft> placed(std::vector<Draft> drafts) {
+    return with_weights_placed(std::move(drafts), graph_, target_, costs_);
   }
 
  private:
@@ -224,6 +229,7 @@ class Search {
   }
 
   const Graph& graph_;
+  const Target& target_;
   Surroundings surroundings_;
   CostModel costs_;
   std::vector<std::shared_ptr<const Stage>> striped_;
@@ -242,7 +248,7 @@ Draft without_cascades(const Graph& graph, const Target& target, Io io) {
   for (size_t part = 0; part < graph.parts.size(); ++part) {
     draft.cycles += draft.cascades.emplace_back(search.alone(part)).price.cycles;
   }
-  return draft;
+  return std::ranges::min(search.placed({draft}), {}, &Draft::cycles);
 }
 
 }  // namespace weir

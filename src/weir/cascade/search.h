@@ -9,6 +9,7 @@ namespace weir {
 struct PricedCascade {
   Cascade cascade;
   Price price;
+  std::vector<Usage> usage;  // by slot, if the target has banks
 };
 
 // A plan without its offsets.

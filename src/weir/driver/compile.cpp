@@ -3,6 +3,7 @@
 #include "weir/cascade/reads.h"
 #include "weir/driver/handwritten.h"
 #include "weir/driver/model.h"
+#include "weir/driver/regions.h"
 #include "weir/emit/c.h"
 #include "weir/ir/verify.h"
 #include "weir/lower/context.h"
@@ -14,7 +15,7 @@
 namespace weir {
 namespace {
 
-void describe(const Graph& graph, const Plan& plan, Artifacts& artifacts) {
+void describe(const Graph& graph, const Plan& plan, const Target& target, Artifacts& artifacts) {
   Interface& interface = artifacts.interface;
   const auto add = [&](const std::vector<Boundary>& side, std::vector<Port>& ports, std::vector<Bytes>& offsets) {
     for (const auto& [port, tensor] : side) {
@@ -27,6 +28,10 @@ void describe(const Graph& graph, const Plan& plan, Artifacts& artifacts) {
   for (const Part& part : graph.parts) artifacts.macs += macs_of(graph, part);
   artifacts.recomputed_macs = recomputed_macs(plan);
   if (plan.io == Io::stream) interface.read_max = largest_read(graph);
+  for (size_t i = 0; i < plan.other_workspaces.size(); ++i) {
+    const Bank& bank = target.tensor_banks[i + 1];
+    interface.other_workspaces.push_back({bank.name, bank.section, plan.other_workspaces[i]});
+  }
 }
 
 Module with_context(Module module, const Options& options, Artifacts& artifacts) {
@@ -45,12 +50,13 @@ Artifacts compile(std::span<const std::byte> file, const std::string& file_name,
   Interface& interface = artifacts.interface;
 
   Module module;
+  BanksOfWeights banks;
   std::variant<Graph, Module> model = load_model(file, options);
   if (const Graph* graph = std::get_if<Graph>(&model)) {
     Front front = plans_for(*graph, options);
     const Plan& plan = choose_plan(front, options);
-    describe(*graph, plan, artifacts);
-    module = with_context(lower(*plan.graph, plan, options.target), options, artifacts);
+    describe(*graph, plan, options.target, artifacts);
+    module = with_context(lower(*plan.graph, plan, options.target, &banks), options, artifacts);
   } else {
     if (options.hook || options.external_weights || options.compress_weights) {
       fail("--hook, --weights extern and --compress-weights are for ONNX and TFLite models, and not for IR text");
@@ -61,6 +67,7 @@ Artifacts compile(std::span<const std::byte> file, const std::string& file_name,
   verify(module);
 
   interface.workspace = module.functions.back().workspace.value_or(0);
+  assign_regions(module, banks, options.target, interface);
   if (options.ram && ram_bytes(interface) > *options.ram) fail_budget(*options.ram, ram_bytes(interface), options);
   for (const Constant& constant : module.constants) artifacts.constant_bytes += std::ssize(constant.data.bytes());
   artifacts.files[options.name + ".h"] = c_header(interface, options.target);

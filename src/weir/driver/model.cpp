@@ -1,5 +1,6 @@
 #include "weir/driver/model.h"
 
+#include "weir/cascade/compression.h"
 #include "weir/cascade/order.h"
 #include "weir/cascade/reads.h"
 #include "weir/ir/text.h"
@@ -23,6 +24,7 @@ std::variant<Graph, Module> load_model(std::span<const std::byte> file, const Op
   const std::optional<ModelFormat> format = model_format(file);
   if (!format) fail("this is not an ONNX model, a TFLite model or Weir's IR text");
   Graph graph = order_parts(rewrite(import_model(*format, file, options.import)));
+  if (options.compress_weights) graph = with_compressed_weights(std::move(graph));
   return options.io == Io::stream ? with_reads(std::move(graph)) : graph;
 }
 

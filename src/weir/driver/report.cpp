@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "weir/cascade/compression.h"
 #include "weir/driver/model.h"
 #include "weir/driver/table.h"
 #include "weir/emit/c_text.h"
@@ -39,6 +40,21 @@ Json stage_report(const Graph& graph, const Plan& plan, const Cascade& cascade, 
           {"whole_bytes", bytes_of(output)}};
 }
 
+// Each key is there only if the target or the options make it a choice.
+Json memory_report(const Graph& graph, const Plan& plan, const Slot& slot, const Target& target) {
+  const Part& part = slot.stage->part;
+  const Home& home = plan.homes.at(part.output);
+  Json json = Json::object();
+  if (!target.tensor_banks.empty() && home.kind != Home::Kind::caller)
+    json["memory"] = target.tensor_banks[home.bank].name;
+  if (!target.weight_banks.empty() && stored_bytes(graph, part) > 0) {
+    json["weights_memory"] = target.weight_banks[slot.weight_bank].name;
+    json["weights_copied"] = slot.copies_weights;
+  }
+  if (const int bits = code_bits_of(graph, part); bits > 0) json["weight_bits"] = bits;
+  return json;
+}
+
 Json report(std::span<const std::byte> file, const Options& options) {
   const std::variant<Graph, Module> model = load_model(file, options);
   if (!std::holds_alternative<Graph>(model)) fail("IR text has its loops already, so there is nothing to plan");
@@ -47,6 +63,8 @@ Json report(std::span<const std::byte> file, const Options& options) {
   const Plan& plan = choose_plan(front, options);
   Options baseline = options;
   baseline.cascade = false;
+  baseline.target.tensor_banks.clear();  // It is there for comparison, and need not fit.
+  baseline.target.weight_banks.clear();
 
   Json result{{"target", options.target.name},
               {"io", name_of(options.io)},
@@ -58,11 +76,19 @@ Json report(std::span<const std::byte> file, const Options& options) {
               {"recomputed_macs", recomputed_macs(plan)},
               {"cascades", Json::array()}};
   for (size_t i = 0; i < plan.cascades.size(); ++i) {
-    const auto& [cascade, price] = plan.cascades[i];
+    const auto& [cascade, price, usage] = plan.cascades[i];
     Json stages;
-    for (const Slot& slot : cascade.slots) stages.push_back(stage_report(*plan.graph, plan, cascade, slot));
+    for (const Slot& slot : cascade.slots) {
+      stages.push_back(stage_report(*plan.graph, plan, cascade, slot));
+      stages.back().update(memory_report(*plan.graph, plan, slot, options.target));
+    }
     result["cascades"].push_back(
         {{"live_bytes", plan.live_bytes[i]}, {"cycles", std::llround(price.cycles)}, {"stages", stages}});
+  }
+  for (size_t i = 0; i < options.target.tensor_banks.size(); ++i) {
+    const Bank& bank = options.target.tensor_banks[i];
+    const Bytes used = i == 0 ? plan.workspace : plan.other_workspaces[i - 1];
+    result["memories"].push_back({{"name", bank.name}, {"size", bank.size}, {"workspace_bytes", used}});
   }
   for (const Plan* other : front.all()) {
     result["front"].push_back({{"ram_bytes", other->ram},
@@ -86,6 +112,25 @@ std::string layers_text(const Json& stage) {
   return text.size() <= kLongestCell ? text : text.substr(0, kLongestCell - 3) + "...";
 }
 
+// "ring in dtcm; 4-bit weights in flash"
+std::string storage_text(const Json& stage) {
+  std::string text = stage["storage"];
+  if (stage.contains("memory")) text += " in " + stage["memory"].get<std::string>();
+  if (!stage.contains("weights_memory") && !stage.contains("weight_bits")) return text;
+  text += stage.contains("weight_bits") ? fmt::format("; {}-bit weights", stage["weight_bits"].dump()) : "; weights";
+  if (!stage.contains("weights_memory")) return text;
+  return text + (stage["weights_copied"] ? " copied from " : " in ") + stage["weights_memory"].get<std::string>();
+}
+
+std::string memories_text(const Json& plan) {
+  std::string text;
+  for (const Json& memory : plan.value("memories", Json::array())) {
+    text += fmt::format("{}: {} of {} bytes\n", memory["name"].get<std::string>(), memory["workspace_bytes"].dump(),
+                        memory["size"].dump());
+  }
+  return text;
+}
+
 std::string cascades_table(const Json& plan) {
   std::vector<std::vector<std::string>> rows{
       {"cascade", "live", "time", "layers", "output", "stripe", "kept", "held", ""}};
@@ -96,7 +141,7 @@ std::string cascades_table(const Json& plan) {
                                  fmt::format("{:.1f}%", 100 * share)};
     for (const Json& stage : cascade["stages"]) {
       row.insert(row.end(), {layers_text(stage), shape_text(stage["shape"]),
-                             stage["accumulates"] ? "accumulates" : shape_text(stage["stripe"]), stage["storage"],
+                             stage["accumulates"] ? "accumulates" : shape_text(stage["stripe"]), storage_text(stage),
                              size_text(stage["held_bytes"]), stage["piece"]});
       rows.push_back(std::exchange(row, {"", "", ""}));
     }
@@ -122,11 +167,11 @@ std::string plan_as_tables(const std::filesystem::path& model, const Options& op
   const Json plan = report(model, options);
   return fmt::format(
       "{} for {}, --io {}: {} of RAM, against {} without cascades\n"
-      "The workspace is {} bytes, and at most {} are live at once.\n\n{}\n"
+      "The workspace is {} bytes, and at most {} are live at once.\n{}\n{}\n"
       "RAM against speed, as the cost model estimates it:\n\n{}",
       c_comment_text(model.filename().string()), options.target.name, plan["io"].get<std::string>(),
       size_text(plan["ram_bytes"]), size_text(plan["ram_bytes_without_cascades"]), plan["workspace_bytes"].dump(),
-      plan["live_bytes"].dump(), cascades_table(plan), front_table(plan));
+      plan["live_bytes"].dump(), memories_text(plan), cascades_table(plan), front_table(plan));
 }
 
 std::string plan_as_json(const std::filesystem::path& model, const Options& options) {

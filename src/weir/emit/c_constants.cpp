@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "weir/emit/c.h"
+#include "weir/emit/c_interface.h"
 #include "weir/emit/c_text.h"
 
 namespace weir {
@@ -56,6 +57,13 @@ std::string as_strings(std::span<const std::byte> bytes) {
   return text + "\n";
 }
 
+std::string storage_of(const Interface& interface, const std::string& constant) {
+  for (const Region& store : interface.weight_stores) {
+    if (store.constants.contains(constant)) return c_macro(interface, "WEIGHTS", store) + "_ATTRIBUTE static const";
+  }
+  return "WEIR_CONSTANT";
+}
+
 }  // namespace
 
 std::string c_constants_preamble(const std::string& model_name, Bytes alignment) {
@@ -80,15 +88,32 @@ std::string c_constants_preamble(const std::string& model_name, Bytes alignment)
                      model_name, alignment, kBytesPerString);
 }
 
-CConstant c_constant(const std::string& name, const Array& data) {
+std::string c_section_macros(const Interface& interface) {
+  std::string text;
+  for (const Region& store : interface.weight_stores) {
+    const std::string macro = c_macro(interface, "WEIGHTS", store) + "_ATTRIBUTE";
+    if (!store.section.empty()) {
+      text += fmt::format(
+          "#if !defined({0}) && defined(__GNUC__) && defined(__ELF__)\n"
+          "#define {0} __attribute__((section(\"{1}\")))\n#endif\n",
+          macro, store.section);
+    }
+    text += fmt::format("#ifndef {0}\n#define {0} {1}_WEIGHTS_ATTRIBUTE\n#endif\n", macro, interface.name);
+  }
+  return text;
+}
+
+CConstant c_constant(const Interface& interface, const std::string& constant, const Array& data) {
+  const std::string name = c_global(interface, constant);
+  const std::string storage = storage_of(interface, constant);
   const auto is_finite = [](double value) { return std::isfinite(value); };
   if (data.size() <= kLongestList && std::ranges::all_of(data.reals(), is_finite)) {
-    return {fmt::format("WEIR_CONSTANT {} {}[{}] = {{{}}};\n", c_type(data.type()), name,
+    return {fmt::format("{} {} {}[{}] = {{{}}};\n", storage, c_type(data.type()), name,
                         std::max<int64_t>(data.size(), 1), as_numbers(data)),
             name};
   }
-  return {fmt::format("WEIR_CONSTANT union {{ WEIR_BYTES({}); {} values[{}]; }} {} = {{{{{}}}}};\n",
-                      data.bytes().size(), c_type(data.type()), data.size(), name, as_strings(data.bytes())),
+  return {fmt::format("{} union {{ WEIR_BYTES({}); {} values[{}]; }} {} = {{{{{}}}}};\n", storage, data.bytes().size(),
+                      c_type(data.type()), data.size(), name, as_strings(data.bytes())),
           name + ".values"};
 }
 

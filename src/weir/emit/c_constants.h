@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "weir/emit/interface.h"
 #include "weir/support/array.h"
 
 namespace weir {
@@ -10,11 +11,15 @@ namespace weir {
 // The macros that the definitions use.
 std::string c_constants_preamble(const std::string& model_name, Bytes alignment);
 
+// For each memory that stores weights, a macro that puts a constant in its section.
+std::string c_section_macros(const Interface& interface);
+
 struct CConstant {
   std::string definition;
   std::string elements;  // an expression for the array of its elements
 };
 
-CConstant c_constant(const std::string& name, const Array& data);
+// `constant` is its name in the module.
+CConstant c_constant(const Interface& interface, const std::string& constant, const Array& data);
 
 }  // namespace weir

@@ -175,7 +175,7 @@ std::string c_source(const Module& module, const Interface& interface, const Tar
   CScope scope;
   std::string constants;
   for (const Constant& constant : module.constants) {
-    const CConstant printed = c_constant(c_global(interface, constant.name), constant.data);
+    const CConstant printed = c_constant(interface, constant.name, constant.data);
     scope.buffers[constant.name] = {buffer_of(constant), printed.elements};
     constants += printed.definition + "\n";
   }
@@ -191,8 +191,9 @@ std::string c_source(const Module& module, const Interface& interface, const Tar
   std::string includes = "#include <math.h>\n#include <string.h>\n";
   for (const std::string& header : target.headers) includes += "#include <" + header + ">\n";
   return fmt::format("{}#include \"{}.h\"\n\n{}\n{}\n{}\n{}{}{}{}{}", c_banner(interface, target), interface.name,
-                     includes, kAttributes, c_constants_preamble(interface.name, target.alignment), helpers.text(),
-                     constants, kernels, entry, c_interface_functions(module, interface));
+                     includes, kAttributes,
+                     c_constants_preamble(interface.name, target.alignment) + c_section_macros(interface),
+                     helpers.text(), constants, kernels, entry, c_interface_functions(module, interface));
 }
 
 }  // namespace weir

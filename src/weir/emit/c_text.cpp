@@ -82,7 +82,7 @@ std::string c_banner(const Interface& interface, const Target& target) {
   return fmt::format(
       "/* {}, compiled by Weir for the target {}.\n"
       " * It needs {} bytes of RAM, of which {} are its workspace. Do not edit; compile the model again. */\n",
-      c_comment_text(interface.model), target.name, ram_bytes(interface), interface.workspace);
+      c_comment_text(interface.model), c_comment_text(target.name), ram_bytes(interface), interface.workspace);
 }
 
 std::string c_list(const std::vector<std::string>& items) {

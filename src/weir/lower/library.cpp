@@ -48,6 +48,10 @@ std::string Library::add(const std::string& name, const Array& constant) {
   return module_.constants.emplace_back(Constant{fresh_name(name), constant}).name;
 }
 
+std::string Library::add(const std::string& name, const Array& weights, size_t bank) {
+  return banks_.try_emplace(add(name, weights), bank).first->first;
+}
+
 std::string Library::padding_row(const Expr& fill, int64_t elements) {
   auto row = std::ranges::find(padding_rows_, fill, &PaddingRow::fill);
   if (row == padding_rows_.end()) row = padding_rows_.insert(row, {fresh_name("padding"), fill});

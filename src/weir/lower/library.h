@@ -7,11 +7,17 @@
 
 namespace weir {
 
+// For each constant that holds weights, by name: the position of its planned bank among the target's.
+using BanksOfWeights = std::map<std::string, size_t>;
+
 class Library {
  public:
   // These return the name to use: that of an equal one, or else one made from `name`.
   std::string add(const std::string& name, Function kernel);
   std::string add(const std::string& name, const Array& constant);
+  std::string add(const std::string& name, const Array& weights, size_t bank);
+
+  const BanksOfWeights& banks() const { return banks_; }
 
   // A constant of at least so many elements, all `fill`.
   std::string padding_row(const Expr& fill, int64_t elements);
@@ -31,6 +37,7 @@ class Library {
   std::map<std::string, std::string> kernel_names_;  // by the kernel's text
   std::multimap<size_t, size_t> constants_by_hash_;
   std::vector<PaddingRow> padding_rows_;
+  BanksOfWeights banks_;
   int names_ = 0;
 };
 

@@ -5,7 +5,7 @@
 #include "weir/cascade/reads.h"
 #include "weir/ir/simplify.h"
 #include "weir/lower/context.h"
-#include "weir/lower/kernel.h"
+#include "weir/lower/fetch.h"
 #include "weir/lower/views.h"
 
 namespace weir {
@@ -25,7 +25,7 @@ class CascadeLowering {
       : graph_(graph),
         plan_(plan),
         cascade_(plan.cascades[index].cascade),
-        scratch_(plan.scratch_offsets[index]),
+        scratch_(views.at(plan.scratch_banks[index], plan.scratch_offsets[index])),
         target_(target),
         views_(views),
         library_(library) {}
@@ -131,26 +131,40 @@ class CascadeLowering {
     return rows;
   }
 
-  Call call(const Stage& stage, int64_t rows, const Expr& y, const Expr& output_row) {
-    const Nest nest = nest_of(graph_, stage, rows);
-    const Tile tile = choose_tile(nest, target_);
-    Kernel kernel = lower_kernel(nest, tile);
-    Call call{library_.add(name_of(stage), std::move(kernel.function))};
-    for (const Source& source : stage.sources) call.arguments.push_back(argument_for(stage, source, y));
-    call.arguments.emplace_back(simplified(views_.row(stage.part.output, writes_rows(stage) ? output_row : 0)));
-    if (stage.accumulates) call.arguments.emplace_back(views_.at(plan_.sums_offsets.at(stage.part.output)));
-    if (tile.scratch > 0) call.arguments.emplace_back(views_.at(scratch_));
-    for (const auto& [name, data] : kernel.constants) {
-      call.arguments.emplace_back(Place{library_.add(name_of(stage) + "_" + name, data)});
+  // Where a stage's kernel finds its sources, its output and its scratch.
+  std::vector<Argument> operands(const Stage& stage, const Tile& tile, const Expr& y, const Expr& output_row) {
+    std::vector<Argument> arguments;
+    arguments.reserve(stage.sources.size());
+    for (const Source& source : stage.sources) arguments.push_back(argument_for(stage, source, y));
+    arguments.emplace_back(simplified(views_.row(stage.part.output, writes_rows(stage) ? output_row : 0)));
+    if (stage.accumulates) arguments.emplace_back(Place{scratch_.buffer, plan_.sums_offsets.at(stage.part.output)});
+    if (tile.scratch > 0) arguments.emplace_back(scratch_);
+    return arguments;
+  }
+
+  Stmt call(const Stage& stage, int64_t rows, const Expr& y, const Expr& output_row) {
+    const Slot& slot = cascade_.slots[producer_of(cascade_, stage.part.output).value_or(0)];
+    const auto [nest, tile, fetch] = plan_kernel(graph_, stage, rows, slot.copies_weights, target_);
+    const Kernel kernel = lower_kernel(nest, tile);
+    Call call{library_.add(name_of(stage), fetch ? for_one_stripe(kernel, nest, *fetch) : kernel.function),
+              operands(stage, tile, y, output_row)};
+    std::optional<Fetcher> fetcher;
+    if (fetch) fetcher.emplace(nest, *fetch, y, scratch_, target_.alignment, library_);
+    for (const Constant& constant : kernel.constants) {
+      const std::string name = name_of(stage) + "_" + constant.name;
+      call.arguments.emplace_back(fetcher && is_packed(nest, constant.name)
+                                      ? fetcher->add(name, constant.data, slot.weight_bank)
+                                      : Place{library_.add(name, constant.data, slot.weight_bank)});
     }
     if (kernel.takes_step) call.arguments.emplace_back(y);
+    if (fetcher) return std::move(*fetcher).loop_around(std::move(call));
     return call;
   }
 
   const Graph& graph_;
   const Plan& plan_;
   const Cascade& cascade_;
-  Bytes scratch_;
+  Place scratch_;
   const Target& target_;
   const Views& views_;
   Library& library_;
@@ -166,9 +180,9 @@ std::string heading(const Cascade& cascade) {
 
 }  // namespace
 
-Module lower(const Graph& graph, const Plan& plan, const Target& target) {
+Module lower(const Graph& graph, const Plan& plan, const Target& target, BanksOfWeights* banks) {
   Library library;
-  const Views views(graph, plan, library);
+  const Views views(graph, plan, target, library);
   Block body;
   for (size_t index = 0; index < plan.cascades.size(); ++index) {
     const Cascade& cascade = plan.cascades[index].cascade;
@@ -176,6 +190,7 @@ Module lower(const Graph& graph, const Plan& plan, const Target& target) {
     append(body, CascadeLowering(graph, plan, index, target, views, library).lower());
   }
   if (plan.io != Io::shared && plan.workspace > 0) body = {Allocate{views.workspace(), body}};
+  if (banks != nullptr) *banks = library.banks();
   Module module = std::move(library).finish({"run", views.parameters(), std::move(body)});
   if (plan.io == Io::stream) module.functions.insert(module.functions.begin(), external_reader(largest_read(graph)));
   return module;

@@ -6,10 +6,12 @@
 #pragma once
 
 #include "weir/cascade/plan.h"
-#include "weir/ir/module.h"
+#include "weir/lower/library.h"
 
 namespace weir {
 
-Module lower(const Graph& graph, const Plan& plan, const Target& target);
+// If the target has several banks for tensors, the entry takes a workspace in each of the others, after any arrays.
+// `banks` is told where the plan wants the weights, which is no part of what the module means.
+Module lower(const Graph& graph, const Plan& plan, const Target& target, BanksOfWeights* banks = nullptr);
 
 }  // namespace weir

@@ -9,15 +9,15 @@ namespace weir {
 
 class Views {
  public:
-  Views(const Graph& graph, const Plan& plan, Library& library);
+  Views(const Graph& graph, const Plan& plan, const Target& target, Library& library);
 
   // The entry's parameters.
   const std::vector<Parameter>& parameters() const { return parameters_; }
 
-  // The buffer that holds the plan's bytes.
-  const Buffer& workspace() const { return workspace_; }
+  // The buffer that holds the plan's bytes in the first bank.
+  const Buffer& workspace() const { return workspaces_.front(); }
 
-  Place at(Bytes offset) const { return {workspace_.name, offset}; }
+  Place at(size_t bank, const Expr& offset) const { return {workspaces_[bank].name, offset}; }
   Place row(TensorId tensor, const Expr& row) const;
 
   // Of a scattered tensor: the row's entry in the table.
@@ -26,7 +26,7 @@ class Views {
  private:
   const Graph& graph_;
   const Plan& plan_;
-  Buffer workspace_;
+  std::vector<Buffer> workspaces_;  // by bank
   std::vector<Parameter> parameters_;
   std::map<TensorId, std::string> arrays_;
   std::map<TensorId, Constant> tables_;
