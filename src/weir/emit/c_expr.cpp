@@ -107,7 +107,7 @@ std::string CExprPrinter::place(const Place& place, const std::string& element) 
   const auto pointer = [&](const std::string& buffer, const Expr& index) {
     const CScope::Entry& entry = scope_.buffers.at(buffer);
     const bool at_start = index == Expr(0);
-    const std::string text = at_start ? entry.text : entry.text + " + " + operand(index, Binding::product);
+    std::string text = at_start ? entry.text : entry.text + " + " + operand(index, Binding::product);
     const std::string own = type(entry.buffer.type);
     if (element == own || element == "const " + own) return text;
     return fmt::format(fmt::runtime(at_start ? "({} *){}" : "({} *)({})"), element, text);

@@ -56,7 +56,7 @@ Expr to_expr(Linear sum) {
       result = coefficient > 0 ? *result + scaled(atom, coefficient) : *result - scaled(atom, wrapped(-coefficient));
     }
   }
-  const Expr terms = result.value_or(0);
+  Expr terms = result.value_or(0);
   if (sum.constant == 0) return terms;
   return sum.constant > 0 ? terms + sum.constant : terms - wrapped(-sum.constant);
 }

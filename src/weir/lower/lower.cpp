@@ -15,7 +15,6 @@ const std::string kTick = "tick";
 
 std::string layers_of(const Stage& stage) { return fmt::format("{}", fmt::join(stage.part.layers, " + ")); }
 
-// The layer that does most of a fused part's work is usually not its first, but its first is a good enough name.
 std::string name_of(const Stage& stage) { return stage.part.layers.empty() ? "part" : stage.part.layers.front(); }
 
 class CascadeLowering {

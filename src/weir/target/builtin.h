@@ -5,6 +5,10 @@
 
 namespace weir {
 
+using Instructions = std::vector<Instruction>;
+
+inline void append(Instructions& all, const Instructions& more) { all.insert(all.end(), more.begin(), more.end()); }
+
 Target portable_c();
 Target x86_avx2();
 Target cortex_m0();

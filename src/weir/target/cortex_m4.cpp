@@ -22,7 +22,7 @@ std::string accumulating(std::string_view mnemonic) {
   return fmt::format("__asm__ volatile(\"{} %0, %1, %2, %0\" : \"+r\"(a) : \"r\"(b), \"r\"(c));\nreturn a;", mnemonic);
 }
 
-std::vector<Instruction> instructions() {
+Instructions instructions() {
   const std::string word = "int32_t word;\nmemcpy(&word, a, sizeof word);\nreturn word;";
   return {
       {"load", kPair, kPair, word},

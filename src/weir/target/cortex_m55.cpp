@@ -18,10 +18,6 @@ constexpr Type kU8{Scalar::u8, 4};
 constexpr Type kBool{Scalar::boolean, 4};
 constexpr Type kBytes{Scalar::i8, 16};
 
-using Instructions = std::vector<Instruction>;
-
-void append(Instructions& all, const Instructions& more) { all.insert(all.end(), more.begin(), more.end()); }
-
 std::string mask(std::string_view predicate) {
   return fmt::format("vpselq_s32(vdupq_n_s32(-1), vdupq_n_s32(0), {})", predicate);
 }

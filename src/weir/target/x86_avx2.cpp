@@ -18,10 +18,6 @@ constexpr Type kU8{Scalar::u8, 8};
 constexpr Type kBool{Scalar::boolean, 8};
 constexpr Type kPairs{Scalar::i16, 16};
 
-using Instructions = std::vector<Instruction>;
-
-void append(Instructions& all, const Instructions& more) { all.insert(all.end(), more.begin(), more.end()); }
-
 std::string first_lanes() {
   return "_mm256_cmpgt_epi32(_mm256_set1_epi32(n), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))";
 }
