@@ -12,9 +12,12 @@ namespace {
 // A whole tensor is born and dies in about this many pieces. Finer ones would slow placement for next to nothing.
 constexpr int64_t kPieces = 96;
 
+// Planes cannot slide over one another, so an output's row must take the very bytes of an input's that has just died.
+constexpr int64_t kPlanarPieces = 4096;
+
 std::vector<MemoryBlock> pieces_of(const Tensor& tensor, const std::vector<Lifetime>& lives) {
   const Rows rows = rows_of(tensor);
-  const int64_t step = ceil_div(rows.count * rows.planes, kPieces);
+  const int64_t step = ceil_div(rows.count * rows.planes, rows.planes > 1 ? kPlanarPieces : kPieces);
   std::vector<MemoryBlock> blocks;
   for (int64_t begin = 0; begin < rows.count * rows.planes; begin += step) {
     const int64_t end = std::min(begin + step, rows.count * rows.planes);

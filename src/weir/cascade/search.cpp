@@ -56,14 +56,14 @@ class Fronts {
   // Every cascade that ends at `begin` has been offered.
   void settle(size_t begin) { prune(fronts_[begin]); }
 
-  void offer(size_t begin, const Choice& choice) {
+  void offer(size_t begin, const Choice& choice, Bytes margin = 0) {
+    const Bytes bytes = choice->price.bytes + margin;
     const std::vector<Point>& before = fronts_[begin];
     std::vector<Point>& after = fronts_[begin + choice->cascade.slots.size()];
     for (size_t i = 0; i < before.size(); ++i) {
       // Of the points that this cascade outgrows, only the fastest matters.
-      if (i + 1 < before.size() && before[i + 1].bytes <= choice->price.bytes) continue;
-      after.push_back(
-          {std::max(before[i].bytes, choice->price.bytes), before[i].cycles + choice->price.cycles, choice, i});
+      if (i + 1 < before.size() && before[i + 1].bytes <= bytes) continue;
+      after.push_back({std::max(before[i].bytes, bytes), before[i].cycles + choice->price.cycles, choice, i});
     }
   }
 
@@ -125,21 +125,25 @@ class Search {
     Fronts rings(graph_.parts.size());
     Fronts mixed(graph_.parts.size());
     Fronts rows(graph_.parts.size());
+    Fronts unbroken(graph_.parts.size());
     for (size_t begin = 0; begin < graph_.parts.size(); ++begin) {
       rings.settle(begin);
       mixed.settle(begin);
       rows.settle(begin);
+      unbroken.settle(begin);
       const bool scatters = striped_[begin] && striped_[begin]->steps <= kManyStripes;
       for (const Choice& choice : choices_from(begin, singles[begin], std::min(baseline, ceiling))) {
         if (!choice->cascade.scattered) rings.offer(begin, choice);
         if (choice->cascade.scattered || !scatters) rows.offer(begin, choice);
         mixed.offer(begin, choice);
+        unbroken.offer(begin, choice, gaps_after(begin + choice->cascade.slots.size()));
       }
     }
     std::vector<Draft> drafts = rings.drafts(1);
     for (Fronts* fronts : {&mixed, &rows}) {
       std::ranges::move(fronts->drafts(kScatteredSpacing), std::back_inserter(drafts));
     }
+    drafts.push_back(unbroken.drafts(kScatteredSpacing).front());
     return placed(std::move(drafts));
   }
 
@@ -148,6 +152,9 @@ class Search {
   }
 
  private:
+  // The rows that wait between two cascades pin their bytes, and other rows fit badly around them.
+  Bytes gaps_after(size_t end) const { return end == graph_.parts.size() ? 0 : surroundings_.live_before(end) / 4; }
+
   // Runs of every length, until one cannot be striped or its rings alone outgrow the plan without cascades.
   std::vector<Choice> choices_from(size_t begin, const Choice& single, Bytes baseline) {
     std::vector<Choice> choices{single};

@@ -19,8 +19,10 @@ struct Draft {
 };
 
 // Three fronts: with rings alone, with rows scattered wherever they can be, and with a mixture. Prices only estimate
-// what placement will reach, and a mixture's are the most hopeful, so no front is allowed to prune another. The
-// search is quicker if only plans with a workspace below `ceiling` are wanted.
+// what placement will reach, and a mixture's are the most hopeful, so no front is allowed to prune another. One
+// more draft is the smallest if breaks between cascades are charged for the gaps that they tend to leave.
+//
+// The search is quicker if only plans with a workspace below `ceiling` are wanted.
 std::vector<Draft> search_cascades(const Graph& graph, const Target& target, Io io, Bytes ceiling = INT64_MAX);
 
 // Each part on its own.
