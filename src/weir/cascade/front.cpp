@@ -2,47 +2,110 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <utility>
+
+#include "weir/cascade/stripe_choice.h"
 
 namespace weir {
+namespace {
 
-Front::Front(const Graph& graph, const std::vector<Draft>& drafts, const Target& target, Io io)
-    : graph_(std::make_shared<const Graph>(graph)) {
-  for (const Draft& draft : drafts) layouts_.emplace_back(graph, draft, target, io);
-  keep_those_that_fit(layouts_, target);
-  std::ranges::stable_sort(layouts_, {}, &Layout::cycles);
+constexpr double kBalancedSlowdown = 1.02;
+
+Bytes priced_bytes(const Draft& draft) {
+  Bytes bytes = 0;
+  for (const PricedCascade& priced : draft.cascades) bytes = std::max(bytes, priced.price.bytes);
+  return bytes;
 }
 
-const Plan& Front::plan(size_t index) {
-  const auto [entry, fresh] = plans_.try_emplace(index);
-  if (fresh) {
-    entry->second = layouts_[index].placed();
-    entry->second.graph = graph_;
+bool recomputes_rows(const Draft& draft) {
+  return std::ranges::any_of(draft.cascades,
+                             [](const PricedCascade& priced) { return priced.price.recomputed_macs > 0; });
+}
+
+}  // namespace
+
+const Plan& Front::Candidate::plan() {
+  if (!placed) {
+    placed = layout.placed();
+    placed->cycles = cycles;
+    placed->graph = {source, &source->graph};
+    placed->pieces = source->pieces;
+    placed->halo_macs = source->halo_macs;
   }
-  return entry->second;
+  return *placed;
+}
+
+Front::Front(const Graph& graph, const std::vector<Draft>& drafts, const Target& target, Io io, Cuts cuts)
+    : model_(std::make_shared<const StripedGraph>(StripedGraph{graph})),
+      target_(target),
+      io_(io),
+      stripes_pending_(cuts == Cuts::all) {
+  add(model_, drafts);
+  if (candidates_.empty()) add_stripes();
+  if (candidates_.empty()) fail_banks(least_shortfall_, target);
+  balanced_cycles_ = candidates_.front().cycles * kBalancedSlowdown;
+}
+
+// The drafts are all slowed alike, if that is needed to put the fastest after the balanced plan.
+void Front::add(const std::shared_ptr<const StripedGraph>& source, const std::vector<Draft>& drafts) {
+  std::list<Candidate> added;
+  double toll = 0;
+  for (const Draft& draft : drafts) {
+    if (!recomputes_rows(draft)) ceiling_ = std::min(ceiling_, priced_bytes(draft));
+    Layout layout(source->graph, draft, target_, io_);
+    least_shortfall_ = std::min(least_shortfall_, layout.shortfall());
+    if (layout.shortfall() > 0) continue;
+    if (balanced_cycles_ > 0) toll = std::max(toll, balanced_cycles_ + 1 - layout.cycles());
+    added.push_back({source, std::move(layout)});
+  }
+  for (Candidate& candidate : added) candidate.cycles = candidate.layout.cycles() + toll;
+  candidates_.splice(candidates_.end(), added);
+  candidates_.sort([](const Candidate& a, const Candidate& b) { return a.cycles < b.cycles; });
+}
+
+void Front::add_stripes() {
+  if (!std::exchange(stripes_pending_, false)) return;
+  for (const std::vector<Striping>& stripings : choose_stripings(graph(), io_)) {
+    const auto source = std::make_shared<const StripedGraph>(cut_into_stripes(graph(), stripings));
+    std::vector<Draft> drafts = search_cascades(source->graph, target_, io_, ceiling_);
+    std::erase_if(drafts, [&](const Draft& draft) { return priced_bytes(draft) >= ceiling_; });
+    add(source, drafts);
+  }
 }
 
 const Plan& Front::smallest_within(double cycles) {
-  std::vector<size_t> order(std::ranges::upper_bound(layouts_, cycles, {}, &Layout::cycles) - layouts_.begin());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](size_t index) { return layouts_[index].least_ram(); });
-  size_t best = order.front();
-  for (const size_t index : order) {
-    if (layouts_[index].least_ram() > plan(best).ram) break;
-    if (std::pair(plan(index).ram, index) < std::pair(plan(best).ram, best)) best = index;
+  std::vector<Candidate*> order;
+  for (Candidate& candidate : candidates_) {
+    if (candidate.cycles <= cycles) order.push_back(&candidate);
   }
-  return plan(best);
+  std::ranges::stable_sort(order, {}, [](const Candidate* candidate) { return candidate->layout.least_ram(); });
+  Bytes least = INT64_MAX;
+  for (Candidate* candidate : order) {
+    if (candidate->layout.least_ram() >= least) break;
+    least = std::min(least, candidate->plan().ram);
+  }
+  return *first_within(least, cycles);
 }
 
-const Plan& Front::smallest() { return smallest_within(HUGE_VAL); }
-
-const Plan& Front::balanced() { return smallest_within(layouts_.front().cycles() * 1.02); }
-
-const Plan* Front::fastest_within(Bytes ram) {
-  for (size_t index = 0; index < layouts_.size(); ++index) {
-    if (layouts_[index].least_ram() <= ram && plan(index).ram <= ram) return &plan(index);
+const Plan* Front::first_within(Bytes ram, double cycles) {
+  for (Candidate& candidate : candidates_) {
+    if (candidate.cycles > cycles) break;
+    if (candidate.layout.least_ram() <= ram && candidate.plan().ram <= ram) return &candidate.plan();
   }
   return nullptr;
+}
+
+const Plan& Front::smallest() {
+  add_stripes();
+  return smallest_within(HUGE_VAL);
+}
+
+const Plan& Front::balanced() { return smallest_within(balanced_cycles_); }
+
+const Plan* Front::fastest_within(Bytes ram) {
+  if (const Plan* plan = first_within(ram, balanced_cycles_)) return plan;
+  add_stripes();
+  return first_within(ram, HUGE_VAL);
 }
 
 std::vector<const Plan*> Front::all() {

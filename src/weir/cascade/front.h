@@ -1,14 +1,26 @@
 // The plans that a model can have, and the choice among them. A budget is always checked against a real placement,
 // but only those plans are placed whose lower bound leaves them a chance.
+//
+// Stripes of columns and channels cost flash, and time to search for. So they count as slower than the balanced plan,
+// and are looked for only when a smaller one is wanted, or nothing else fits the target's banks.
 #pragma once
 
+#include <list>
+
 #include "weir/cascade/plan.h"
+#include "weir/rewrite/stripes.h"
 
 namespace weir {
 
+// The ways in which a front may cut a model's tensors.
+enum class Cuts { rows, all };
+
 class Front {
  public:
-  Front(const Graph& graph, const std::vector<Draft>& drafts, const Target& target, Io io);
+  Front(const Graph& graph, const std::vector<Draft>& drafts, const Target& target, Io io, Cuts cuts = Cuts::rows);
+
+  // The model's, without stripes.
+  const Graph& graph() const { return model_->graph; }
 
   const Plan& smallest();
 
@@ -22,12 +34,28 @@ class Front {
   std::vector<const Plan*> all();
 
  private:
-  const Plan& plan(size_t index);
+  struct Candidate {
+    std::shared_ptr<const StripedGraph> source;
+    Layout layout;
+    double cycles = 0;
+    std::optional<Plan> placed;
+
+    const Plan& plan();
+  };
+
+  void add(const std::shared_ptr<const StripedGraph>& source, const std::vector<Draft>& drafts);
+  void add_stripes();
+  const Plan* first_within(Bytes ram, double cycles);
   const Plan& smallest_within(double cycles);
 
-  std::shared_ptr<const Graph> graph_;
-  std::vector<Layout> layouts_;  // fastest first
-  std::map<size_t, Plan> plans_;
+  std::shared_ptr<const StripedGraph> model_;
+  Target target_;
+  Io io_;
+  bool stripes_pending_;
+  Bytes ceiling_ = INT64_MAX;        // More stripes are worth their clones only for a workspace below this.
+  std::list<Candidate> candidates_;  // fastest first
+  Bytes least_shortfall_ = INT64_MAX;
+  double balanced_cycles_ = 0;
 };
 
 }  // namespace weir

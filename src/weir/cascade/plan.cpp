@@ -219,16 +219,12 @@ Plan Layout::placed() const {
   return plan;
 }
 
-void keep_those_that_fit(std::vector<Layout>& layouts, const Target& target) {
-  const Bytes least = std::ranges::min_element(layouts, {}, &Layout::shortfall)->shortfall();
-  if (least > 0) {
-    std::string banks;
-    for (const Bank& bank : target.tensor_banks)
-      banks += (banks.empty() ? "" : ", ") + bank.name + " " + size_text(bank.size);
-    fail("its tensors do not fit the memories of the target {} ({}); the nearest plan needs at least {} more bytes",
-         target.name, banks, least);
-  }
-  std::erase_if(layouts, [](const Layout& layout) { return layout.shortfall() > 0; });
+void fail_banks(Bytes shortfall, const Target& target) {
+  std::string banks;
+  for (const Bank& bank : target.tensor_banks)
+    banks += (banks.empty() ? "" : ", ") + bank.name + " " + size_text(bank.size);
+  fail("its tensors do not fit the memories of the target {} ({}); the nearest plan needs at least {} more bytes",
+       target.name, banks, shortfall);
 }
 
 }  // namespace weir

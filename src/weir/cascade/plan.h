@@ -83,7 +83,7 @@ class Layout {
   std::optional<Tenancy> tenancy_;  // Banks are filled at once, since the cycles depend on what fits where.
 };
 
-// Drops the layouts that overflow the target's banks. Throws Error if that is all of them.
-void keep_those_that_fit(std::vector<Layout>& layouts, const Target& target);
+// Throws the Error for a model whose layouts all overflow the target's banks, the nearest by `shortfall`.
+[[noreturn]] void fail_banks(Bytes shortfall, const Target& target);
 
 }  // namespace weir

@@ -1,6 +1,7 @@
 #include "weir/driver/compile.h"
 
 #include "weir/cascade/reads.h"
+#include "weir/driver/budget.h"
 #include "weir/driver/handwritten.h"
 #include "weir/driver/model.h"
 #include "weir/driver/regions.h"
@@ -68,7 +69,7 @@ Artifacts compile(std::span<const std::byte> file, const std::string& file_name,
 
   interface.workspace = module.functions.back().workspace.value_or(0);
   assign_regions(module, banks, options.target, interface);
-  if (options.ram && ram_bytes(interface) > *options.ram) fail_budget(*options.ram, ram_bytes(interface), options);
+  if (options.ram && ram_bytes(interface) > *options.ram) fail_budget(*options.ram, ram_bytes(interface));
   for (const Constant& constant : module.constants) artifacts.constant_bytes += std::ssize(constant.data.bytes());
   artifacts.files[options.name + ".h"] = c_header(interface, options.target);
   artifacts.files[options.name + ".c"] = c_source(module, interface, options.target);

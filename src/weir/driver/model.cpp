@@ -3,6 +3,7 @@
 #include "weir/cascade/compression.h"
 #include "weir/cascade/order.h"
 #include "weir/cascade/reads.h"
+#include "weir/driver/budget.h"
 #include "weir/ir/text.h"
 #include "weir/ir/verify.h"
 #include "weir/rewrite/rewrite.h"
@@ -31,24 +32,15 @@ std::variant<Graph, Module> load_model(std::span<const std::byte> file, const Op
 Front plans_for(const Graph& graph, const Options& options) {
   const std::vector<Draft> drafts = options.cascade ? search_cascades(graph, options.target, options.io)
                                                     : std::vector{without_cascades(graph, options.target, options.io)};
-  return {graph, drafts, options.target, options.io};
+  return {graph, drafts, options.target, options.io, options.cascade ? Cuts::all : Cuts::rows};
 }
 
 const Plan& choose_plan(Front& front, const Options& options) {
   if (options.least_ram) return front.smallest();
   if (!options.ram) return front.balanced();
   const Plan* plan = front.fastest_within(*options.ram);
-  if (plan == nullptr) fail_budget(*options.ram, front.smallest().ram, options);
+  if (plan == nullptr) fail_budget(*options.ram, front, options);
   return *plan;
-}
-
-void fail_budget(Bytes budget, Bytes smallest, const Options& options) {
-  std::string advice;
-  if (options.io == Io::separate)
-    advice += "\n  that counts the input and output arrays: --io shared lets the plan reuse their bytes";
-  if (!options.cascade) advice += "\n  --no-cascade keeps every tensor whole: leave it out for smaller plans";
-  fail("it does not fit in {} of RAM; the smallest plan needs {} (--ram {}){}", size_text(budget), size_text(smallest),
-       smallest, advice);
 }
 
 }  // namespace weir

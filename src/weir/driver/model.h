@@ -31,6 +31,4 @@ Front plans_for(const Graph& graph, const Options& options);
 // Throws an Error with the smallest size that fits, if the budget does not.
 const Plan& choose_plan(Front& front, const Options& options);
 
-[[noreturn]] void fail_budget(Bytes budget, Bytes smallest, const Options& options);
-
 }  // namespace weir
