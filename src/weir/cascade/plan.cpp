@@ -12,9 +12,12 @@ namespace {
 // A whole tensor is born and dies in about this many pieces. Finer ones would slow placement for next to nothing.
 constexpr int64_t kPieces = 96;
 
+// Planes cannot slide over one another, so an output's row must take the very bytes of an input's that has just died.
+constexpr int64_t kPlanarPieces = 4096;
+
 std::vector<MemoryBlock> pieces_of(const Tensor& tensor, const std::vector<Lifetime>& lives) {
   const Rows rows = rows_of(tensor);
-  const int64_t step = ceil_div(rows.count * rows.planes, kPieces);
+  const int64_t step = ceil_div(rows.count * rows.planes, rows.planes > 1 ? kPlanarPieces : kPieces);
   std::vector<MemoryBlock> blocks;
   for (int64_t begin = 0; begin < rows.count * rows.planes; begin += step) {
     const int64_t end = std::min(begin + step, rows.count * rows.planes);
@@ -216,16 +219,12 @@ Plan Layout::placed() const {
   return plan;
 }
 
-void keep_those_that_fit(std::vector<Layout>& layouts, const Target& target) {
-  const Bytes least = std::ranges::min_element(layouts, {}, &Layout::shortfall)->shortfall();
-  if (least > 0) {
-    std::string banks;
-    for (const Bank& bank : target.tensor_banks)
-      banks += (banks.empty() ? "" : ", ") + bank.name + " " + size_text(bank.size);
-    fail("its tensors do not fit the memories of the target {} ({}); the nearest plan needs at least {} more bytes",
-         target.name, banks, least);
-  }
-  std::erase_if(layouts, [](const Layout& layout) { return layout.shortfall() > 0; });
+void fail_banks(Bytes shortfall, const Target& target) {
+  std::string banks;
+  for (const Bank& bank : target.tensor_banks)
+    banks += (banks.empty() ? "" : ", ") + bank.name + " " + size_text(bank.size);
+  fail("its tensors do not fit the memories of the target {} ({}); the nearest plan needs at least {} more bytes",
+       target.name, banks, shortfall);
 }
 
 }  // namespace weir
