@@ -53,7 +53,7 @@ def test_layers_add_up_to_the_whole(tmp_path: Path, target: str) -> None:
     caller = figures["instructions"] - sum(layer["instructions"] for layer in figures["layers"])
     assert 0 < caller < 16
     library = figures["flash_bytes"] - figures["constant_bytes"] - sum(row["code_bytes"] for row in figures["layers"])
-    assert -64 < library < 2500  # The C compiler may fold a small constant into the code.
+    assert -256 < library < 2500  # The C compiler may fold or merge small constants.
 
 
 def test_the_table_has_the_figures_of_the_json(tmp_path: Path) -> None:
