@@ -18,9 +18,8 @@ constexpr Type kU8{Scalar::u8, 4};
 constexpr Type kBool{Scalar::boolean, 4};
 constexpr Type kBytes{Scalar::i8, 16};
 
-std::string mask(std::string_view predicate) {
-  return fmt::format("vpselq_s32(vdupq_n_s32(-1), vdupq_n_s32(0), {})", predicate);
-}
+// A vpselq of the two constants would do too, but GCC 12 can crash when that is compared with zero.
+std::string mask(std::string_view predicate) { return fmt::format("vdupq_m_n_s32(vdupq_n_s32(0), -1, {})", predicate); }
 
 // Loads and stores, for intrinsics such as vldrbq_s32. The lanes of unsigned elements are typed as signed.
 Instructions memory(Type type, char size, std::string_view lanes) {
