@@ -62,6 +62,16 @@ def test_a_large_layer_takes_half_the_flash_and_little_ram(tmp_path):
     network.expect(firmware.outputs)
 
 
+@pytest.mark.parametrize("target", ["x86-avx2", "cortex-m0", "cortex-m4", "cortex-m55"])
+def test_each_target_packs_a_convolution_to_half(tmp_path, target):
+    model = ClusteredModel(itertools.repeat(15))  # Padding may add a sixteenth value.
+    network = saved(model, tmp_path, model.conv(model.input(1, 8, 8, 32), 64))
+    plain, packed = (
+        compile_model(network.path, tmp_path, "--target", target, *more) for more in ([], ["--compress-weights"])
+    )
+    assert packed["constant_bytes"] < 0.56 * plain["constant_bytes"]
+
+
 def test_clustered_floats_keep_their_bits(tmp_path):
     model = OnnxModel()
     values = np.concatenate([model.weights(254), np.array([-0.0, 1e-42], np.float32)])

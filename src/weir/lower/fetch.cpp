@@ -69,6 +69,13 @@ Array packed_codes(const Palette& palette, int64_t pieces) {
   return {Scalar::u8, {size}, std::move(bytes)};
 }
 
+// A kernel may load several narrow weights as one word, but it is single weights that have few distinct values.
+Array as_single_weights(const Array& packed, const Expr& weight) {
+  const bool in_words = packed.type() == Scalar::i32 && Interval{INT8_MIN, INT8_MAX}.contains(bounds(weight, {}));
+  if (!in_words) return packed;
+  return {Scalar::i8, {std::ssize(packed.bytes())}, {packed.bytes().begin(), packed.bytes().end()}};
+}
+
 }  // namespace
 
 Function for_one_stripe(const Kernel& kernel, const Nest& nest, const Fetch& fetch) {
@@ -94,13 +101,15 @@ Function for_one_stripe(const Kernel& kernel, const Nest& nest, const Fetch& fet
 
 Fetcher::Fetcher(const Nest& nest, const Fetch& fetch, const Expr& y, Place scratch, Bytes alignment, Library& library)
     : fetch_(fetch),
+      weight_(weight_of(nest).value_or(0)),
       pieces_(pieces_of(nest, fetch)),
       piece_((differs_by_step(nest) ? y * fetch.stripes : Expr(0)) + variable(kWeightStripe)),
       scratch_(std::move(scratch)),
       alignment_(alignment),
       library_(library) {}
 
-Place Fetcher::add(const std::string& name, const Array& packed, size_t bank) {
+Place Fetcher::add(const std::string& name, const Array& constant, size_t bank) {
+  const Array packed = as_single_weights(constant, weight_);
   const Scalar type = packed.type();
   const int64_t length = packed.size() / pieces_;
   const int64_t groups = ceil_div(length, kCodesInGroup);

@@ -21,13 +21,14 @@ class Fetcher {
   Fetcher(const Nest& nest, const Fetch& fetch, const Expr& y, Place scratch, Bytes alignment, Library& library);
 
   // Returns where the kernel finds the stripe. The stored form is added to the library, in that bank.
-  Place add(const std::string& name, const Array& packed, size_t bank);
+  Place add(const std::string& name, const Array& constant, size_t bank);
 
   // Over the weight stripes: the fetches, and then the call.
   Stmt loop_around(Call call) &&;
 
  private:
   Fetch fetch_;
+  Expr weight_;
   int64_t pieces_;  // in each packed constant: one for each stripe, and for each step if they differ by step
   Expr piece_;
   Place scratch_;
