@@ -36,7 +36,7 @@ class Landlord {
   Tenancy place_all(std::vector<Tenant> waiting) const {
     Tenancy tenancy{std::vector<size_t>(groups_.size()), std::vector<Bytes>(groups_.size()),
                     std::vector<Bytes>(banks_.size())};
-    std::ranges::stable_partition(waiting, &Tenant::in_workspace);
+    std::stable_partition(waiting.begin(), waiting.end(), [](const Tenant& tenant) { return tenant.in_workspace; });
     std::vector<size_t> order(banks_.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, {}, [&](size_t bank) { return banks_[bank].cycles_per_byte(); });
