@@ -18,6 +18,7 @@ def test_int8_convolutions(tmp_path: Path, target: str) -> None:
     model.conv(model.input(1, 4, 6, 16), 16, activation="RELU")
     model.conv(model.input(1, 3, 5, 35), 17, kernel=1)
     model.conv(model.input(1, 5, 8, 8), 4, kernel=1, stride=2)
+    model.conv(model.input(1, 2, 10, 5), 17, kernel=(1, 2))  # Padding and data share one staged vector.
     model.check(tmp_path, "--target", target)
 
 
@@ -26,6 +27,7 @@ def test_int8_depthwise_convolutions(tmp_path: Path, target: str) -> None:
     model = TfliteModel()
     model.depthwise(model.input(1, 5, 7, 16), activation="RELU6")
     model.depthwise(model.input(1, 8, 9, 19), stride=2)
+    model.depthwise(model.input(1, 8, 8, 5))  # The last vector has one lane.
     model.depthwise(model.input(1, 9, 1, 6), kernel=(5, 1), padding="VALID")
     model.depthwise(model.input(1, 6, 5, 1), stride=2, multiplier=8)
     model.check(tmp_path, "--target", target)
@@ -39,6 +41,7 @@ def test_other_int8_layers(tmp_path: Path, target: str) -> None:
     model.pool(x, "MAX", kernel=3, padding="SAME")
     model.pool(x, "AVERAGE", kernel=3, padding="SAME")
     model.pool(x, "AVERAGE", kernel=(5, 7))
+    model.pool(model.input(1, 8, 8, 8), "AVERAGE")  # Its rounding selects between whole vectors.
     model.dense(x, 11, per_channel=True)
     model.dense(model.input(3, 64), 8, activation="RELU")
     model.softmax(model.input(2, 13))

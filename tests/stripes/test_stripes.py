@@ -37,6 +37,15 @@ def test_columns_of_a_float_model_with_channels_first(tmp_path):
     check_smallest(model, tmp_path, x, "columns", 0.75, "--target=c")
 
 
+def test_columns_of_an_output_with_planes_keep_their_planes(tmp_path):
+    model = OnnxModel()
+    x = model.conv(model.conv(model.input(1, 2, 6, 16), 2, 32, (1, 1)), 32, 32, pads=[1, 1, 1, 1])
+    x = model.conv(x, 32, 2, (1, 1))
+    plan = check_smallest(model, tmp_path, x, "columns", 1, "--target=c")
+    copies = [stage for cascade in plan["cascades"] for stage in cascade["stages"] if "output order" in stage["layers"]]
+    assert {stage["storage"] for stage in copies if stage["piece"]} == {"whole"}
+
+
 @pytest.mark.parametrize("target", ["c", "host"])
 def test_channels_of_a_narrow_image(tmp_path, target):
     model = TfliteModel()

@@ -31,7 +31,7 @@ void add_target(CLI::App& command, Request& request) {
   add_value(command, "--target", "T",
             "host (default), c (portable C99), x86-avx2, cortex-m0, cortex-m4, cortex-m55, riscv32, or a .toml file",
             [&](const std::string& name) {
-              if (name.ends_with(".toml")) {
+              if (name.ends_with(".toml") || name.ends_with(".TOML")) {
                 request.target_file = name;
               } else {
                 request.options.target = target_named(name);

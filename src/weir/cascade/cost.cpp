@@ -143,7 +143,7 @@ Price CostModel::price(const Cascade& cascade, size_t begin) {
   for (const auto& [tensor, lives] : trace.rows) {
     const Bytes whole = bytes_of(graph_.tensors[tensor]);
     const bool born_here = producer_of(cascade, tensor).has_value();
-    if (born_here && !surroundings_.outlives(tensor, end)) {
+    if (born_here && !surroundings_.outlives(tensor, end) && rows_of(graph_.tensors[tensor]).planes == 1) {
       price.rolling += ring_rows(lives, cascade.height) * rows_of(graph_.tensors[tensor]).bytes;
       inner_traffic += 2 * whole;
     } else {

@@ -62,6 +62,7 @@ History history_of(const Graph& graph, const Draft& draft) {
 }
 
 // A tensor is scattered if all that touch it go one row at a time, and in a ring if it stays inside one cascade.
+// One with planes stays whole, since kernels count on the distance between them.
 std::map<TensorId, Home> homes_for(const Graph& graph, const Draft& draft, const History& history, Io io) {
   std::map<TensorId, Home> homes;
   for (const PricedCascade& priced : draft.cascades) {
@@ -75,7 +76,8 @@ std::map<TensorId, Home> homes_for(const Graph& graph, const Draft& draft, const
       }
       const TensorId output = slot.stage->part.output;
       const Home::Kind kind = cascade.scattered ? Home::Kind::scattered : Home::Kind::ring;
-      homes[output] = {.kind = writes_rows(*slot.stage) ? kind : Home::Kind::whole,
+      const bool rows_move = writes_rows(*slot.stage) && rows_of(graph.tensors[output]).planes == 1;
+      homes[output] = {.kind = rows_move ? kind : Home::Kind::whole,
                        .ring_rows = ring_rows(history.rows.at(output), cascade.height)};
     }
   }

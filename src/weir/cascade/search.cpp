@@ -228,7 +228,8 @@ class Search {
         Slot& slot = cascade.slots[*producer];
         Bytes narrow = 0;
         for (const Source& input : slot.stage->sources) narrow += rows_of(graph_.tensors[input.tensor]).bytes;
-        slot.recomputed = slot.stage->pointwise && narrow < rows_of(graph_.tensors[source.tensor]).bytes;
+        const Rows wide = rows_of(graph_.tensors[source.tensor]);
+        slot.recomputed = slot.stage->pointwise && wide.planes == 1 && narrow < wide.bytes;
         any = any || slot.recomputed;
       }
     }

@@ -80,6 +80,7 @@ std::string c_constants_preamble(const std::string& model_name, Bytes alignment)
 #if defined(__GNUC__) && !defined(WEIR_SHORT_STRINGS)
 #define WEIR_BYTES(size) __attribute__((aligned({1}))) char bytes[(size) + 1]
 #define WEIR_NEXT
+#pragma GCC diagnostic ignored "-Woverlength-strings"
 #else
 #define WEIR_BYTES(size) char bytes[((size) + {2} - 1) / {2}][{2}]
 #define WEIR_NEXT ,

@@ -315,7 +315,7 @@ Columns columns_of(const Nest& nest, const Reduction& reduction, const Tile& til
     const auto channels = static_cast<int>(std::min<int64_t>(width, segment.width - channel));
     result.columns.push_back({channel, channels, padded ? tile.lanes : channels});
   }
-  if (result.dot && result.dot->depth > 1 && result.columns.back().lanes != tile.lanes) result.dot.reset();
+  if (result.dot && result.dot->op == Op::dot && result.columns.back().lanes != tile.lanes) result.dot.reset();
 
   if (const std::optional<Expr> weight = factors_of(nest, reduction.term).weight) {
     const bool in_low_parts = result.dot && result.dot->depth > 1 && !tile.staging;

@@ -18,7 +18,6 @@ constexpr Type kU8{Scalar::u8, 4};
 constexpr Type kBool{Scalar::boolean, 4};
 constexpr Type kBytes{Scalar::i8, 16};
 
-// A vpselq of the two constants would do too, but GCC 12 can crash when that is compared with zero.
 std::string mask(std::string_view predicate) { return fmt::format("vdupq_m_n_s32(vdupq_n_s32(0), -1, {})", predicate); }
 
 // Loads and stores, for intrinsics such as vldrbq_s32. The lanes of unsigned elements are typed as signed.
@@ -30,7 +29,10 @@ Instructions memory(Type type, char size, std::string_view lanes) {
       {"load", type, type, fmt::format("{}vldr{}q_{}({{0}})", in, size, lanes)},
       {"store", type, type, fmt::format("vstr{}q_{}({{0}}, {}({{1}}))", size, lanes, out)},
       {"load_part", type, type, fmt::format("return {}vldr{}q_z_{}(a, {});", in, size, lanes, first), 3},
-      {"store_part", type, type, fmt::format("vstr{}q_p_{}(a, {}b, {});", size, lanes, out, first), 3},
+      // Without the barrier, GCC 12 takes a predicated store to cover all lanes, and drops earlier stores to the
+      // others.
+      {"store_part", type, type,
+       fmt::format("__asm__ volatile(\"\" ::: \"memory\");\nvstr{}q_p_{}(a, {}b, {});", size, lanes, out, first), 3},
   };
 }
 
@@ -47,7 +49,9 @@ Instructions lanewise(Type type, std::string_view suffix) {
       // An unordered comparison counts as "less than", but not as "greater than".
       {"less", kBool, type, mask(fmt::format("vcmpgtq_{}({{1}}, {{0}})", suffix)), 2},
       {"less_equal", kBool, type, mask(fmt::format("vcmpgeq_{}({{1}}, {{0}})", suffix)), 2},
-      {"select", type, type, fmt::format("vpselq_{}({{1}}, {{2}}, vcmpneq_n_s32({{0}}, 0))", suffix), 2},
+      // GCC 12 can crash if it sees how the mask was made.
+      {"select", type, type,
+       fmt::format("__asm__(\"\" : \"+w\"(a));\nreturn vpselq_{}(b, c, vcmpneq_n_s32(a, 0));", suffix), 2},
   };
 }
 
