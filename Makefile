@@ -1,6 +1,6 @@
 # make          builds build/bin/weir
 # make demo     compiles and runs a small model; SHAPE=cross picks what it is shown
-# make test     runs every test, and then `make lint`
+# make test     runs every test
 # make lint     checks formatting, and runs the linters
 # make format   formats the C, C++ and Python
 # make bench    measures speed beside the peers, RAM, compile times and Cortex-M instructions;
@@ -41,7 +41,6 @@ test: everything .venv/ready
 	ctest --test-dir build -j $(JOBS) --output-on-failure
 	.venv/bin/lit -j $(JOBS) --succinct --verbose tests/lit
 	.venv/bin/pytest -n $(JOBS) --quiet
-	@$(MAKE) --no-print-directory lint
 
 # clang-tidy reads the compile commands and generated headers of a full build.
 lint: everything .venv/ready
