@@ -98,6 +98,17 @@ TEST(Rolling, ComputesEachElementOnceAndRecomputingCountsItsRepeats) {
   EXPECT_EQ(recomputing.cascades[0].price.recomputed_macs, 18 * row * 4);
 }
 
+TEST(Packing, WeightsAreNotRepeatedAlongAnImageOfOneChannel) {
+  Network net;
+  const Graph graph = rewrite(net.finish(net.conv(net.input({3, 2000, 1}), 1, 3)));
+  const Target target = target_named("x86-avx2");
+  const Draft draft = without_cascades(graph, target, Io::shared);
+  check(net, graph, draft, target);
+  for (const Constant& constant : lower(graph, Layout(graph, draft, target, Io::shared).placed(), target).constants) {
+    EXPECT_LE(constant.data.size(), 2000) << constant.name;
+  }
+}
+
 TEST(Library, EqualLayersShareAKernel) {
   Network net;
   const Graph graph = rewrite(net.finish(net.conv(net.conv(net.conv(net.input({6, 6, 8}), 8, 3), 8, 3), 8, 3)));

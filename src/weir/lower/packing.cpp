@@ -36,7 +36,8 @@ std::vector<Axis> packed_axes(const Nest& nest, const Tile& tile, int64_t tiles,
   std::vector<Axis> axes = nest.outer;
   axes.insert(axes.begin(), {kStep, nest.steps});
   std::erase_if(axes, [&](const Axis& axis) { return !uses(weight_of(nest), axis.name); });
-  axes.push_back({kTile, tiles});
+  // Where the lanes run along an image of one channel, all tiles have the same weights.
+  if (uses(weight_of(nest), nest.lane.name)) axes.push_back({kTile, tiles});
   for (const Axis& axis : window_of(reduction_of(nest), tile).axes) axes.push_back(axis);
   axes.push_back({kChannel, ceil_div(channels, interleave_of(tile))});
   axes.push_back({kSlot, slots});
