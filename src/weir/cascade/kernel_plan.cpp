@@ -22,12 +22,7 @@ constexpr double kCopiedAtOnce = 4;
 bool pads_each_weight(const Tile& tile) { return tile.dot && tile.dot->depth > 1 && !tile.staging; }
 
 Bytes packed_width(const Expr& weight, const Tile& tile) {
-  if (tile.dot && pads_each_weight(tile)) return size_of(tile.dot->operand);
-  for (const Scalar type : {Scalar::i8, Scalar::i16}) {
-    const bool fits = Interval{lowest(type), highest(type)}.contains(bounds(weight, {}));
-    if (fits && !is_float(weight.type().scalar)) return size_of(type);
-  }
-  return size_of(weight.type());
+  return size_of(tile.dot && pads_each_weight(tile) ? tile.dot->operand : narrowest_type(weight));
 }
 
 // The most channels, among the divisors of their number, whose weights make a stripe.
@@ -59,10 +54,6 @@ double fetch_cycles(const Fetch& fetch, Bytes width, const Target& target) {
 
 }  // namespace
 
-std::optional<Expr> weight_of(const Nest& nest) {
-  return nest.reduction ? factors_of(nest, nest.reduction->term).weight : std::nullopt;
-}
-
 Bytes weights_in_call(const Nest& nest, const Tile& tile, Bytes alignment) {
   const std::optional<Expr> weight = weight_of(nest);
   if (!weight || !nest.reduction) return 0;
@@ -73,7 +64,7 @@ Bytes weights_in_call(const Nest& nest, const Tile& tile, Bytes alignment) {
     per_channel *= axis.name != kWeightStripe && uses(*weight, axis.name) ? axis.extent : 1;
 
   const int64_t width = tile.channels_per_vector();
-  const int64_t interleave = tile.dot && tile.staging ? tile.dot->interleave : 1;
+  const int64_t interleave = tile.interleave();
   Bytes bytes = 0;
   for (const Segment& segment :
        segments_of(nest.lane, tile.vectors * width, nest.reduction->term, nest.reduction->axes)) {

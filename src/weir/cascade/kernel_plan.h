@@ -36,9 +36,6 @@ struct KernelPlan {
 // For a call that does `rows` steps at once. `copy` asks it to fetch even weights that are not compressed.
 KernelPlan plan_kernel(const Graph& graph, const Stage& stage, int64_t rows, bool copy, const Target& target);
 
-// The factor of the nest's reduction that is packed, if any.
-std::optional<Expr> weight_of(const Nest& nest);
-
 // An upper bound on the packed weights that one call reads, or one of its weight stripes if it has those.
 Bytes weights_in_call(const Nest& nest, const Tile& tile, Bytes alignment);
 

@@ -13,13 +13,6 @@ namespace {
 // An axis is unrolled to decide a guard, up to this extent.
 constexpr int64_t kUnrolledForGuards = 16;
 
-Scalar narrowest_type(const Expr& e) {
-  for (const Scalar type : {Scalar::i8, Scalar::i16}) {
-    if (!is_float(e.type().scalar) && Interval{lowest(type), highest(type)}.contains(bounds(e, {}))) return type;
-  }
-  return e.type().scalar;
-}
-
 // The first lanes of a vector, or more lanes with zeros.
 Expr resized(const Expr& e, int lanes) {
   if (e.type().lanes == lanes) return e;

@@ -13,8 +13,6 @@ const std::string kChannel = "channel";
 const std::string kSlot = "slot";
 const std::string kMember = "member";
 
-int interleave_of(const Tile& tile) { return tile.staging && tile.dot ? tile.dot->interleave : 1; }
-
 // A whole vector of bytes is loaded as words, which promises an alignment, and on Helium quadruples the reach of a
 // load's offset.
 bool in_words(const Tile& tile) { return tile.staging && tile.dot && tile.dot->operand == Scalar::i8; }
@@ -30,24 +28,23 @@ const Reduction& reduction_of(const Nest& nest) {
   return *nest.reduction;
 }
 
-Expr weight_of(const Nest& nest) { return factors_of(nest, reduction_of(nest).term).weight.value_or(Expr()); }
-
 std::vector<Axis> packed_axes(const Nest& nest, const Tile& tile, int64_t tiles, int64_t channels, int slots) {
+  const Expr weight = weight_of(nest).value_or(0);
   std::vector<Axis> axes = nest.outer;
   axes.insert(axes.begin(), {kStep, nest.steps});
-  std::erase_if(axes, [&](const Axis& axis) { return !uses(weight_of(nest), axis.name); });
+  std::erase_if(axes, [&](const Axis& axis) { return !uses(weight, axis.name); });
   // Where the lanes run along an image of one channel, all tiles have the same weights.
-  if (uses(weight_of(nest), nest.lane.name)) axes.push_back({kTile, tiles});
+  if (uses(weight, nest.lane.name)) axes.push_back({kTile, tiles});
   for (const Axis& axis : window_of(reduction_of(nest), tile).axes) axes.push_back(axis);
-  axes.push_back({kChannel, ceil_div(channels, interleave_of(tile))});
+  axes.push_back({kChannel, ceil_div(channels, tile.interleave())});
   axes.push_back({kSlot, slots});
-  axes.push_back({kMember, interleave_of(tile)});
+  axes.push_back({kMember, tile.interleave()});
   return axes;
 }
 
 Array pack(const Nest& nest, const Tile& tile, const Segment& segment, const std::vector<Axis>& axes, Scalar type) {
   const Window window = window_of(reduction_of(nest), tile);
-  const Expr channel = variable(kChannel) * interleave_of(tile) + variable(kMember);
+  const Expr channel = variable(kChannel) * tile.interleave() + variable(kMember);
   Bindings bindings{{nest.lane.name, variable(kTile) * segment.width + channel + segment.begin}};
   Expr exists = less(channel, segment.width) & less(variable(kSlot), window.products);
   if (const std::vector<Axis> run = run_of(reduction_of(nest), tile); !run.empty()) {
@@ -56,7 +53,7 @@ Array pack(const Nest& nest, const Tile& tile, const Segment& segment, const std
     for (size_t i = 0; i < run.size(); ++i) bindings[run[i].name] = index[i];
     exists = exists & less(product, element_count(shape_of(run)));
   }
-  const Expr weight = select(exists, cast(type, substitute(weight_of(nest), bindings)), 0);
+  const Expr weight = select(exists, cast(type, substitute(weight_of(nest).value_or(0), bindings)), 0);
   const Array packed = tabulate(axes, simplify(weight, ranges_of(axes)),
                                 [&](const std::string& name) -> const Array& { return nest.constants.at(name); });
   const Scalar unit = in_words(tile) ? Scalar::i32 : type;
@@ -68,7 +65,7 @@ Array pack(const Nest& nest, const Tile& tile, const Segment& segment, const std
 PackedWeights::PackedWeights(std::string name, const Nest& nest, const Tile& tile, const Segment& segment,
                              int64_t channels, int slots, Scalar type)
     : type_(type),
-      interleave_(interleave_of(tile)),
+      interleave_(tile.interleave()),
       axes_(packed_axes(nest, tile, segment.count, channels, slots)),
       constant_{std::move(name), pack(nest, tile, segment, axes_, type)} {}
 

@@ -119,7 +119,7 @@ void name_axes(Nest& nest) {
   };
   if (!nest.outer.empty() && stride_in(nest.position, nest.outer.back().name) == 1)
     take(nest.outer.end() - 1, nest.lane);
-  const std::optional<Expr> weight = nest.reduction ? factors_of(nest, nest.reduction->term).weight : std::nullopt;
+  const std::optional<Expr> weight = weight_of(nest);
   const auto pixel = std::find_if(nest.outer.rbegin(), nest.outer.rend(),
                                   [&](const Axis& axis) { return !weight || !uses(*weight, axis.name); });
   if (pixel != nest.outer.rend()) take(std::prev(pixel.base()), nest.pixel);
@@ -180,6 +180,10 @@ Ranges ranges_of(const Nest& nest) {
 bool is_constant(const Nest& nest, const Expr& e) {
   if (e.op() == Op::total || (e.op() == Op::load && !nest.constants.contains(e.name()))) return false;
   return std::ranges::all_of(e.args(), [&](const Expr& arg) { return !arg.reads_data() || is_constant(nest, arg); });
+}
+
+std::optional<Expr> weight_of(const Nest& nest) {
+  return nest.reduction ? factors_of(nest, nest.reduction->term).weight : std::nullopt;
 }
 
 Factors factors_of(const Nest& nest, const Expr& term) {

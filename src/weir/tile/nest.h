@@ -49,4 +49,7 @@ struct Factors {
 
 Factors factors_of(const Nest& nest, const Expr& term);
 
+// The weight in the nest's own reduction.
+std::optional<Expr> weight_of(const Nest& nest);
+
 }  // namespace weir

@@ -163,7 +163,7 @@ class Pricer {
   double step_cycles(int pixels, int vectors) const {
     const double arithmetic = pixels * vectors * combine_cycles_;
     const double data = tile_.schedule == Schedule::depthwise ? (1 + (pixels - 1) * new_taps_) * vectors : pixels;
-    const int interleave = tile_.staging && tile_.dot ? tile_.dot->interleave : 1;
+    const int interleave = tile_.interleave();
     const double unpacking = interleave > 1 ? vectors * target_.scalar_cycles : 0;
     const double loads =
         data * data_cycles_ + static_cast<double>(ceil_div(vectors, interleave)) * weight_cycles_ + unpacking;

@@ -94,6 +94,13 @@ size_t unrolled_axes(const Window& window, const Tile& tile) {
   return count;
 }
 
+Scalar narrowest_type(const Expr& e) {
+  for (const Scalar type : {Scalar::i8, Scalar::i16}) {
+    if (!is_float(e.type().scalar) && Interval{lowest(type), highest(type)}.contains(bounds(e, {}))) return type;
+  }
+  return e.type().scalar;
+}
+
 Tile choose_tile(const Nest& nest, const Target& target) {
   std::vector<Tile> tiles;
   if (nest.reduction) {

@@ -31,6 +31,9 @@ struct Tile {
 
   // How many channels one accumulator stands for.
   int channels_per_vector() const { return schedule == Schedule::along_lanes ? 1 : lanes; }
+
+  // How many channels' packed weights share a load.
+  int interleave() const { return staging && dot ? dot->interleave : 1; }
 };
 
 // The loops that a tile runs over its reduction. With staging, one step takes several neighbouring products; along
@@ -44,6 +47,9 @@ Window window_of(const Reduction& reduction, const Tile& tile);
 
 // How many of the window's innermost axes are short enough to have no loop at all.
 size_t unrolled_axes(const Window& window, const Tile& tile);
+
+// The type in which a weight is packed, unless a dot needs it wider.
+Scalar narrowest_type(const Expr& e);
 
 // The tile with the fewest cycles.
 Tile choose_tile(const Nest& nest, const Target& target);
