@@ -1,6 +1,7 @@
 #include "examples.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 #include <vector>

@@ -1,5 +1,5 @@
 // The command line's grammar, and its exit statuses.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <cstdio>

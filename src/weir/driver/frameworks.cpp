@@ -1,6 +1,7 @@
 #include "weir/driver/frameworks.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "weir/driver/board.h"
 #include "weir/driver/manifest.h"

@@ -1,6 +1,7 @@
 #include "weir/driver/gpu_harness.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "weir/emit/c_expr.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

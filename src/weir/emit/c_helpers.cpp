@@ -1,6 +1,7 @@
 #include "weir/emit/c_helpers.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "weir/emit/c.h"
 #include "weir/emit/c_halves.h"

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "weir/emit/c.h"
 #include "weir/emit/c_constants.h"

@@ -1,6 +1,7 @@
 #include "weir/emit/cuda_tensor_maps.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "weir/emit/ptx.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace weir {
 

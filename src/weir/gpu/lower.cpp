@@ -1,6 +1,7 @@
 #include "weir/gpu/lower.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "weir/gpu/kernel.h"
 #include "weir/graph/routine.h"

@@ -1,6 +1,7 @@
 #include "weir/import/catalog.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

@@ -1,6 +1,7 @@
 #include "weir/import/inputs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

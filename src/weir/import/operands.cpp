@@ -1,6 +1,7 @@
 #include "weir/import/operands.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "weir/support/error.h"
 

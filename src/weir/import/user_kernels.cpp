@@ -1,5 +1,7 @@
 #include "weir/import/user_kernels.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <utility>
 

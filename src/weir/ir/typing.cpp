@@ -1,6 +1,7 @@
 // The name of each operation, and the operands that it takes.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

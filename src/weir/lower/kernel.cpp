@@ -1,6 +1,7 @@
 #include "weir/lower/kernel.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

@@ -1,6 +1,7 @@
 #include "weir/lower/lower.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "weir/cascade/reads.h"
 #include "weir/ir/simplify.h"

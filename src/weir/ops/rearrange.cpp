@@ -1,6 +1,7 @@
 #include "weir/ops/rearrange.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>

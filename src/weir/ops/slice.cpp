@@ -1,6 +1,7 @@
 #include "weir/ops/slice.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>

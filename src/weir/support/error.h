@@ -1,7 +1,7 @@
 // Weir's two ways to stop: `fail` when the model, data or budget cannot be served, and `ensure` when Weir is wrong.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <string>

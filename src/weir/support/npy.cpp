@@ -3,6 +3,7 @@
 #include "weir/support/npy.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,7 @@
 #include "weir/support/sizes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "weir/support/error.h"
 

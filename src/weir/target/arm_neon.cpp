@@ -5,7 +5,7 @@
 // operands of `sdot` are packed, as sixteen i8. The C compiler's flags say whether there is an `sdot`, so one source,
 // with one layout of its weights, serves every core.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "weir/target/builtin.h"
 #include "weir/target/idioms.h"

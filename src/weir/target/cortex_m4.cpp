@@ -3,7 +3,7 @@
 // The multiply-adds are volatile, which keeps GCC from moving loads across them. A tile needs every register, so a load
 // that moved up would spill a sum; and users will not pass -fno-schedule-insns.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "weir/target/builtin.h"
 

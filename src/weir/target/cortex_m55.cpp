@@ -3,7 +3,7 @@
 // Four narrow integers sit in the 32-bit lanes of one register, and a bool is a lane of all ones or all zeros. Only the
 // operands of `vmladava` are packed, as sixteen i8.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "weir/target/builtin.h"
 

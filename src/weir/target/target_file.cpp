@@ -5,6 +5,7 @@
 #define TOML_ASSERT(condition) static_assert(true)
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <toml++/toml.h>
 
 #include <algorithm>

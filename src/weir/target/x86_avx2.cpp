@@ -3,7 +3,7 @@
 // Eight narrow integers sit in the 32-bit lanes of one register, so that widening them costs nothing; a bool is a lane
 // of all ones or all zeros. Only the operands of `vpmaddwd` are packed, as sixteen i16.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "weir/target/builtin.h"
 #include "weir/target/idioms.h"

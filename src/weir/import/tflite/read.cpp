@@ -1,6 +1,7 @@
 #include "weir/import/tflite/read.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
