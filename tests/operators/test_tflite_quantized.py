@@ -189,7 +189,7 @@ def test_against_tflite_micro(tmp_path):
         terms = model.input(6, 5, dtype=dtype)
         for affine in (terms.affine, model.random_affine(9, dtype)):
             model.op("SUM", terms, [1], table=options("Reducer"), shape=(6,), affine=affine)
-    x = model.input(4, 5)
+    x = model.input(4, 5, affine=(0.02, 0))  # With another zero point, TFLite Micro's sums are shifted.
     model.op("ADD_N", x, x, model.input(4, 5, affine=x.affine), shape=x.shape, affine=model.random_affine(6))
     model.op("CUMSUM", x, 1, table=options("Cumsum", reverse=True), shape=x.shape, affine=model.random_affine(6))
     model.conv(model.input(1, 4, 4, 3, dtype=np.int16), 4)

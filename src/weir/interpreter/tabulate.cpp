@@ -169,10 +169,13 @@ std::vector<Value> totals_of(std::vector<Axis> axes, const Reduction& reduction,
   std::vector<Value> totals(element_count(shape_of(axes)), identity_of(reduction.combine, type).value());
   const int64_t window = element_count(shape_of(reduction.axes));
   axes.insert(axes.end(), reduction.axes.begin(), reduction.axes.end());
+  const Scalar wide = is_float(type) ? Scalar::f64 : type;  // A long sum would drift in float32.
   Sweep(axes, reduction.term, arrays, totals).run([&](int64_t point, Value term) {
     Value& total = totals[point / window];
-    total = compute(reduction.combine, type, type, std::array{total, term});
+    total = compute(reduction.combine, wide, wide, std::array{term, total});
   });
+  if (wide == type) return totals;
+  for (Value& total : totals) total = compute(Op::cast, type, wide, {&total, 1});
   return totals;
 }
 

@@ -88,6 +88,17 @@ Expr rescale(const Expr& x, Multiplier multiplier) {
   return multiplier.exponent < 0 ? apply(Op::shift_round, product, right_shift(multiplier)) : product;
 }
 
+Expr rescale_sum(const Expr& sum, Multiplier multiplier) {
+  if (sum.type() == Scalar::i32 && multiplier.exponent <= 0) return rescale(sum, multiplier);
+  // Any value beyond this saturates every quantized type, and a zero point can be added to it.
+  constexpr int kFar = 1 << 24;
+  const int64_t most = INT32_MAX >> left_shift(multiplier);
+  const Expr plain = rescale(cast(Scalar::i32, sum), multiplier);
+  const Expr real = cast(Scalar::f32, sum) * std::ldexp(multiplier.mantissa, multiplier.exponent - 31);
+  const Expr beyond = sum.type() == Scalar::i32 ? select(less(sum, 0), -kFar, Expr(kFar)) : nearest_integer(real);
+  return clamp(select(less_equal(apply(Op::abs, {sum}), most), plain, beyond), -kFar, kFar);
+}
+
 Expr rescale(Builder& b, const Expr& x, const std::vector<Multiplier>& multipliers, const Expr& channel) {
   if (multipliers.size() == 1) return rescale(x, multipliers[0]);
   const auto of_channel = [&](auto field) { return field_of(b, multipliers, channel, field); };

@@ -44,7 +44,10 @@ Multiplier multiplier_for(double factor);
 int32_t rescale(int32_t x, Multiplier multiplier);
 Expr rescale(const Expr& x, Multiplier multiplier);
 
-// Likewise with a factor for each channel, or one for all.
+// Likewise for a sum, which may be an i64. Where TFLite's i32 would overflow, the result is still right to a step.
+Expr rescale_sum(const Expr& sum, Multiplier multiplier);
+
+// An i32 times a factor for each channel, or one for all.
 Expr rescale(Builder& b, const Expr& x, const std::vector<Multiplier>& multipliers, const Expr& channel);
 
 // For sums of int16 values, which may need an i64: the mantissa is cut to 15 bits, and there is one rounding, with ties

@@ -1,5 +1,6 @@
 #include "weir/ops/formulas.h"
 
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -48,8 +49,11 @@ Expr gelu_by_tanh(const Expr& x) {
 Expr square(const Expr& x) { return x * x; }
 Expr reciprocal(const Expr& x) { return 1 / x; }
 Expr reciprocal_sqrt(const Expr& x) { return 1 / apply(Op::sqrt, {x}); }
-Expr sign(const Expr& x) { return select(less(0, x), 1, select(less(x, 0), -1, x)); }
 Expr is_nan(const Expr& x) { return apply(Op::not_equal, x, x); }
+
+Expr sign(const Expr& x) {
+  return is_unsigned(x.type().scalar) ? min(x, 1) : select(less(0, x), 1, select(less(x, 0), -1, x));
+}
 
 Expr divide(const Expr& x, const Expr& y) { return apply(is_float(x.type().scalar) ? Op::div : Op::quotient, x, y); }
 
@@ -88,7 +92,6 @@ Expr magnitude_to_the(int64_t p, const Expr& x) {
 
 Expr root(int64_t p, const Expr& x) {
   if (p == 1) return x;
-  if (is_integer(x.type().scalar)) return cast(x.type().scalar, root(p, cast(Scalar::f64, x)));
   return p == 2 ? apply(Op::sqrt, {x}) : apply(Op::pow, x, 1 / static_cast<double>(p));
 }
 
@@ -98,5 +101,10 @@ Expr greater_equal(const Expr& x, const Expr& y) { return less_equal(y, x); }
 Expr minimum(const Expr& x, const Expr& y) { return keeping_nan(Op::min, x, y); }
 Expr maximum(const Expr& x, const Expr& y) { return keeping_nan(Op::max, x, y); }
 Expr scaled(const Expr& x, double factor) { return factor == 1 ? x : x * factor; }
+
+Expr divided(const Expr& x, int64_t count) {
+  const auto divisor = static_cast<double>(count);
+  return std::has_single_bit(static_cast<uint64_t>(count)) ? scaled(x, 1 / divisor) : x / divisor;
+}
 
 }  // namespace weir::ops

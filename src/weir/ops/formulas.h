@@ -69,4 +69,7 @@ Expr maximum(const Expr& x, const Expr& y);
 // x * factor, leaving out a factor of 1.
 Expr scaled(const Expr& x, double factor);
 
+// A float total over its count. It is a true division, since 49 times the float nearest to 1/49 is not 1.
+Expr divided(const Expr& x, int64_t count);
+
 }  // namespace weir::ops

@@ -1,6 +1,7 @@
 #include "weir/ops/pool.h"
 
 #include "weir/ops/checks.h"
+#include "weir/ops/reduce.h"
 
 namespace weir::ops {
 namespace {
@@ -13,9 +14,12 @@ Expr activate(const Expr& value, const Tensor& x, Limits activation) {
 // Integers go to the nearest, with ties away from zero.
 Expr average(const Expr& total, const Expr& count) {
   const Scalar type = total.type().scalar;
-  if (!is_float(type)) return apply(Op::quotient, total + select(less(0, total), count / 2, -(count / 2)), count);
+  if (!is_float(type)) {
+    const Expr half = cast(type, count / 2);
+    return apply(Op::quotient, total + select(less(0, total), half, -half), cast(type, count));
+  }
   const std::optional<int64_t> fixed = as_integer(count);
-  return fixed ? scaled(total, 1.0 / static_cast<double>(*fixed)) : total / cast(type, count);
+  return fixed ? divided(total, *fixed) : total / cast(type, count);
 }
 
 // Combines the window in `type`, and ends with `epilogue`, which is also told how many taps count.
@@ -43,7 +47,7 @@ Tensor max_pool(Builder& b, const Tensor& x, const Pool& pool) {
 }
 
 Tensor average_pool(Builder& b, const Tensor& x, const Pool& pool) {
-  return pooled(b, x, pool, Op::add, is_float(x.type) ? x.type : Scalar::i32,
+  return pooled(b, x, pool, Op::add, sum_type(x.type, element_count(pool.kernel)),
                 [&](const Expr& total, const Expr& count) {
                   return is_float(x.type) ? average(total, count) : saturate(x.type, average(total, count));
                 });

@@ -83,6 +83,25 @@ Tensor dequantize(Builder& b, const Tensor& x) {
   });
 }
 
+std::optional<Tensor> shifted_sum(Builder& b, const Tensor& x, const Tensor& y, const Binary& formula, Affine output,
+                                  Limits activation) {
+  if (x.type != Scalar::i16 || y.type != Scalar::i16) return std::nullopt;
+  std::vector<int> exponents;
+  for (const Affine affine : {affine_of(x), affine_of(y), output}) {
+    const float exponent = std::log2(affine.scale);
+    if (affine.zero_point != 0 || std::abs(exponent - std::round(exponent)) >= 1e-3F) return std::nullopt;
+    exponents.push_back(static_cast<int>(std::lround(exponent)));
+  }
+  if (std::max(exponents[0], exponents[1]) != exponents[2]) return std::nullopt;
+  const auto steps = [&](const Expr& stored, int exponent) {
+    return apply(Op::shift_round, cast(Scalar::i32, stored), std::min(exponents[2] - exponent, 31));
+  };
+  const auto sum = [&](const Expr& u, const Expr& v) {
+    return to_stored(formula(steps(u, exponents[0]), steps(v, exponents[1])), x.type, output, activation);
+  };
+  return with_affine(binary(b, x, y, sum), output);
+}
+
 Tensor quantized_add(Builder& b, const Tensor& x, const Tensor& y, Affine output, Limits activation) {
   return add_or_subtract(b, Op::add, x, y, output, activation);
 }

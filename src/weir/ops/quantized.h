@@ -13,6 +13,11 @@ Tensor dequantize(Builder& b, const Tensor& x);
 // Dequantizes what is no float already.
 inline Tensor as_reals(Builder& b, const Tensor& x) { return is_float(x.type) ? widened(b, x) : dequantize(b, x); }
 
+// A sum or a difference of int16 operands whose scales are powers of two, by the kernel that only shifts the finer one.
+// Nothing for other operands.
+std::optional<Tensor> shifted_sum(Builder& b, const Tensor& x, const Tensor& y, const Binary& formula, Affine output,
+                                  Limits activation);
+
 // The rest take int8, uint8 or int16, give the same type, and broadcast.
 Tensor quantized_add(Builder& b, const Tensor& x, const Tensor& y, Affine output, Limits activation = {});
 Tensor quantized_subtract(Builder& b, const Tensor& x, const Tensor& y, Affine output, Limits activation = {});

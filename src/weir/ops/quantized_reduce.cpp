@@ -15,8 +15,10 @@ Tensor quantized_sum(Builder& b, const Tensor& x, const Over& over, Affine outpu
   require_quantized_type(x.type);
   const Affine input = affine_of(x);
   const Multiplier multiplier = multiplier_for(double{input.scale} / output.scale);
-  const auto steps = [&](const Expr& stored) { return centered(stored, input); };
-  const auto finish = [&](const Expr& total) { return to_stored(rescale(total, multiplier), x.type, output); };
+  int64_t count = 1;
+  for (const size_t axis : over.axes) count *= x.shape[axis];
+  const auto steps = [&](const Expr& stored) { return cast(sum_type(x.type, count), centered(stored, input)); };
+  const auto finish = [&](const Expr& total) { return to_stored(rescale_sum(total, multiplier), x.type, output); };
   return with_affine(reduce(b, x, over, Op::add, steps, finish), output);
 }
 
@@ -51,7 +53,6 @@ Tensor quantized_product(Builder& b, const Tensor& x, const Over& over, Affine o
 
 Tensor quantized_sums(Builder& b, const Tensors& operands, Affine output,
                       const std::function<Tensor(Tensors)>& add_up) {
-  constexpr int kFiner = 1 << 19;
   const Affine input = affine_of(operands[0]);
   Tensors terms;
   for (const Tensor& x : operands) {
@@ -59,9 +60,15 @@ Tensor quantized_sums(Builder& b, const Tensors& operands, Affine output,
     if (affine_of(x) != input) fail("operands with different quantizations are not supported");
     terms.push_back(unary(b, x, [&](const Expr& stored) { return centered(stored, input); }));
   }
-  const Multiplier multiplier = multiplier_for(double{input.scale} / kFiner / output.scale);
+  // TFLite Micro rescales sums that are 2^19 times finer, so that there is in effect one rounding. A sum that would
+  // then overflow takes the plain way.
+  constexpr int kFiner = 1 << 19;
+  const double factor = double{input.scale} / output.scale;
   const auto finish = [&](const Expr& sum) {
-    return to_stored(rescale((sum - input.zero_point) * kFiner, multiplier), Scalar::i8, output);
+    const Expr steps =
+        select(within(sum, INT32_MIN / kFiner + 1, INT32_MAX / kFiner + 1),
+               rescale(sum * kFiner, multiplier_for(factor / kFiner)), rescale_sum(sum, multiplier_for(factor)));
+    return to_stored(steps, Scalar::i8, output);
   };
   return with_affine(unary(b, add_up(terms), finish), output);
 }

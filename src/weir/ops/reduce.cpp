@@ -63,7 +63,23 @@ Multiplier divided(Multiplier multiplier, int64_t count) {
   return {static_cast<int32_t>((int64_t{multiplier.mantissa} << bits) / count), multiplier.exponent - bits};
 }
 
+// No type is wider, so each term is divided first, and the remainders are summed apart.
+Tensor mean_of_long_integers(Builder& b, const Tensor& x, const Over& over, int64_t count) {
+  const Tensor whole = reduce(b, x, over, Op::add, [&](const Expr& u) { return u / count; });
+  const Tensor rest = reduce(b, x, over, Op::add, [&](const Expr& u) { return u % count; });
+  return binary(b, whole, rest, [&](const Expr& quotients, const Expr& remainders) {
+    const Expr below = quotients + remainders / count;
+    return is_unsigned(x.type) ? below : select(less(below, 0) & less(0, remainders % count), below + 1, below);
+  });
+}
+
 }  // namespace
+
+Scalar sum_type(Scalar type, int64_t count) {
+  if (is_float(type)) return type;
+  // A quantized term may be as far from its zero point as the type is wide.
+  return size_of(type) <= 2 && (highest(type) - lowest(type) + 1) * count <= INT32_MAX ? Scalar::i32 : Scalar::i64;
+}
 
 Tensor reduce(Builder& b, const Tensor& x, const Over& over, Op combine, const Unary& before, const Unary& after) {
   const auto term = [&](const Index& i, const Index& r) {
@@ -77,10 +93,21 @@ Tensor reduce(Builder& b, const Tensor& x, const Over& over, Op combine, const U
 
 Tensor mean(Builder& b, const Tensor& x, const Over& over, const Unary& before) {
   const int64_t count = element_count(window_of(x, over));
-  return reduce(b, x, over, Op::add, before, [&](const Expr& total) {
-    return is_float(x.type) ? scaled(total, 1 / static_cast<double>(count))
-                            : divide(total, integer(total.type(), count));
-  });
+  if (is_float(x.type)) {
+    return reduce(b, x, over, Op::add, before, [&](const Expr& total) { return divided(total, count); });
+  }
+  const Tensor terms = before ? unary(b, x, before) : x;
+  if (size_of(x.type) == 8) return mean_of_long_integers(b, terms, over, count);
+  return reduce(
+      b, terms, over, Op::add, [&](const Expr& u) { return cast(sum_type(x.type, count), u); },
+      [&](const Expr& total) { return cast(x.type, apply(Op::quotient, total, count)); });
+}
+
+Tensor norm(Builder& b, const Tensor& x, const Over& over, int64_t p) {
+  const Scalar wide = is_float(x.type) || p == 1 ? x.type : Scalar::f64;
+  return reduce(
+      b, x, over, Op::add, [&](const Expr& u) { return magnitude_to_the(p, cast(wide, u)); },
+      [&](const Expr& total) { return cast(x.type, root(p, total)); });
 }
 
 Tensor log_sum_exp(Builder& b, const Tensor& x, const Over& over) {
@@ -108,9 +135,9 @@ Tensor quantized_mean(Builder& b, const Tensor& x, const Over& over, Affine outp
   const int64_t count = element_count(window_of(x, over));
   if (count == 0) fail("an empty axis of a quantized tensor cannot be reduced");
   const Multiplier multiplier = divided(multiplier_for(double{input.scale} / output.scale), count);
-  const auto widen = [](const Expr& stored) { return cast(Scalar::i32, stored); };
+  const auto widen = [&](const Expr& stored) { return cast(sum_type(x.type, count), stored); };
   const auto finish = [&](const Expr& total) {
-    return to_stored(rescale(total - input.zero_point * count, multiplier), x.type, output);
+    return to_stored(rescale_sum(total - input.zero_point * count, multiplier), x.type, output);
   };
   return with_affine(reduce(b, x, over, Op::add, widen, finish), output);
 }

@@ -15,8 +15,15 @@ struct Over {
 Tensor reduce(Builder& b, const Tensor& x, const Over& over, Op combine, const Unary& before = {},
               const Unary& after = {});
 
-// Integers round towards zero.
+// The type that holds any sum of so many values: a float's own, or else an i32 if that will do, and otherwise an i64.
+Scalar sum_type(Scalar type, int64_t count);
+
+// Integers round towards zero, and their sums do not wrap.
 Tensor mean(Builder& b, const Tensor& x, const Over& over, const Unary& before = {});
+
+// The p-th root of the sum of the magnitudes to the p-th power. For integers and p above 1, that sum is a float64.
+Tensor norm(Builder& b, const Tensor& x, const Over& over, int64_t p);
+
 Tensor log_sum_exp(Builder& b, const Tensor& x, const Over& over);
 
 // No reduction multiplies, so this is a tree of maps.

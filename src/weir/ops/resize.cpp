@@ -73,7 +73,10 @@ Expr source_of(Builder& b, const Samples& samples, const Expr& i) {
 // An integer result gains kFractionBits.
 Tensor blend_along(Builder& b, const Tensor& x, size_t axis, Samples samples) {
   const int whole = is_float(x.type) ? 1 : 1 << kFractionBits;
-  for (double& fraction : samples.fractions) fraction *= whole;
+  for (size_t k = 0; k < samples.sources.size(); ++k) {
+    // The last element is blended with itself. A weight of 0 would make a NaN of an infinity.
+    samples.fractions[k] = whole * (samples.sources[k] == samples.extent - 1 ? 0.5 : samples.fractions[k]);
+  }
   Shape shape = x.shape;
   shape[axis] = std::ssize(samples.sources);
   const Tensor fractions = b.constant(Array::of_reals(x.type, {shape[axis]}, samples.fractions));
@@ -140,7 +143,9 @@ Tensor resize_filtered(Builder& b, const Tensor& x, const Resampling& form, cons
   return b.reduce(shape, Op::add, {2 * radius + 1}, [&](const Index& i, const Index& r) {
     Index source = i;
     source[axis] = clamp(tap(i[axis], r[0]), 0, samples.extent - 1);
-    return x(source) * weights({i[axis], r[0]});
+    // The window is wider than the filter, and what lies outside the filter may be a NaN.
+    const Expr weight = weights({i[axis], r[0]});
+    return select(equal(weight, 0), 0, x(source)) * weight;
   });
 }
 

@@ -132,9 +132,9 @@ Tensor align_regions(Builder& b, const Tensor& image, const Regions& regions, in
     }
     return select(near, weighted_tap(image, at, {r[2], r[3]}, {}, Border::edge), 0);
   };
-  const double share = combine == Op::add ? 1 / std::pow(static_cast<double>(samples), 2) : 1;
+  const int64_t count = combine == Op::add ? samples * samples : 1;
   return b.reduce(shape, combine, {samples, samples, 2, 2}, term,
-                  [&](const Index&, const Expr& total) { return scaled(total, share); });
+                  [&](const Index&, const Expr& total) { return divided(total, count); });
 }
 
 Tensor pool_regions(Builder& b, const Tensor& image, const Regions& regions) {

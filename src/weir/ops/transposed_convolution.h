@@ -7,6 +7,9 @@
 //
 //   y[2q]     = x[q] * w[0] + x[q - 1] * w[2]
 //   y[2q + 1] = x[q] * w[1] + x[q - 1] * w[3]
+//
+// With three taps, the second phase has no w[3]. Integers get a zero in its place. A zero times an infinity is a NaN,
+// so for floats the phases that differ in their taps are separate convolutions.
 #pragma once
 
 #include "weir/ops/convolution.h"
@@ -23,6 +26,6 @@ struct TransposedConvolution {
 
 // For all the types that `convolution` takes.
 Tensor transposed_convolution(Builder& b, const Tensor& x, const Tensor& weights, const TransposedConvolution& form,
-                              Finish finish);
+                              const Finish& finish);
 
 }  // namespace weir::ops

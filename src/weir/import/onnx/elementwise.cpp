@@ -41,9 +41,9 @@ Tensors variadic(Node& node) {
 
 Tensors mean(Node& node) {
   ops::require_float(node.input(0));
-  const double share = 1.0 / static_cast<double>(node.all_inputs().size());
+  const int64_t count = std::ssize(node.all_inputs());
   const Tensor sum = variadic<binary_op<Op::add>>(node)[0];
-  return {ops::unary(node.builder, sum, [&](const Expr& x) { return ops::scaled(x, share); })};
+  return {ops::unary(node.builder, sum, [&](const Expr& x) { return ops::divided(x, count); })};
 }
 
 Tensors modulo(Node& node) {

@@ -128,8 +128,7 @@ Tensors lp_norm(Node& node) {
   const Tensor& x = node.input(0);
   ops::require_float(x);
   const int64_t p = node.integer("p", 2);
-  const Tensor norm = ops::reduce(node.builder, x, {{ops::axis_in(node.integer("axis", -1), x.rank())}}, Op::add,
-                                  std::bind_front(ops::magnitude_to_the, p), std::bind_front(ops::root, p));
+  const Tensor norm = ops::norm(node.builder, x, {{ops::axis_in(node.integer("axis", -1), x.rank())}}, p);
   return {
       ops::binary(node.builder, x, norm, [](const Expr& u, const Expr& n) { return select(equal(n, 0), 0, u / n); })};
 }

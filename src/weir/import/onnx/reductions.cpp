@@ -44,17 +44,14 @@ ops::Over spatial_axes(Node& node) { return {ops::axes_from(2, node.input(0).ran
 Tensors global_average(Node& node) { return {ops::mean(node.builder, node.input(0), spatial_axes(node))}; }
 Tensors global_max(Node& node) { return {ops::reduce(node.builder, node.input(0), spatial_axes(node), Op::max)}; }
 
-Tensor norm_over(Node& node, const ops::Over& over, int64_t p) {
-  return ops::reduce(node.builder, node.input(0), over, Op::add, std::bind_front(ops::magnitude_to_the, p),
-                     std::bind_front(ops::root, p));
-}
-
 template <int64_t p>
 Tensors norm(Node& node) {
-  return {norm_over(node, reduced_axes(node), p)};
+  return {ops::norm(node.builder, node.input(0), reduced_axes(node), p)};
 }
 
-Tensors global_norm(Node& node) { return {norm_over(node, spatial_axes(node), node.integer("p", 2))}; }
+Tensors global_norm(Node& node) {
+  return {ops::norm(node.builder, node.input(0), spatial_axes(node), node.integer("p", 2))};
+}
 
 constexpr Operator kReductionOperators[] = {
     {"ArgMax", index_of_extreme<Op::max>},

@@ -26,7 +26,8 @@ float half_pixel(float i, Stretch s) { return (i + 0.5F) / s.scale - 0.5F; }
 float half_pixel_unshifted(float i, Stretch s) { return (i + 0.5F) / s.scale; }
 float half_pixel_or_first(float i, Stretch s) { return s.output > 1 ? half_pixel(i, s) : 0; }
 float half_pixel_centered(float i, Stretch s) {
-  return s.input / 2 * (1 - s.output / (s.scale * s.input)) + half_pixel(i, s);
+  const float offset = s.input / 2 * (1 - s.output / (s.scale * s.input));
+  return static_cast<float>(offset + (i + 0.5) / s.scale - 0.5);  // onnxruntime takes this one sum in float64.
 }
 float align_corners(float i, Stretch s) { return s.output > 1 ? i * (s.input - 1) / (s.output - 1) : 0; }
 

@@ -25,6 +25,13 @@ Tensors binary(Node& node) {
 template <typename Options, Expr (*formula)(const Expr&, const Expr&), auto quantized>
 Tensors arithmetic(Node& node) {
   const ops::Limits limits = limits_of(node.options<Options>().activation);
+  if constexpr (requires { Options::shifts_int16; }) {
+    if (node.stored.options.value != nullptr && node.options<Options>().shifts_int16 && node.is_quantized()) {
+      const Tensor& x = node.input(0);
+      if (auto sum = ops::shifted_sum(node.builder, x, node.input(1), formula, node.output_affine(), limits))
+        return {*sum};
+    }
+  }
   if (node.is_quantized(0) || node.is_quantized(1)) {
     return {quantized(node.builder, node.input(0), node.input(1), node.output_affine(), limits)};
   }

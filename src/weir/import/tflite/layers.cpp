@@ -43,6 +43,22 @@ struct Weighted {
   size_t first_ranged_axis = 1;
 };
 
+// An int16 layer sums and rounds in the type of its bias. Its options may name that type, with a bias or without.
+template <typename Options>
+Weighted operands_of(Node& node, const Options& options, const Tensor& x, const Tensor& weights, size_t bias_position) {
+  std::optional<Tensor> bias = node.optional_input(bias_position);
+  if constexpr (requires { options.bias_type; }) {
+    if (x.type == Scalar::i16 && options.bias_type != schema::TensorType::FLOAT32) {
+      const bool narrow = options.bias_type == schema::TensorType::INT32;
+      if (!narrow && options.bias_type != schema::TensorType::INT64) fail("quantized_bias_type is not int32 or int64");
+      if (bias) ops::require_type(*bias, narrow ? Scalar::i32 : Scalar::i64, "with this quantized_bias_type, the bias");
+      ops::require_rank_at_least(weights, 1, "the weights");
+      if (!bias && narrow) bias = ops::filled(node.builder, {weights.shape[0]}, 0);
+    }
+  }
+  return {x, weights, 0, bias, options.activation};
+}
+
 Tensors build_layer(Node& node, const Weighted& operands, const ops::Layer& layer) {
   const Tensor& x = operands.x;
   ops::Finish finish{operands.bias, limits_of(operands.activation)};
@@ -70,7 +86,7 @@ Tensors convolve(Node& node, const Weighted& operands, const ops::Convolution& f
 // Weights with one scale have a float input quantized symmetrically.
 Tensors convolution(Node& node) {
   const auto options = node.options<schema::ConvOptionsT>();
-  Weighted operands{node.input(0), node.input(1), 0, node.optional_input(2), options.activation};
+  Weighted operands = operands_of(node, options, node.input(0), node.input(1), 2);
   if (const auto& quantization = operands.weights.quantization) {
     const std::vector<float>& scales = quantization->scales;
     if (std::ranges::min(scales) == std::ranges::max(scales)) operands.range = ops::Range::symmetric;
@@ -105,7 +121,7 @@ Tensors spread_to_shape(Node& node, const Options& options, const Tensor& weight
   const Shape shape = node.integers_input(0);
   ops::TransposedConvolution form{.window = window_of(options), .output = {shape.begin() + 1, shape.end() - 1}};
   form.window.padding = ops::Padding::same_more_after;
-  return spread(node, {x, weights, 0, node.optional_input(3), options.activation}, form);
+  return spread(node, operands_of(node, options, x, weights, 3), form);
 }
 
 Tensors transposed_convolution(Node& node) {
@@ -144,7 +160,7 @@ Tensors fully_connected(Node& node) {
   ops::require_rank(weights, 2, "the weights");
   const Tensor x =
       options.keep_rank ? node.input(0) : ops::reshape(node.builder, node.input(0), {-1, weights.shape[1]});
-  return dense_layer(node, {x, weights, 0, node.optional_input(2), options.activation}, options.asymmetric_inputs);
+  return dense_layer(node, operands_of(node, options, x, weights, 2), options.asymmetric_inputs);
 }
 
 Tensor with_matrices_transposed(Builder& b, const Tensor& x) {
