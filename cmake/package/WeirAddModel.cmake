@@ -94,7 +94,8 @@ function(weir_add_model name)
       set_property(TARGET ${name} APPEND PROPERTY CUDA_ARCHITECTURES 80)
     endif()
   elseif(CMAKE_C_COMPILER_ID MATCHES "^(GNU|Clang|AppleClang)$" AND NOT MSVC)
-    target_compile_options(${name} PRIVATE -O2)
+    # These follow the project's own flags, and undo those that would change the model's answers.
+    target_compile_options(${name} PRIVATE -O2 -fno-fast-math -ffp-contract=off)
     target_link_libraries(${name} PRIVATE -lm)
     # The toolchain knows a microcontroller's exact core and float ABI, where a target stands for a family.
     string(JSON microcontroller GET "${target}" microcontroller)

@@ -11,6 +11,16 @@
 namespace weir {
 namespace {
 
+// The rest of the file forbids fusing, but a step of a sum may be fused wherever that is faster.
+constexpr std::string_view kMultiplyAdd = R"(#if defined(__clang__)
+#pragma STDC FP_CONTRACT ON
+#endif
+#if defined(__FP_FAST_FMAF)
+return __builtin_fmaf(b, c, a);
+#else
+return a + b * c;
+#endif)";
+
 std::optional<std::string> library_function(Op op, Scalar type) {
   const bool in_math_h = (op >= Op::abs && op <= Op::fma) && is_float(type);
   if (!in_math_h) return std::nullopt;
@@ -67,6 +77,9 @@ std::string body_of(const Expr& e) {
       return fmt::format("if (a != a) return 0;\nreturn a <= ({0}){2} ? {2} : a >= ({0}){3} ? {3} : ({1})a;",
                          c_type(from), name, c_literal(type, {lowest(type)}), c_literal(type, highest_value(type)));
     case Op::bitcast: return fmt::format("{} result;\nmemcpy(&result, &a, sizeof result);\nreturn result;", name);
+    case Op::dot:
+      if (type == Scalar::f32) return std::string(kMultiplyAdd);
+      [[fallthrough]];
     default: fail("C has no {} of {}", name_of(e.op()), name_of(e.arg(0).type()));
   }
 }

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "weir/emit/c.h"
+#include "weir/emit/c_assumptions.h"
 #include "weir/emit/c_constants.h"
 #include "weir/emit/c_contents.h"
 #include "weir/emit/c_interface.h"
@@ -151,7 +152,7 @@ std::string c_source(const Module& module, const Interface& interface, const Tar
   }
   const std::string entry = printer.entry(module.functions.back());
 
-  std::string includes = "#include <math.h>\n#include <string.h>\n";
+  std::string includes = c_assumptions(module) + "\n#include <math.h>\n#include <string.h>\n";
   for (const std::string& header : target.headers) includes += "#include <" + header + ">\n";
   return fmt::format(
       "{}#include \"{}.h\"\n\n{}\n{}\n{}\n{}{}{}{}{}", c_banner(interface, target), interface.name, includes,

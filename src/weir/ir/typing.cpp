@@ -127,6 +127,7 @@ std::optional<Type> result_type(Op op, const std::vector<Expr>& args) {
       return provided(args.size() == 2 && last == Scalar::i32 && index >= 0 && index < first.lanes, first.scalar);
     }
     case Op::dot:
+      if (args.size() == 3 && alike && first == Scalar::f32) return first;
       return provided(args.size() == 3 && args[1].type().lanes == last.lanes && last.lanes % first.lanes == 0 &&
                           size_of(args[1].type()) == size_of(last) &&
                           std::ranges::all_of(args, [](const Expr& arg) { return is_integer(arg.type().scalar); }),
