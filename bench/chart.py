@@ -15,6 +15,6 @@ def draw_speedups(speedups: dict[str, float], file: Path) -> None:
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(x=0.08, y=0.01)
-    axes.set_xlabel("times as fast as LiteRT (.tflite) or onnxruntime (.onnx), on one thread")
+    axes.set_xlabel("times as fast as the fastest of LiteRT, onnxruntime and OpenVINO")
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(file, dpi=100)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 from time import perf_counter
 
 import numpy as np
@@ -34,6 +34,10 @@ class Figures:
 
     def ratio(self, contestant: str) -> float:
         return self.seconds[contestant] / self.seconds["Weir"]
+
+    def speedup(self) -> float:
+        """Over the fastest of the other runtimes."""
+        return min(self.ratio(name) for name in ("peer", "OpenVINO") if name in self.seconds)
 
 
 def time_turn(infer: Inference) -> float:
@@ -79,13 +83,13 @@ def measure(model: Model) -> Figures:
 def print_times(results: list[Figures]) -> None:
     contestants = ("Weir", "--no-cascade", "peer", "OpenVINO")
     title = "One inference on one thread, in microseconds. A ratio above 1 means that Weir is faster."
-    print_heading(title, "model", *contestants, "--no-cascade / Weir", "peer / Weir", "share of peak")
+    print_heading(title, "model", *contestants, "--no-cascade / Weir", "fastest other / Weir", "share of peak")
     for figures in results:
         times = [f"{figures.seconds[name] * 1e6:,.1f}" if name in figures.seconds else "fails" for name in contestants]
-        ratios = [f"{figures.ratio(name):.2f}" for name in ("--no-cascade", "peer")]
+        ratios = [f"{ratio:.2f}" for ratio in (figures.ratio("--no-cascade"), figures.speedup())]
         print_row(figures.model.name, *times, *ratios, f"{figures.share_of_peak:.0%}")
-    means = [geometric_mean(figures.ratio(name) for figures in results) for name in ("--no-cascade", "peer")]
-    print_row("geometric mean", *[""] * len(contestants), *[f"{mean:.2f}" for mean in means], "")
+    medians = median(figures.ratio("--no-cascade") for figures in results), median(map(Figures.speedup, results))
+    print_row("median", *[""] * len(contestants), *[f"{ratio:.2f}" for ratio in medians], "")
     print("\nPeers:", ", ".join(sorted({figures.peer_name for figures in results})))
     if unchecked := [figures.model.name for figures in results if not figures.model.case]:
         print("Without stored outputs to check:", ", ".join(unchecked))
@@ -104,4 +108,4 @@ def report(models: list[Model], chart: Path | None = None) -> None:
     print_times(results)
     print_memory(results)
     if chart:
-        draw_speedups({figures.model.name: figures.ratio("peer") for figures in results}, chart)
+        draw_speedups({figures.model.name: figures.speedup() for figures in results}, chart)
