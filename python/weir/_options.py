@@ -36,6 +36,7 @@ class Options(TypedDict, total=False):
     ram: int | str | None
     io: Literal["separate", "shared", "stream"]
     no_cascade: bool
+    fast_math: bool
     weights: Literal["source", "extern"]
     compress_weights: bool
     threads: int

@@ -10,6 +10,7 @@ from control.random_models import SequenceModel
 from gpu.workloads import WORKLOADS, Workload
 from support.compare import assert_same
 from support.onnx_models import OnnxModel, reference
+from support.true_values import TrueModel, assert_true
 from support.weir import run, succeed
 
 
@@ -17,6 +18,18 @@ def test_the_workloads_at_ragged_sizes(tmp_path, device):
     model = Workload(WORKLOADS[0], 37, 203, np.float32)
     results = [model.result, *(getattr(model, name)(37, 203) for name in WORKLOADS[1:])]
     model.check(tmp_path, device, outputs=results)
+
+
+def test_long_sums_and_odd_values(tmp_path, device):
+    model = TrueModel()
+    line = model.given(np.full((1, 1, 2, 100_003), 0.1))
+    image = model.weights(1, 3, 5, 6)
+    image[0, 1, 2, 3], image[0, 0, 1, 1] = np.inf, np.nan
+    x = model.given(image)
+    truths = [model.mean(model.given(np.full((1, 2, 540, 960), 0.7)), (2, 3)), model.total(line, (3,))]
+    truths += [model.dense(line, np.full((100_003, 9), 0.3, np.float32))]
+    truths += [model.max_pool(x, [3, 3]), model.spread(x, model.weights(3, 4, 3, 3), (2, 2))]
+    assert_true(run(model.save(tmp_path, [truth.name for truth in truths]), model.inputs, device), truths)
 
 
 def test_sixteen_bit_floats(tmp_path, device):

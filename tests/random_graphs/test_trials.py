@@ -3,6 +3,7 @@
 import onnx
 import pytest
 
+from random_graphs.edge_values import edge_trial
 from random_graphs.shrink import node_count, shrunk
 from random_graphs.trial import random_trial
 from support.tflite_models import read_model
@@ -11,6 +12,11 @@ from support.tflite_models import read_model
 @pytest.mark.parametrize("seed", range(20))
 def test_trial(tmp_path, seed):
     random_trial(seed, tmp_path).check()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_edge_values(tmp_path, seed):
+    edge_trial(seed, tmp_path).check()
 
 
 @pytest.mark.parametrize("seed", [0, 1, 4])

@@ -41,8 +41,7 @@ class Trial:
         """Raises AssertionError if Weir refuses, crashes, trips a sanitizer or gives another answer."""
         flags = self.options()
         inputs, expected = self.stateless()
-        cflags = SANITIZERS if self.optimized else quick_flags(self.target)
-        results = run(self.path, inputs, *flags, *state_flags(self.carried), sanitize=True, cflags=cflags)
+        results = self.results(inputs, flags)
         assert_same(
             results, expected, [f"output {k} with {' '.join(flags)}" for k in range(len(expected))], scaled=True
         )
@@ -51,6 +50,10 @@ class Trial:
             second = [-x / 2 if x.dtype.kind == "f" else x for x in inputs]
             frames = [dict(zip(names, map(np.asarray, frame), strict=True)) for frame in (inputs, second)]
             check_stream(self.path, self.carried, frames, *flags)
+
+    def results(self, inputs: list[np.ndarray], flags: list[str]) -> list[np.ndarray]:
+        cflags = SANITIZERS if self.optimized else quick_flags(self.target)
+        return run(self.path, inputs, *flags, *state_flags(self.carried), sanitize=True, cflags=cflags)
 
     def options(self) -> list[str]:
         """With a budget from the front for one thread, which a compile must then reach exactly."""
@@ -88,7 +91,11 @@ def random_model(seed: int, folder: Path) -> tuple[Path, list[np.ndarray], dict[
 
 
 def random_trial(seed: int, folder: Path) -> Trial:
-    random = Random(f"options {seed}")
+    return random_options(f"options {seed}", *random_model(seed, folder))
+
+
+def random_options(seed: str, path: Path, inputs: list[np.ndarray], carried: dict[str, str]) -> Trial:
+    random = Random(seed)
     older = ["x86-avx2"] if Path("/proc/cpuinfo").exists() and "avx2" in Path("/proc/cpuinfo").read_text() else []
     target = random.choice([*NATIVE, *older] if random.random() < 0.75 else list(EMULATED))
     if target in EMULATED and not shutil.which(EMULATED[target]):
@@ -97,7 +104,6 @@ def random_trial(seed: int, folder: Path) -> Trial:
     flags += [flag for flag in ("--no-cascade", "--hook", "--compress-weights") if random.random() < 0.1]
     flags += ["--weights=extern"] if random.random() < 0.1 else []
     budget = random.choice([None, 0, random.random(), random.random()])
-    path, inputs, carried = random_model(seed, folder)
     if target in NATIVE and not carried and flags[1:] == [] and random.random() < 0.4:
         flags.append(f"--threads={random.randint(2, 4)}")
     return Trial(path, inputs, carried, target, flags, budget, optimized=random.random() < 0.1)

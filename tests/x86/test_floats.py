@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from support.onnx_models import OnnxModel
-from support.weir import compile_model, succeed
+from support.true_values import TrueModel, assert_true
+from support.weir import compile_model, run, succeed
 
 
 def source_of(model: OnnxModel, folder: Path, outputs: list[str], *flags: str) -> str:
@@ -16,26 +17,47 @@ def source_of(model: OnnxModel, folder: Path, outputs: list[str], *flags: str) -
     return (folder / "model.c").read_text()
 
 
-def test_winograd_with_every_kind_of_edge(tmp_path: Path, target: str) -> None:
+SHORTCUT = "by a shortcut"  # in the comment of each convolution that Winograd computes
+
+
+@pytest.mark.parametrize(("flag", "mark", "count"), [("--io=separate", SHORTCUT, 4), ("--fast-math", "of 6 terms", 9)])
+def test_winograd_with_every_kind_of_edge(tmp_path: Path, target: str, flag: str, mark: str, count: int) -> None:
     model = OnnxModel()
-    x = model.conv(model.input(1, 2, 4, 19), 2, 16, (1, 1))
+    x = model.conv(model.input(1, 2, 5, 19), 2, 16, (1, 1))
+    wide = model.conv(x, 16, 72, (1, 1))
     outputs = [
         model.op("Relu", model.op("Add", model.conv(x, 16, 16, pads=[1, 1, 1, 1]), x)),
-        model.conv(x, 16, 17, pads=[0, 3, 1, 0], strides=[2, 1]),
+        model.conv(x, 16, 17, pads=[3, 0, 0, 3]),
+        model.conv(wide, 72, 17, pads=[0, 3, 1, 0], strides=[2, 1]),
+        model.conv(wide, 72, 16, (1, 3)),
         model.conv(x, 16, 16, (2, 5), pads=[0, 0, 0, 1], dilations=[2, 1]),
-        model.conv(x, 16, 16, (1, 4)),
     ]
-    assert source_of(model, tmp_path, outputs, target).count("outputs of 6 terms each") >= 2 * len(outputs) - 1
-    model.check(tmp_path, target, outputs=outputs, sanitize=True)
+    assert source_of(model, tmp_path, outputs, target, flag).count(mark) >= count
+    model.check(tmp_path, target, flag, outputs=outputs, sanitize=True)
+
+
+def test_winograd_keeps_odd_values_in_their_windows(tmp_path: Path, target: str) -> None:
+    model = TrueModel()
+    image = model.weights(1, 16, 11, 30)
+    image[0, 3, 1, 2], image[0, 0, 4, 9], image[0, 5, 9, 14] = np.nan, np.inf, -np.inf
+    image[0, :, 6, 21:23], image[0, 2, 2:4, 26:28] = -1e9, -3e38
+    weights = model.weights(16, 16, 3, 3, spread=0.05)
+    counts = model.given(model.random.integers(0, 2, image.shape))
+    x = model.given(image)
+    truths = [model.convolve(x, weights, [1] * 4), model.convolve(counts, np.ones_like(weights), [1] * 4)]
+    causal = weights * np.array([[1, 1, 1], [1, 0, 0], [0, 0, 0]], np.float32)
+    truths += [model.convolve(model.given(np.where(np.abs(image) < 1e10, image, 0)), causal)]
+    assert SHORTCUT in source_of(model, tmp_path, [truth.name for truth in truths], target)
+    assert_true(run(tmp_path / "model.onnx", model.inputs, target), truths)
 
 
 def test_winograd_gives_way_to_a_budget(tmp_path: Path, target: str) -> None:
     model = OnnxModel()
     x = model.conv(model.input(1, 1, 12, 32), 1, 32, (1, 1))
     outputs = [model.conv(model.conv(x, 32, 32, pads=[1, 1, 1, 1]), 32, 1, (1, 1))]
-    assert "of 6 terms" in source_of(model, tmp_path, outputs, target)
+    assert SHORTCUT in source_of(model, tmp_path, outputs, target)
     for flag in ("--ram=min", "--no-cascade"):
-        assert "of 6 terms" not in source_of(model, tmp_path, outputs, target, flag)
+        assert SHORTCUT not in source_of(model, tmp_path, outputs, target, flag)
     for plan in json.loads(succeed("plan", tmp_path / "model.onnx", target, "--json"))["front"]:
         manifest = compile_model(tmp_path / "model.onnx", tmp_path, target, f"--ram={plan['ram_bytes']}")
         assert (manifest["ram_bytes"], manifest["macs"]) == (plan["ram_bytes"], 12 * 32 * 32 * (2 + 9 * 32))

@@ -80,6 +80,8 @@ void add_memory_options(CLI::App& command, Options& options) {
             [&](const std::string& mode) { options.io = parse_io(mode); });
   command.add_flag_callback(
       "--no-cascade", [&] { options.cascade = false; }, "Run one operator at a time, to see what cascading buys");
+  command.add_flag("--fast-math", options.fast_math,
+                   "Allow faster convolutions, in which a NaN or a huge value spoils its neighbours");
 }
 
 void add_firmware_options(CLI::App& command, Options& options) {

@@ -5,6 +5,7 @@
 
 #include "weir/cascade/compression.h"
 #include "weir/cascade/routine_plan.h"
+#include "weir/graph/sums.h"
 #include "weir/tile/cycles.h"
 
 namespace weir {
@@ -28,6 +29,11 @@ int64_t rows_passed(const Stage& stage, int64_t steps) {
   int64_t rows = 1;
   for (const Source& source : stage.sources) rows += window_in_call(stage, source, steps).rows;
   return rows;
+}
+
+// A part with a shortcut seldom touches its own.
+Bytes weights_read(const Graph& graph, const Part& part) {
+  return shortcut_in(part.value) ? 0 : stored_bytes(graph, part);
 }
 
 }  // namespace
@@ -65,7 +71,7 @@ Surroundings::Surroundings(const Graph& graph, Io io)
 
 CostModel::CostModel(const Graph& graph, const Surroundings& surroundings, const Target& target)
     : graph_(graph), surroundings_(surroundings), target_(target) {
-  for (const Part& part : graph.parts) all_weights_ += stored_bytes(graph, part);
+  for (const Part& part : graph.parts) all_weights_ += weights_read(graph, part);
 }
 
 const CostModel::KernelCost& CostModel::kernel(const Slot& slot, int64_t rows) {
@@ -77,7 +83,7 @@ const CostModel::KernelCost& CostModel::kernel(const Slot& slot, int64_t rows) {
     entry->second = {cycles, slot.routine->scratch, 0, {.scratch = cycles}};
   } else if (fresh) {
     const KernelPlan plan = plan_kernel(graph_, stage, rows, slot.copies_weights, target_);
-    entry->second = {plan.cycles(), plan.scratch(), stored_bytes(graph_, stage.part), traffic_of(graph_, stage, plan)};
+    entry->second = {plan.cycles(), plan.scratch(), weights_read(graph_, stage.part), traffic_of(graph_, stage, plan)};
   }
   return entry->second;
 }
@@ -135,7 +141,8 @@ Price CostModel::price(const Cascade& cascade, size_t begin) {
     });
     const Bytes own = kernel(cascade.slots[i], rows_in_call(stage, cascade.height)).weights;
     weights += own;
-    weights_reread += static_cast<double>(own) * static_cast<double>(ceil_div(rows, cascade.height) - 1);
+    const int64_t passes = ceil_div(rows, std::max(cascade.height, stage.period));
+    weights_reread += static_cast<double>(own) * static_cast<double>(passes - 1);
     sums += sums_bytes(graph_, stage);
     price.recomputed_macs += macs_of(graph_, stage.part) / stage.steps * std::max<int64_t>(0, rows - stage.steps);
     if (cascade.slots[i].routine) price.recomputed_macs += cascade.slots[i].routine->recomputed_macs;

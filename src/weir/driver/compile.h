@@ -22,6 +22,7 @@ struct Options {
   std::optional<Bytes> ram;  // --ram SIZE
   bool least_ram = false;    // --ram min
   bool cascade = true;
+  bool fast_math = false;
   int64_t threads = 1;
   bool pool = false;
   bool hook = false;

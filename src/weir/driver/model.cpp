@@ -9,8 +9,9 @@
 #include "weir/ir/text.h"
 #include "weir/ir/verify.h"
 #include "weir/rewrite/batch_loop.h"
-#include "weir/rewrite/hasten.h"
+#include "weir/rewrite/pack_operands.h"
 #include "weir/rewrite/rewrite.h"
+#include "weir/rewrite/winograd.h"
 #include "weir/support/error.h"
 #include "weir/support/files.h"
 #include "weir/target/idioms.h"
@@ -25,9 +26,9 @@ Front plans_for_one_thread(const Graph& graph, const Options& options) {
   };
   const Cuts cuts = options.cascade ? Cuts::all : Cuts::rows;
   if (target.lanes > 1 && !target.single_issue) {
-    // Winograd's three parts are one operator only as a cascade.
-    Graph hastened =
-        pack_operands(options.cascade ? use_winograd(graph) : graph, target.lanes * target.vector_registers / 8);
+    // Winograd's parts are one operator only as a cascade.
+    Graph hastened = pack_operands(options.cascade ? use_winograd(graph, options.fast_math) : graph,
+                                   target.lanes * target.vector_registers / 8);
     if (to_text(hastened) != to_text(graph)) return {graph, std::move(hastened), search, target, options.io, cuts};
   }
   return {graph, search(graph), target, options.io, cuts};

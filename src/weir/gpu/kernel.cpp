@@ -5,6 +5,7 @@
 
 #include "weir/gpu/kernel_buffers.h"
 #include "weir/graph/propagator.h"
+#include "weir/graph/sums.h"
 #include "weir/ir/simplify.h"
 
 namespace weir::gpu {
@@ -12,7 +13,7 @@ namespace {
 
 Expr accumulated(Op combine, const Expr& sum, const Expr& term) {
   const bool fused = combine == Op::add && term.op() == Op::mul && is_float(term.type().scalar);
-  return fused ? apply(Op::fma, {term.arg(0), term.arg(1), sum}) : apply(combine, sum, term);
+  return fused ? apply(Op::fma, {term.arg(0), term.arg(1), sum}) : combined(combine, sum, term);
 }
 
 Store store_to(const Expr& element, const Expr& value) { return {element.name(), element.args(), value}; }
@@ -159,6 +160,8 @@ class PieceNests {
 
   Expr written_out() {
     std::optional<Expr> sum;
+    const Type type = reduction().term.type();
+    if (reduction().combine != Op::add && is_float(type.scalar)) sum = identity_of(reduction().combine, type);
     for (int64_t step = 0; step < piece_.recipe->window; ++step) {
       Index at = unflatten(step, shape_of(reduction().axes));
       for (Expr& e : at) e = simplify(e);

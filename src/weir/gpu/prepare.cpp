@@ -4,6 +4,7 @@
 
 #include "weir/cascade/order.h"
 #include "weir/gpu/halves.h"
+#include "weir/gpu/long_sums.h"
 #include "weir/gpu/product.h"
 #include "weir/gpu/running_sums.h"
 #include "weir/graph/routine.h"
@@ -60,7 +61,10 @@ std::vector<Graph> prepared(const Graph& graph, const Gpu& gpu) {
   for (const auto rewriter : {rewrite_in_model_order, rewrite})
     graphs.push_back(without_unit_axes(order_parts(rewriter(narrow))));
   if (to_text(graphs.front()) == to_text(graphs.back())) graphs.pop_back();
-  for (Graph& it : graphs) it = with_narrow_weights(with_late_normalizers(with_single_roundings(std::move(it))), gpu);
+  for (Graph& it : graphs) {
+    it = with_late_normalizers(with_single_roundings(std::move(it)));
+    it = with_long_sums_split(with_narrow_weights(std::move(it), gpu));
+  }
   if (graphs.size() > 1 && has_planar_products(graphs.front(), gpu)) graphs.erase(graphs.begin());
   return graphs;
 }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "weir/graph/routine.h"
+#include "weir/graph/sums.h"
 #include "weir/ir/simplify.h"
 #include "weir/ir/text.h"
 #include "weir/support/error.h"
@@ -161,7 +162,7 @@ int64_t macs_of(const Graph& graph, const Part& part) {
     const Scan* scan = std::get_if<Scan>(&part.routine->kind);
     return checked_multiply(most, scan != nullptr ? scan->steps : 1);
   }
-  if (!part.reduction || !is_contraction(part)) return 0;
+  if (!part.reduction || !is_contraction(part) || shortcut_in(part.value)) return 0;
   return checked_multiply(element_count(graph.tensors[part.output].shape),
                           element_count(shape_of(part.reduction->axes)));
 }

@@ -9,11 +9,7 @@
 namespace weir {
 namespace {
 
-bool differs_by_step(const Nest& nest) { return uses(weight_of(nest).value_or(0), kStep); }
-
-int64_t pieces_of(const Nest& nest, const Fetch& fetch) {
-  return (differs_by_step(nest) ? nest.steps : 1) * fetch.stripes;
-}
+int64_t pieces_of(const Nest& nest, const Fetch& fetch) { return weight_sets(nest) * fetch.stripes; }
 
 // Codes fill each byte from its lowest bit up.
 Expr code_in_group(int64_t position, int bits) {
@@ -95,7 +91,7 @@ Fetcher::Fetcher(const Nest& nest, const Fetch& fetch, const Expr& y, Place scra
     : fetch_(fetch),
       weight_(weight_of(nest).value_or(0)),
       pieces_(pieces_of(nest, fetch)),
-      piece_((differs_by_step(nest) ? y * fetch.stripes : Expr(0)) + variable(kWeightStripe)),
+      piece_(weight_set_at(nest, y) * fetch.stripes + variable(kWeightStripe)),
       scratch_(std::move(scratch)),
       alignment_(alignment),
       library_(library) {}

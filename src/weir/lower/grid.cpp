@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "weir/graph/sums.h"
 #include "weir/ir/simplify.h"
-#include "weir/ir/widen.h"
 #include "weir/lower/kernel.h"
 
 namespace weir {
@@ -16,6 +16,10 @@ constexpr int64_t kUnrolledForGuards = 16;
 // Nor is it unrolled if that would fill more lanes than this one by one. C compilers keep such elements for their next
 // use, on the stack.
 constexpr int64_t kMostSingleLanes = 512;
+
+// The names of a grid's registers start so. In a long sum, the accumulators are the low parts.
+const std::string kAccumulator = "sum";
+const std::string kHighPart = "high";
 
 // The first lanes of a vector, or more lanes with zeros.
 Expr resized(const Expr& e, int lanes) {
@@ -62,7 +66,6 @@ class Grid {
         at_(at),
         window_(window_of(reduction, tile)),
         ranges_(ranges_of(window_.axes, at.ranges)),
-        readable_(flat_buffers(nest)),
         start_(identity_of(reduction.combine, reduction.term.type())),
         value_(nest.value) {
     start_from_bias();
@@ -76,18 +79,9 @@ class Grid {
     for (const Cell& cell : cells_) block.emplace_back(set(cell, first_value(cell)));
     std::vector<Axis> axes = window_.axes;
     if (ragged_lanes() > 0) --axes.back().extent;
-    append(block, over_window(axes, {}));
+    append(block, with_carries(axes));
     append(block, finish());
-    for (size_t column = columns_.columns.size(); column-- > 0;) {
-      const Buffer accumulators{.name = accumulator_name(column),
-                                .type = {reduction_.term.type().scalar, columns_.columns[column].lanes},
-                                .shape = {at_.pixels.segment.width},
-                                .memory = Memory::registers};
-      Allocate allocate{accumulators, std::move(block)};
-      block = Block();
-      block.emplace_back(std::move(allocate));
-    }
-    return block;
+    return in_registers(kAccumulator, std::move(block));
   }
 
  private:
@@ -106,28 +100,38 @@ class Grid {
     std::optional<Expr> weight;
   };
 
-  static std::string accumulator_name(size_t column) { return "sum" + std::to_string(column); }
   const Columns::Column& column_of(const Cell& cell) const { return columns_.columns[cell.column]; }
   const Cell& cell(int pixel, size_t column) const { return cells_[column * at_.pixels.segment.width + pixel]; }
   bool along_lanes() const { return tile_.schedule == Schedule::along_lanes; }
   int ragged_lanes() const { return along_lanes() ? static_cast<int>(reduction_.axes.back().extent % tile_.lanes) : 0; }
 
-  Expr get(const Cell& cell) const {
-    return load({reduction_.term.type().scalar, column_of(cell).lanes}, accumulator_name(cell.column), {cell.pixel});
-  }
-  static Store set(const Cell& cell, const Expr& value) { return {accumulator_name(cell.column), {cell.pixel}, value}; }
-
-  // A formula of the nest, for neighbouring channels from a cell's first. Guards are decided before it is widened.
-  Expr in_cell(const Expr& e, const Cell& cell, Widening how) const {
-    how.variable = "lane";
-    Bindings place = cell.place;
-    place[nest_.lane.name] = place[nest_.lane.name] + variable(how.variable);
-    how.readable = readable_;
-    how.ranges = ranges_of({{how.variable, how.lanes}}, at_.ranges);
-    return substitute(widen(simplify(substitute(e, place), how.ranges), how), {{how.variable, 0}});
+  Expr get(const Cell& cell, const std::string& stem = kAccumulator) const {
+    return load({reduction_.term.type().scalar, column_of(cell).lanes}, stem + std::to_string(cell.column),
+                {cell.pixel});
   }
 
-  // Likewise, for neighbouring steps of the window's last axis.
+  static Store set(const Cell& cell, const Expr& value, const std::string& stem = kAccumulator) {
+    return {stem + std::to_string(cell.column), {cell.pixel}, value};
+  }
+
+  // Gives each cell a register around the block.
+  Block in_registers(const std::string& stem, Block block) const {
+    for (size_t column = columns_.columns.size(); column-- > 0;) {
+      const Expr first = get(cell(0, column), stem);
+      const Buffer registers{
+          .name = first.name(), .type = first.type(), .shape = {at_.pixels.segment.width}, .memory = Memory::registers};
+      Allocate allocate{registers, std::move(block)};
+      block = Block();
+      block.emplace_back(std::move(allocate));
+    }
+    return block;
+  }
+
+  Expr in_cell(const Expr& e, const Cell& cell, const Widening& how) const {
+    return in_channels(nest_, e, cell.place, at_.ranges, how);
+  }
+
+  // A formula of the nest, for neighbouring steps of the window's last axis.
   Expr along_window(const Expr& e, const Cell& cell) const {
     const std::string& axis = reduction_.axes.back().name;
     const Expr decided = simplify(substitute(e, cell.place), at_.ranges);
@@ -137,7 +141,7 @@ class Grid {
   Cell cell_at(int pixel, size_t column) const {
     Cell cell{pixel, column};
     const Columns::Column& shape = column_of(cell);
-    cell.place = {{nest_.pixel.name, at_.pixels.first + pixel}, {nest_.lane.name, at_.channels.first + shape.channel}};
+    cell.place = place_in_tile(nest_, at_, pixel, shape.channel);
     const Factors factors = factors_of(nest_, reduction_.term);
     const Expr& data = factors.data;
     if (factors.partner) {
@@ -205,6 +209,46 @@ class Grid {
     return steps;
   }
 
+  // The loops over the whole window.
+  Block with_carries(const std::vector<Axis>& axes) {
+    const int64_t longest = reduction_.term.op() == Op::mul ? kLongestPlainDot : kLongestPlainSum;
+    int64_t steps = 1;
+    for (auto axis = axes.rbegin(); axis != axes.rend() && !carries_; ++axis) {
+      steps *= axis->extent;
+      if (needs_carries(reduction_.combine, reduction_.term.type().scalar, steps, longest))
+        carries_ = {axis->name, ceil_div(steps, longest)};
+    }
+    if (!carries_) return over_window(axes, {});
+    Block block;
+    for (const Cell& cell : cells_) block.emplace_back(set(cell, real(get(cell).type(), 0), kHighPart));
+    append(block, over_window(axes, {}));
+    for (const Cell& cell : cells_) block.emplace_back(set(cell, get(cell, kHighPart) + get(cell)));
+    return in_registers(kHighPart, std::move(block));
+  }
+
+  // After some steps of an axis.
+  Block carry(const Axis& axis) {
+    Block block;
+    if (!carries_ || carries_->name != axis.name) return block;
+    for (const Cell& cell : cells_) {
+      const Expr high = get(cell, kHighPart);
+      const Expr carried = Lets(block, names_)("carried", high + get(cell));
+      block.emplace_back(set(cell, left_after_carry(high, get(cell), carried)));
+      block.emplace_back(set(cell, carried, kHighPart));
+    }
+    return block;
+  }
+
+  Block loop(const Axis& axis, Block body) {
+    if (!carries_ || carries_->name != axis.name) return loops_over({axis}, std::move(body));
+    const int64_t run = ceil_div(axis.extent, carries_->extent);
+    const Axis runs{"run", ceil_div(axis.extent, run)};
+    const Expr first = variable(runs.name) * run;
+    Block block{For{axis.name, first, simplify(min(first + run, axis.extent), ranges_of({runs})), std::move(body)}};
+    append(block, carry(axis));
+    return loops_over({runs}, std::move(block));
+  }
+
   Block over_window(std::vector<Axis> axes, Bindings known) {
     if (axes.size() <= unrolled_axes(window_, tile_)) return gather(axes, known);
     const Axis axis = axes.front();
@@ -216,13 +260,14 @@ class Grid {
       for (int64_t step = 0; step < axis.extent; ++step) {
         known[axis.name] = step;
         append(block, over_window(axes, known));
+        append(block, carry(axis));
       }
       return block;
     }
-    if (!axes.empty()) return loops_over({axis}, over_window(axes, known));
+    if (!axes.empty()) return loop(axis, over_window(axes, known));
     const Axis inner{"step", tile_.unroll};
     known[axis.name] = variable(axis.name) * inner.extent + variable(inner.name);
-    return loops_over({{axis.name, axis.extent / inner.extent}}, gather({inner}, known));
+    return loop({axis.name, axis.extent / inner.extent}, gather({inner}, known));
   }
 
   // The products at every point of `axes`, ordered so that each piece of data is used up before the next is loaded.
@@ -271,14 +316,15 @@ class Grid {
         const Expr second = named("b", data.arg(1));
         block.emplace_back(set(*cell, multiply_add(get(*cell), named("a", data.arg(0)), second)));
       } else {
-        block.emplace_back(set(*cell, apply(reduction_.combine, get(*cell), named("a", data))));
+        block.emplace_back(set(*cell, combined(reduction_.combine, get(*cell), named("a", data))));
       }
     }
     return block;
   }
 
   Expr multiply_add(const Expr& sum, const Expr& a, const Expr& b) const {
-    if (!columns_.dot) return apply(reduction_.combine, sum, a * b);
+    if (!columns_.dot && reduction_.combine == Op::add && sum.type() == Scalar::f32) return apply(Op::dot, {sum, a, b});
+    if (!columns_.dot) return combined(reduction_.combine, sum, a * b);
     if (columns_.dot->op == Op::fma) return apply(Op::fma, {a, b, sum});
     // Data that is not staged has one operand in the low part of each lane. The rest of the lane meets zeros.
     return apply(Op::dot, {sum, a.type().lanes == b.type().lanes ? a : convert(Op::bitcast, b.type(), a), b});
@@ -292,7 +338,7 @@ class Grid {
     Bindings place = cell.place;
     for (int64_t step = axis.extent - ragged_lanes(); step < axis.extent; ++step) {
       place[axis.name] = step;
-      sum = apply(reduction_.combine, sum, substitute(reduction_.term, place));
+      sum = combined(reduction_.combine, sum, substitute(reduction_.term, place));
     }
     return sum;
   }
@@ -306,14 +352,24 @@ class Grid {
 
   void finish(const Cell& first, Expr sum, Block& block) {
     const Expr position = substitute(nest_.position, first.place);
-    if (nest_.accumulates) {
-      const Expr so_far = apply(reduction_.combine, load(sum.type(), kSums, {position}), sum);
-      sum = Lets(block, names_)("total", select(less(variable(kStep), 1), sum, so_far));
+    Lets named(block, names_);
+    const auto kept = [&](const Expr& at) { return load(sum.type(), kSums, {at}); };
+    const Expr is_first = less(variable(kStep), 1);
+    Block keep;
+    if (carries_between_calls(nest_)) {
+      const Expr low_position = position + nest_.output.shape[0];
+      const Expr high = named("upper", select(is_first, 0, kept(position)));
+      const Expr low = named("lower", select(is_first, sum, kept(low_position) + sum));
+      sum = named("total", high + low);
+      keep = {Store{kSums, {position}, sum}, Store{kSums, {low_position}, left_after_carry(high, low, sum)}};
+    } else if (nest_.accumulates) {
+      sum = named("total", select(is_first, sum, apply(reduction_.combine, kept(position), sum)));
+      keep = {Store{kSums, {position}, sum}};
     }
     const Widening how{.lanes = sum.type().lanes, .known = {{total(reduction_.term.type()), sum}}};
     const Store output{nest_.output.name, {position}, in_cell(value_, first, how)};
     if (nest_.accumulates) {
-      block.emplace_back(If{less(variable(kStep), nest_.steps - 1), {Store{kSums, {position}, sum}}, {output}});
+      block.emplace_back(If{less(variable(kStep), nest_.steps - 1), std::move(keep), {output}});
     } else {
       block.emplace_back(output);
     }
@@ -339,7 +395,7 @@ class Grid {
   const GridPosition& at_;
   Window window_;
   Ranges ranges_;
-  std::map<std::string, int64_t> readable_;
+  std::optional<Axis> carries_;  // The axis whose loop is cut into blocks, each with a carry, and their number.
   Expr start_;
   Expr value_;
   std::vector<Cell> cells_;
@@ -373,6 +429,18 @@ Columns columns_of(const Nest& nest, const Reduction& reduction, const Tile& til
         in_low_parts || (result.dot && tile.stacked) ? result.dot->weight() : narrowest_type(*weight));
   }
   return result;
+}
+
+Bindings place_in_tile(const Nest& nest, const GridPosition& at, int pixel, int64_t channel) {
+  return {{nest.pixel.name, at.pixels.first + pixel}, {nest.lane.name, at.channels.first + channel}};
+}
+
+Expr in_channels(const Nest& nest, const Expr& e, Bindings place, const Ranges& ranges, Widening how) {
+  how.variable = "lane";
+  place[nest.lane.name] = place[nest.lane.name] + variable(how.variable);
+  how.readable = flat_buffers(nest);
+  how.ranges = ranges_of({{how.variable, how.lanes}}, ranges);
+  return substitute(widen(simplify(substitute(e, place), how.ranges), how), {{how.variable, 0}});
 }
 
 Block lower_grid(const Nest& nest, const Reduction& reduction, const Tile& tile, const Columns& columns,

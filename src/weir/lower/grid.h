@@ -2,6 +2,7 @@
 // epilogue to the output.
 #pragma once
 
+#include "weir/ir/widen.h"
 #include "weir/lower/packing.h"
 #include "weir/lower/staging_copy.h"
 
@@ -26,6 +27,12 @@ struct GridPosition {
   Tiles channels;
   Ranges ranges;
 };
+
+// Binds the nest's pixel and lane axes to an output that is so far into the tile.
+Bindings place_in_tile(const Nest& nest, const GridPosition& at, int pixel, int64_t channel);
+
+// A formula of the nest, for `how.lanes` neighbouring channels from a place. Guards are decided before it is widened.
+Expr in_channels(const Nest& nest, const Expr& e, Bindings place, const Ranges& ranges, Widening how);
 
 Block lower_grid(const Nest& nest, const Reduction& reduction, const Tile& tile, const Columns& columns,
                  const GridPosition& position);

@@ -5,10 +5,11 @@
 
 #include <set>
 
+#include "weir/graph/sums.h"
 #include "weir/interpreter/tabulate.h"
 #include "weir/ir/linear.h"
 #include "weir/ir/simplify.h"
-#include "weir/lower/grid.h"
+#include "weir/lower/shortcut.h"
 
 namespace weir {
 namespace {
@@ -46,8 +47,11 @@ Block lower_reduction(const Nest& nest, const Reduction& reduction, const Tile& 
   const auto over_channels = [&](const auto& body) {
     return loops_over(channel_segments, kChannelTiles, ranges, body);
   };
+  const std::optional<Expr> shortcut = nest.accumulates ? std::nullopt : shortcut_in(nest.value);
   const auto grid = [&](const Tiles& pixels, const Tiles& channels) {
-    return lower_grid(nest, reduction, tile, columns.at(channels.segment.begin), {pixels, channels, ranges});
+    const GridPosition at{pixels, channels, ranges};
+    Block whole = lower_grid(nest, reduction, tile, columns.at(channels.segment.begin), at);
+    return shortcut ? lower_shortcut(nest, *shortcut, tile.finish_lanes, at, std::move(whole)) : whole;
   };
   if (tile.channels_outside) {
     return over_channels([&](const Tiles& c) { return over_pixels([&](const Tiles& p) { return grid(p, c); }); });
@@ -95,6 +99,7 @@ std::string summary_of(const Nest& nest, const Tile& tile) {
   const std::string_view schedule = tile.schedule == Schedule::outer_product ? "as an outer product"
                                     : tile.schedule == Schedule::depthwise   ? "depthwise"
                                                                              : "along lanes";
+  if (shortcut_in(nest.value)) text += " by a shortcut, or where that is not finite";
   return fmt::format("{} of {} terms each, {}, in tiles of {}x{}", text, fmt::join(shape_of(nest.reduction->axes), "x"),
                      schedule, tile.pixels,
                      std::min<int64_t>(tile.vectors * tile.channels_per_vector(), nest.lane.extent));
@@ -119,7 +124,8 @@ Kernel lower_kernel(const Nest& planned, const Tile& tile) {
   function.parameters.assign(nest.sources.begin(), nest.sources.end());
   function.parameters.emplace_back(nest.output);
   if (nest.accumulates && nest.reduction) {
-    function.parameters.emplace_back(Buffer{kSums, nest.reduction->term.type(), nest.output.shape});
+    const Expr count = simplify(nest.output.shape[0] * (carries_between_calls(nest) ? 2 : 1));
+    function.parameters.emplace_back(Buffer{kSums, nest.reduction->term.type(), {count}});
   }
   if (tile.scratch > 0 && tile.dot) {
     function.parameters.emplace_back(Buffer{kStaged, tile.dot->operand, {tile.scratch / size_of(tile.dot->operand)}});

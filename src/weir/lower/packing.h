@@ -29,6 +29,7 @@ class PackedWeights {
  private:
   Scalar type_;
   int interleave_;
+  Expr set_;  // which step's weights a call takes
   std::vector<Axis> axes_;
   Constant constant_;
 };

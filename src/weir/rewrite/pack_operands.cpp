@@ -1,10 +1,11 @@
+#include "weir/rewrite/pack_operands.h"
+
 #include <algorithm>
 #include <utility>
 
 #include "weir/graph/routine.h"
 #include "weir/ir/linear.h"
 #include "weir/rewrite/formula.h"
-#include "weir/rewrite/hasten.h"
 
 namespace weir {
 namespace {

@@ -1,3 +1,5 @@
+#include "weir/rewrite/winograd.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -6,197 +8,302 @@
 #include "weir/graph/evaluate.h"
 #include "weir/graph/propagator.h"
 #include "weir/graph/routine.h"
+#include "weir/graph/sums.h"
 #include "weir/ir/linear.h"
 #include "weir/ir/simplify.h"
 #include "weir/rewrite/formula.h"
-#include "weir/rewrite/hasten.h"
 
 namespace weir {
 namespace {
 
-// The polynomials are evaluated here and at infinity. Points near 1 in size keep the rounding errors small.
+// The polynomials are evaluated at the first few of these, and at infinity. Points near 1 in size keep the rounding
+// errors small.
 constexpr std::array kFinitePoints{0.0, 1.0, -1.0, 0.5, -2.0};
-constexpr int64_t kPoints = kFinitePoints.size() + 1;
+constexpr int64_t kExactPoints = 4;
+constexpr int64_t kMostPoints = kFinitePoints.size() + 1;
 
-// With fewer, the transforms cost what the products save.
+// With fewer channels, or fewer products saved for each output, the transforms cost what is gained.
 constexpr int64_t kLeastChannels = 16;
+constexpr double kLeastSaved = 64;
 
 // With fewer in a row, each weight is loaded for too few products.
-constexpr int64_t kLeastTiles = 4;
+constexpr int64_t kLeastWidth = 13;
 
-// The product of (x - p) over the finite points other than the j-th, lowest power first.
-std::vector<double> vanishing_elsewhere(int64_t j) {
-  std::vector<double> product(kPoints, 0);
-  product[0] = 1;
-  for (int64_t other = 0; other + 1 < kPoints; ++other) {
-    if (other == j) continue;
-    for (int64_t power = kPoints; power-- > 0;) {
-      product[power] = (power > 0 ? product[power - 1] : 0) - kFinitePoints[other] * product[power];
-    }
-  }
-  return product;
-}
-
-// What a polynomial of so many coefficients gains at point j from one of them.
-double power_at(int64_t j, int64_t power, int64_t count) {
-  return j + 1 < kPoints ? std::pow(kFinitePoints[j], power) : power + 1 == count ? 1 : 0;
-}
-
-double lagrange_divisor(int64_t j) {
-  const std::vector<double> product = vanishing_elsewhere(j);
-  double value = 0;
-  for (int64_t power = 0; power < kPoints; ++power) value += product[power] * power_at(j, power, kPoints);
-  return value;
-}
-
-// A convolution, as seen along the axis that it is to be tiled in.
+// One axis along which a convolution slides, in tiles that read `points` inputs.
 struct Filtering {
-  Expr weight;
-  PaddedRead read;
   size_t output_axis = 0;
   size_t data_axis = 0;
   Axis x;
   Axis tap;
+  int64_t points = kExactPoints;
+  Expr index;   // of the data
+  Expr inside;  // the guards on the position
 
-  int64_t outputs() const { return kPoints + 1 - tap.extent; }
+  int64_t outputs() const { return points + 1 - tap.extent; }
   int64_t tiles() const { return ceil_div(x.extent, outputs()); }
+  double share() const { return static_cast<double>(points) / static_cast<double>(outputs() * tap.extent); }
+
+  Expr index_at(const Expr& position) const { return substitute(index, {{x.name, position}, {tap.name, 0}}); }
+
+  // The last tile may be ragged.
+  Expr inside_at(const Expr& position) const {
+    return substitute(inside, {{x.name, position}, {tap.name, 0}}) & less(position, x.extent + tap.extent - 1);
+  }
+
+  // The entries of Winograd's three matrices: B, A and G.
+  double spreads(int64_t j, int64_t k) const { return vanishing_elsewhere(j)[k]; }
+  double gathers(int64_t i, int64_t j) const { return power_at(j, i, outputs()); }
+
+  double mixes(int64_t j, int64_t k) const {
+    double divisor = 0;
+    for (int64_t power = 0; power < points; ++power) divisor += spreads(j, power) * power_at(j, power, points);
+    return power_at(j, k, tap.extent) / divisor;
+  }
+
+  // The product of (x - p) over the finite points other than the j-th, lowest power first.
+  std::vector<double> vanishing_elsewhere(int64_t j) const {
+    std::vector<double> product(points, 0);
+    product[0] = 1;
+    for (int64_t other = 0; other + 1 < points; ++other) {
+      if (other == j) continue;
+      for (int64_t power = points; power-- > 0;) {
+        product[power] = (power > 0 ? product[power - 1] : 0) - kFinitePoints[other] * product[power];
+      }
+    }
+    return product;
+  }
+
+  // What a polynomial of so many coefficients gains at point j from one of them.
+  double power_at(int64_t j, int64_t power, int64_t count) const {
+    return j + 1 < points ? std::pow(kFinitePoints[j], power) : power + 1 == count ? 1 : 0;
+  }
+};
+
+struct Convolution {
+  Part part;
+  Reduction reduction;
+  Expr weight;
+  Expr load;
+  std::vector<Expr> guards;  // that no tiled axis has taken
+  Filtering columns;
+  std::optional<Filtering> rows;
 };
 
 bool depends_on_sum_alone(const Expr& e, const Axis& x, const Axis& tap) {
   const Bindings moved{{x.name, variable(x.name) + variable(tap.name)}, {tap.name, 0}};
-  return simplify(substitute(e, moved)) == simplify(e);
+  return simplify(substitute(e, moved)) == simplify(e) && find_all(e, Op::variable).size() == 2 && !e.reads_data();
 }
 
-std::optional<Filtering> as_filtering(const Graph& graph, const Part& part) {
+// Along the axis that has `inner` others after it. That takes its guards out of the convolution's.
+std::optional<Filtering> filtering_along(const Graph& graph, Convolution& of, size_t inner, int64_t points) {
+  const std::vector<Axis> axes = output_axes(graph, of.part);
+  if (std::min(axes.size(), of.load.args().size()) <= inner) return std::nullopt;
+  Filtering found{.output_axis = axes.size() - 1 - inner, .data_axis = of.load.args().size() - 1 - inner};
+  found.x = axes[found.output_axis];
+  found.points = points;
+  found.index = of.load.arg(found.data_axis);
+  const std::vector<Axis> taps = used_by(found.index, of.reduction.axes);
+  if (taps.size() != 1 || taps[0].extent < 3 || taps[0].extent >= points) return std::nullopt;
+  found.tap = taps[0];
+  if (found.x.extent < 2 || uses(of.weight, found.x.name)) return std::nullopt;
+  if (!as_integer(simplify(found.index - variable(found.x.name) - variable(found.tap.name)))) return std::nullopt;
+
+  const auto slides = [&](const Expr& e) { return uses(e, found.x.name) || uses(e, found.tap.name); };
+  if (std::ranges::count_if(of.load.args(), slides) > 1) return std::nullopt;
+  std::vector<Expr> own;
+  std::ranges::copy_if(of.guards, std::back_inserter(own), slides);
+  if (!std::ranges::all_of(own, [&](const Expr& it) { return depends_on_sum_alone(it, found.x, found.tap); }))
+    return std::nullopt;
+  found.inside = conjunction(own);
+  std::erase_if(of.guards, slides);
+  return found;
+}
+
+// Whether some filter has only zeros at one of its taps, as a causal or a shifting one has. The plain sum gives that
+// input no weight at all, where the transforms would let its rounding errors in.
+bool masks_a_tap(const Graph& graph, const Convolution& of, const Axis& channel) {
+  std::vector<Axis> axes = weight_axes(graph, of.part, of.weight);
+  std::erase(axes, channel);
+  const Reduction largest{Op::max, {channel}, apply(Op::abs, {of.weight})};
+  const std::vector<double> sizes = evaluate(graph, axes, total(Scalar::f32), largest).reals();
+  const int64_t taps = element_count(shape_of(used_by(of.weight, of.reduction.axes))) / channel.extent;
+  for (auto filter = sizes.begin(); filter != sizes.end(); filter += taps) {
+    const int64_t zeros = std::count(filter, filter + taps, 0.0);
+    if (zeros > 0 && zeros < taps) return true;
+  }
+  return false;
+}
+
+std::optional<Convolution> as_convolution(const Graph& graph, const Part& part, bool fast_math) {
   const std::optional<Weighted> factors = as_weighted(graph, part);
   const std::optional<PaddedRead> read = factors ? as_padded_read(factors->data) : std::nullopt;
-  const std::vector<Axis> axes = output_axes(graph, part);
-  if (!part.reduction || !factors || !read || axes.size() < 2 || read->load.args().size() < 2) return std::nullopt;
+  if (!part.reduction || !factors || !read) return std::nullopt;
   if (read->load.type() != Scalar::f32 || factors->data.op() == Op::cast) return std::nullopt;
   if (read->fill && *read->fill != real(Scalar::f32, 0)) return std::nullopt;
   const auto is_compressed = [&](const Expr& load) { return graph.tensors[tensor_of(load)].code_bits > 0; };
   if (std::ranges::any_of(loads_of(part), is_compressed)) return std::nullopt;
 
-  Filtering found{factors->weight, *read, axes.size() - 2, read->load.args().size() - 2, axes[axes.size() - 2]};
-  const std::vector<Axis> taps = used_by(read->load.arg(found.data_axis), part.reduction->axes);
-  const std::vector<Axis> channels = used_by(read->load.args().back(), part.reduction->axes);
-  if (taps.size() != 1 || taps[0].extent < 3 || taps[0].extent >= kPoints) return std::nullopt;
-  found.tap = taps[0];
-  if (channels.size() != 1 || std::min(channels[0].extent, axes.back().extent) < kLeastChannels) return std::nullopt;
-  if (uses(factors->data, axes.back().name) || uses(found.weight, found.x.name) || found.tiles() < kLeastTiles)
-    return std::nullopt;
-  if (graph.tensors[part.output].row_axis == found.output_axis ||
-      graph.tensors[tensor_of(read->load)].row_axis == found.data_axis)
-    return std::nullopt;
-
-  const Expr position = variable(found.x.name) + variable(found.tap.name);
-  if (!as_integer(simplify(read->load.arg(found.data_axis) - position))) return std::nullopt;
-  const auto slides = [&](const Expr& e) { return uses(e, found.x.name) || uses(e, found.tap.name); };
-  if (std::ranges::count_if(read->load.args(), slides) > 1) return std::nullopt;
-  for (const Expr& guard : conjuncts(read->guard)) {
-    const bool on_position =
-        depends_on_sum_alone(guard, found.x, found.tap) && find_all(guard, Op::variable).size() == 2;
-    if (slides(guard) && (!on_position || guard.reads_data())) return std::nullopt;
+  Convolution found{part, *part.reduction, factors->weight, read->load, conjuncts(read->guard)};
+  const Tensor& output = graph.tensors[part.output];
+  const Tensor& source = graph.tensors[tensor_of(read->load)];
+  const std::optional<Filtering> columns = filtering_along(graph, found, 1, fast_math ? kMostPoints : kExactPoints);
+  if (!columns || columns->x.extent < kLeastWidth) return std::nullopt;
+  if (output.row_axis == columns->output_axis || source.row_axis == columns->data_axis) return std::nullopt;
+  found.columns = *columns;
+  if (output.row_axis == columns->output_axis - 1 && source.row_axis == columns->data_axis - 1) {
+    found.rows = filtering_along(graph, found, 2, kExactPoints);
   }
+
+  const Axis lanes = output_axes(graph, part).back();
+  const std::vector<Axis> channels = used_by(read->load.args().back(), found.reduction.axes);
+  if (channels.size() != 1 || std::min(channels[0].extent, lanes.extent) < kLeastChannels) return std::nullopt;
+  if (uses(factors->data, lanes.name) || !uses(found.weight, channels[0].name)) return std::nullopt;
+  const double share = columns->share() * (found.rows ? found.rows->share() : 1);
+  if (static_cast<double>(element_count(shape_of(found.reduction.axes))) * (1 - share) < kLeastSaved)
+    return std::nullopt;
+  if (!fast_math && masks_a_tap(graph, found, channels[0])) return std::nullopt;
   return found;
 }
 
 class Winograd {
  public:
-  Winograd(Graph& graph, Part part, Filtering filtering)
-      : graph_(graph), part_(std::move(part)), at_(std::move(filtering)), tile_{"tile", at_.tiles()} {
-    for (const Expr& guard : conjuncts(at_.read.guard)) (uses(guard, at_.x.name) ? along_ : across_).push_back(guard);
-  }
+  Winograd(Graph& graph, Convolution convolution)
+      : graph_(graph),
+        of_(std::move(convolution)),
+        point_{"point", of_.columns.points},
+        tile_{"tile", of_.columns.tiles()},
+        row_{"row", of_.rows ? of_.rows->tiles() * kExactPoints : 1} {}
 
-  void append_parts() {
-    const Tensor products = append_products(append_spread());
-    const Expr x = variable(at_.x.name);
-    const Axis point{"r0", kPoints};
-    const Tensor gather = matrix(Scalar::f32, at_.outputs(), kPoints,
-                                 [&](int64_t i, int64_t j) { return power_at(j, i, at_.outputs()); });
-    const Index index =
-        tiled(index_of(output_axes(graph_, part_)), at_.output_axis, variable(point.name), x / at_.outputs());
-    part_.reduction = {.axes = {point}, .term = products(index) * gather({x % at_.outputs(), variable(point.name)})};
-    graph_.parts.push_back(transform(graph_, part_, std::identity()));
+  void append_parts(bool fast_math) {
+    const Expr quick = across_rows(append_gathered(append_products(append_spread())));
+    Part part = of_.part;
+    part.value = replace(part.value, total(Scalar::f32), fast_math ? quick : shortcut_or_total(quick));
+    if (fast_math) part.reduction.reset();
+    graph_.parts.push_back(transform(graph_, std::move(part), std::identity()));
   }
 
  private:
+  // The axes or the index of a transformed tensor, from those of the image.
   template <typename T>
-  static std::vector<T> tiled(std::vector<T> all, size_t axis, const T& point, const T& tile) {
-    all[axis] = tile;
-    all.insert(all.begin() + static_cast<ptrdiff_t>(axis), point);
+  std::vector<T> tiled(std::vector<T> all, const T& row, const T& point, const T& tile) const {
+    if (of_.rows) all.end()[-3] = row;
+    all.end()[-2] = tile;
+    all.insert(all.end() - 2, point);
     return all;
   }
 
+  std::vector<Axis> tiled(std::vector<Axis> axes) const { return tiled(std::move(axes), row_, point_, tile_); }
+
   template <typename Entry>
-  Tensor matrix(Scalar type, int64_t rows, int64_t columns, Entry entry) {
+  Tensor matrix(int64_t rows, int64_t columns, Entry entry) {
     std::vector<double> entries;
     for (int64_t i = 0; i < rows * columns; ++i) entries.push_back(entry(i / columns, i % columns));
-    return add_tensor(
-        graph_, {.type = type, .shape = {rows, columns}, .data = Array::of_reals(type, {rows, columns}, entries)});
+    const Array data = Array::of_reals(Scalar::f32, {rows, columns}, entries);
+    return add_tensor(graph_, {.shape = data.shape(), .data = data});
   }
 
-  Tensor append(const Tensor& like, const std::vector<Axis>& axes, Reduction reduction) {
-    const bool keeps_rows = like.row_axis && *like.row_axis + 2 < like.rank();
+  Tensor append(TensorId like, const std::vector<Axis>& axes, Reduction reduction) {
+    const Tensor& image = graph_.tensors[like];
+    const bool keeps_rows = image.row_axis && *image.row_axis + 2 < image.rank();
     Tensor output =
-        add_tensor(graph_, {.shape = shape_of(axes), .row_axis = keeps_rows ? like.row_axis : std::nullopt});
+        add_tensor(graph_, {.shape = shape_of(axes), .row_axis = keeps_rows ? image.row_axis : std::nullopt});
     graph_.parts.push_back(
         part_over(graph_, output, axes,
-                  {.layers = part_.layers, .reduction = std::move(reduction), .value = total(Scalar::f32)}));
+                  {.layers = of_.part.layers, .reduction = std::move(reduction), .value = total(Scalar::f32)}));
     return output;
   }
 
+  static Expr plus_or_minus(const Expr& a, const Expr& adds, const Expr& b) {
+    return apply(Op::fma, {select(adds, real(Scalar::f32, 1), -1.0), b, a});
+  }
+
   Tensor append_spread() {
-    const Tensor source = graph_.tensors[tensor_of(at_.read.load)];
+    const Filtering& columns = of_.columns;
+    const Tensor source = graph_.tensors[tensor_of(of_.load)];
     const std::vector<Axis> axes = axes_for("s", source.shape);
-    const Axis step{"r0", kPoints};
-    const Expr position = variable(tile_.name) * at_.outputs() + variable(step.name);
-    const Bindings there{{at_.x.name, position}, {at_.tap.name, 0}};
+    const Axis step{"r0", columns.points};
+    const Expr column = variable(tile_.name) * columns.outputs() + variable(step.name);
     Index index = index_of(axes);
-    index[at_.data_axis] = substitute(at_.read.load.arg(at_.data_axis), there);
-    // The last tile may be ragged.
-    const Expr inside = substitute(conjunction(along_), there) & less(position, at_.x.extent + at_.tap.extent - 1);
-    const Tensor spread =
-        matrix(Scalar::f32, kPoints, kPoints, [](int64_t j, int64_t k) { return vanishing_elsewhere(j)[k]; });
-    const Expr term = select(inside, source(index), 0.0) * spread({variable(point_.name), variable(step.name)});
-    return append(source, tiled(axes, at_.data_axis, point_, tile_), {.axes = {step}, .term = term});
+    index[columns.data_axis] = columns.index_at(column);
+    Expr data = source(index);
+    if (const std::optional<Filtering>& rows = of_.rows) {
+      const auto read = [&](const Expr& position) {
+        index[rows->data_axis] = rows->index_at(position);
+        return select(rows->inside_at(position), source(index), 0.0);
+      };
+      // Of a tile's rows d0 to d3, these are d2 - d0, d2 + d1, d2 - d1 and d3 - d1.
+      const Expr r = variable(row_.name);
+      data = plus_or_minus(read(r / 4 + (r + 1) / 4 + 2), equal(r % 4, 1), read(r / 4 + (r + 3) / 4));
+    }
+    const Tensor spreads = matrix(point_.extent, step.extent, std::bind_front(&Filtering::spreads, columns));
+    const Expr term = select(columns.inside_at(column), data, 0.0) * spreads(index_of({point_, step}));
+    return append(source.id, tiled(axes), {.axes = {step}, .term = term});
   }
 
   Tensor append_products(const Tensor& spread) {
-    const Tensor mix = matrix(Scalar::f32, kPoints, at_.tap.extent, [&](int64_t j, int64_t k) {
-      return power_at(j, k, at_.tap.extent) / lagrange_divisor(j);
-    });
-    std::vector<Axis> axes = weight_axes(graph_, part_, at_.weight);
-    std::erase(axes, at_.tap);
-    axes.insert(axes.begin(), point_);
-    const Reduction mixing{.axes = {at_.tap},
-                           .term = at_.weight * mix({variable(point_.name), variable(at_.tap.name)})};
+    std::vector<Axis> axes = weight_axes(graph_, of_.part, of_.weight);
+    Reduction reduction = of_.reduction;
+    Reduction mixing{.term = of_.weight};
+    const auto mix = [&](const Filtering& along, const Axis& point) {
+      const Tensor mixes = matrix(point.extent, along.tap.extent, std::bind_front(&Filtering::mixes, along));
+      mixing.term = mixing.term * mixes(index_of({point, along.tap}));
+      mixing.axes.push_back(along.tap);
+      std::erase(reduction.axes, along.tap);
+      std::erase(axes, along.tap);
+      axes.insert(axes.begin(), point);
+    };
+    mix(of_.columns, point_);
+    if (of_.rows) mix(*of_.rows, {"phase", kExactPoints});
     const Expr weight = stored_constant(graph_, axes, evaluate(graph_, axes, total(Scalar::f32), mixing));
 
-    const Expr data = spread(tiled(at_.read.load.args(), at_.data_axis, variable(point_.name), variable(tile_.name)));
-    Reduction reduction = part_.reduction.value_or(Reduction());
-    std::erase(reduction.axes, at_.tap);
-    reduction.term = select(conjunction(across_), data, 0.0) * weight;
-    const Tensor output = graph_.tensors[part_.output];
-    return append(output, tiled(output_axes(graph_, part_), at_.output_axis, point_, tile_), std::move(reduction));
+    const Expr row = variable(row_.name);
+    const Expr data = spread(tiled(of_.load.args(), row, variable(point_.name), variable(tile_.name)));
+    reduction.term = select(conjunction(of_.guards), data, 0.0) * substitute(weight, {{"phase", row % kExactPoints}});
+    return append(of_.part.output, tiled(output_axes(graph_, of_.part)), std::move(reduction));
+  }
+
+  // The last tile is whole here, even if the image ends inside it.
+  Tensor append_gathered(const Tensor& products) {
+    const Filtering& columns = of_.columns;
+    std::vector<Axis> axes = output_axes(graph_, of_.part);
+    if (of_.rows) axes[of_.rows->output_axis] = row_;
+    axes[columns.output_axis].extent = columns.tiles() * columns.outputs();
+    const Expr x = variable(columns.x.name);
+    const Axis point{"r0", columns.points};
+    const Tensor gathers = matrix(columns.outputs(), point.extent, std::bind_front(&Filtering::gathers, columns));
+    const Index index = tiled(index_of(axes), variable(row_.name), variable(point.name), x / columns.outputs());
+    const Expr term = products(index) * gathers({x % columns.outputs(), variable(point.name)});
+    return append(of_.part.output, axes, {.axes = {point}, .term = term});
+  }
+
+  // Of a tile's rows m0 to m3, the outputs are m0 + m1 + m2 and m1 - m2 + m3.
+  Expr across_rows(const Tensor& gathered) const {
+    const Index index = index_of(output_axes(graph_, of_.part));
+    if (!of_.rows) return gathered(index);
+    const size_t axis = of_.rows->output_axis;
+    const Expr& y = index[axis];
+    const auto read = [&](int k) {
+      Index at = index;
+      at[axis] = y + y / 2 * 2 + k;
+      return gathered(at);
+    };
+    return plus_or_minus(read(0) + read(2), equal(y % 2, 0), read(1));
   }
 
   Graph& graph_;
-  Part part_;
-  Filtering at_;
-  Axis point_{"point", kPoints};
+  Convolution of_;
+  Axis point_;
   Axis tile_;
-  std::vector<Expr> along_;   // the guards on the position
-  std::vector<Expr> across_;  // and the others
+  Axis row_;
 };
 
 }  // namespace
 
-Graph use_winograd(Graph graph) {
-  graph = transform_subgraphs(std::move(graph), use_winograd);
+Graph use_winograd(Graph graph, bool fast_math) {
+  graph = transform_subgraphs(std::move(graph), [&](Graph inner) { return use_winograd(std::move(inner), fast_math); });
   for (Part& part : std::exchange(graph.parts, {})) {
-    if (std::optional<Filtering> filtering = as_filtering(graph, part)) {
-      Winograd(graph, std::move(part), std::move(*filtering)).append_parts();
+    if (std::optional<Convolution> convolution = as_convolution(graph, part, fast_math)) {
+      Winograd(graph, std::move(*convolution)).append_parts(fast_math);
     } else {
       graph.parts.push_back(std::move(part));
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weir/graph/propagator.h"
+#include "weir/graph/sums.h"
 #include "weir/ir/linear.h"
 #include "weir/ir/simplify.h"
 
@@ -168,6 +169,7 @@ void name_axes(Nest& nest) {
 Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows) {
   const Tensor& output = graph.tensors[stage.part.output];
   Nest nest{.steps = stage.steps - rows + 1,
+            .period = stage.period,
             .accumulates = stage.accumulates,
             .outer = output_axes(graph, stage.part),
             .pixel = {"p"},
@@ -220,6 +222,11 @@ std::map<std::string, int64_t> flat_buffers(const Nest& nest) {
   return sizes;
 }
 
+bool carries_between_calls(const Nest& nest) {
+  return nest.accumulates && nest.reduction &&
+         needs_carries(nest.reduction->combine, nest.reduction->term.type().scalar, nest.steps);
+}
+
 std::optional<Expr> bias_of(const Nest& nest) {
   for (const Expr& biased : find_all(nest.value, Op::add)) {
     if (biased.arg(0).op() != Op::total || !is_constant(nest, biased.arg(1))) continue;
@@ -231,6 +238,16 @@ std::optional<Expr> bias_of(const Nest& nest) {
 
 std::optional<Expr> weight_of(const Nest& nest) {
   return nest.reduction ? factors_of(nest, nest.reduction->term).weight : std::nullopt;
+}
+
+int64_t weight_sets(const Nest& nest) {
+  if (!uses(weight_of(nest).value_or(0), kStep)) return 1;
+  return nest.period > 0 ? nest.period : nest.steps;
+}
+
+Expr weight_set_at(const Nest& nest, const Expr& y) {
+  const int64_t sets = weight_sets(nest);
+  return sets == 1 ? Expr(0) : sets == nest.steps ? y : y % sets;
 }
 
 Factors factors_of(const Nest& nest, const Expr& term) {

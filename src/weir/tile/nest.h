@@ -22,7 +22,8 @@ struct Nest {
   std::vector<Buffer> sources;
   std::map<std::string, Array> constants;
   Buffer output;
-  int64_t steps = 1;  // The values that y takes.
+  int64_t steps = 1;   // The values that y takes.
+  int64_t period = 0;  // as in Stage
   bool accumulates = false;
 
   std::vector<Axis> outer;
@@ -55,10 +56,17 @@ struct Factors {
 
 Factors factors_of(const Nest& nest, const Expr& term);
 
+// Whether its sums, from one call to the next, are high parts and then as many low ones (graph/sums.h).
+bool carries_between_calls(const Nest& nest);
+
 // The constant b, if the nest's value only ever sees total + b.
 std::optional<Expr> bias_of(const Nest& nest);
 
 // The weight in the nest's own reduction.
 std::optional<Expr> weight_of(const Nest& nest);
+
+// How many different sets of weights the calls take, and which of them the call at step y does.
+int64_t weight_sets(const Nest& nest);
+Expr weight_set_at(const Nest& nest, const Expr& y);
 
 }  // namespace weir

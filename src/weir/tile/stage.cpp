@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weir/graph/sums.h"
 #include "weir/ir/linear.h"
 #include "weir/ir/simplify.h"
 #include "weir/tile/guards.h"
@@ -98,6 +99,18 @@ bool reads_rows(const Stage& stage) {
   return std::ranges::any_of(stage.sources, [](const Source& source) { return source.first.has_value(); });
 }
 
+// If a constant factor follows the stage's axis only as its remainder by some number, that number.
+int64_t weight_period(const Graph& graph, const Stage& stage) {
+  const std::optional<Reduction>& reduction = stage.part.reduction;
+  if (!reduction || !is_contraction(stage.part) || !is_constant(graph, reduction->term.arg(1))) return 0;
+  const Expr& weight = reduction->term.arg(1);
+  for (const Expr& phase : find_all(weight, Op::mod)) {
+    if (phase.arg(0) == variable(stage.axis) && !uses(replace(weight, phase, 0), stage.axis))
+      return as_integer(phase.arg(1)).value_or(0);
+  }
+  return 0;
+}
+
 // Integers are left out, since their dots copy from a single row.
 bool can_slide(const Graph& graph, const Stage& stage) {
   const Tensor& output = graph.tensors[stage.part.output];
@@ -128,6 +141,8 @@ std::optional<Stage> striped_stage(const Graph& graph, const Part& part) {
   std::optional<Stage> by_output;
   if (const std::optional<size_t> row_axis = graph.tensors[part.output].row_axis) {
     by_output = stage_along(graph, part, output_axes(graph, part)[*row_axis]);
+    if (reads_rows(*by_output)) by_output->period = weight_period(graph, *by_output);
+    if (by_output->period > 0) return by_output;
     by_output->pointwise = std::ranges::all_of(by_output->sources, [&](const Source& source) {
       return !source.first || (source.first == variable(by_output->axis) && source.window == 1 && !source.padding &&
                                rows_of(graph.tensors[source.tensor]).count >= by_output->steps);
@@ -145,7 +160,9 @@ std::optional<Stage> striped_stage(const Graph& graph, const Part& part) {
 
 Bytes sums_bytes(const Graph& graph, const Stage& stage) {
   if (!stage.accumulates || !stage.part.reduction) return 0;
-  return element_count(graph.tensors[stage.part.output].shape) * size_of(stage.part.reduction->term.type());
+  const Scalar type = stage.part.reduction->term.type().scalar;
+  const int parts = needs_carries(stage.part.reduction->combine, type, stage.steps) ? 2 : 1;
+  return parts * element_count(graph.tensors[stage.part.output].shape) * size_of(type);
 }
 
 }  // namespace weir

@@ -44,6 +44,9 @@ struct Stage {
   // A row is a single pixel, as in a convolution over time, so only a call that does several can use a weight twice.
   // Its windows move evenly, and such a call gets one longer window of each source.
   bool slides = false;
+
+  // Its weights differ from row to row, and repeat after so many. Otherwise 0.
+  int64_t period = 0;
 };
 
 // In a stripe of this height.
@@ -67,7 +70,7 @@ std::optional<Stage> striped_stage(const Graph& graph, const Part& part);
 // Whether each step gives one row of the output.
 inline bool writes_rows(const Stage& stage) { return !stage.axis.empty() && !stage.accumulates; }
 
-// The size of an accumulating stage's partial results; 0 for others.
+// The size of an accumulating stage's partial results, with their low parts if it carries; 0 for others.
 Bytes sums_bytes(const Graph& graph, const Stage& stage);
 
 }  // namespace weir

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weir/graph/sums.h"
 #include "weir/tile/pricing.h"
 
 namespace weir {
@@ -160,6 +161,7 @@ Tile choose_tile(const Nest& nest, const Target& target) {
       tiles.push_back({.lanes = target.lanes, .cycles = map_cycles(nest, target.lanes, target)});
   }
   Tile best = *std::ranges::min_element(tiles, {}, &Tile::cycles);
+  if (nest.reduction && shortcut_in(nest.value)) best.cycles = map_cycles(nest, best.finish_lanes, target);
   best.cycles += target.call_cycles;
   return best;
 }

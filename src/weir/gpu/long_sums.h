@@ -1,0 +1,12 @@
+// A thread adds its terms one by one, so a very long float sum would drift. It becomes two parts instead: the sums of
+// blocks of its terms, and the sum of those. That also shares a sum with few outputs among workgroups (split-K).
+#pragma once
+
+#include "weir/graph/graph.h"
+
+namespace weir::gpu {
+
+// The sums of an online softmax stay whole, since their terms may be too many to store.
+Graph with_long_sums_split(Graph graph);
+
+}  // namespace weir::gpu
