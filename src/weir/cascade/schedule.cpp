@@ -10,6 +10,17 @@ namespace {
 // Rows at the edges blur a window's rate, so it goes to the nearest whole ratio.
 double whole_ratio(double rate) { return rate >= 1 ? std::round(rate) : 1 / std::round(1 / rate); }
 
+// The longest time that divides all periods, such as 1/6 for 1/2 and 1/3. If none is near, the shortest period.
+double longest_tick(const std::vector<double>& periods) {
+  constexpr int kMostTicks = 8;  // in the shortest period
+  const double shortest = std::ranges::min(periods);
+  for (int ticks = 1; ticks <= kMostTicks; ++ticks) {
+    const auto divides = [&](double period) { return std::abs(std::remainder(period / shortest * ticks, 1)) < 1e-6; };
+    if (std::ranges::all_of(periods, divides)) return shortest / ticks;
+  }
+  return shortest;
+}
+
 struct Edge {
   size_t producer = 0;
   size_t reader = 0;
@@ -84,12 +95,12 @@ bool set_periods(Cascade& cascade) {
       if (writes_rows(stage)) link(stage.part.output, 1);
     }
   }
-  const auto [shortest, longest] = std::ranges::minmax(periods);
-  if (shortest == 0) return false;
+  if (std::ranges::min(periods) == 0) return false;
+  const double tick = longest_tick(periods);
   for (size_t i = 0; i < periods.size(); ++i) {
     Slot& slot = cascade.slots[i];
-    if (periods[i] / shortest * static_cast<double>(slot.stage->steps) > 1 << 24) return false;  // Ticks are indices.
-    slot.period = std::llround(periods[i] / shortest);
+    if (periods[i] / tick * static_cast<double>(slot.stage->steps) > 1 << 24) return false;  // Ticks are indices.
+    slot.period = std::llround(periods[i] / tick);
   }
   return true;
 }
