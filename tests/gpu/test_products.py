@@ -64,11 +64,14 @@ def test_tensor_cores_without_spills(compiled, name, target):
 
 
 @needs_nvcc
-def test_a_build_that_loses_the_tensor_cores_says_so(tmp_path):
+def test_a_build_that_loses_the_tensor_cores_says_so_and_stays_small(tmp_path):
+    """With a copy of their shuffles in place of each `mma` and `ldmatrix`, nvcc takes minutes."""
     model = Products()
-    compile_model(model.save(tmp_path, [model.gemm(64, 64, 64)]), tmp_path, "--target=cuda")
-    done = subprocess.run(["nvcc", "-arch=sm_75", "-ptx", "model.cu"], cwd=tmp_path, capture_output=True, text=True)
+    compile_model(model.save(tmp_path, [model.tiny_mlp(4096)]), tmp_path, "--target=cuda", "--weights=extern")
+    command = ["nvcc", "-O2", "-arch=sm_75", "-ptx", "model.cu"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and "uses no tensor cores" in done.stdout + done.stderr
+    assert (tmp_path / "model.ptx").read_text().count("shfl.sync") < 100
 
 
 @large

@@ -20,25 +20,56 @@ constexpr std::string_view kPtxBasics = R"(#if defined(__CUDA_ARCH__) && __CUDA_
 #endif
 #define WEIR_DEVICE static __device__ __forceinline__)";
 
-constexpr std::string_view kMmaByShuffles = R"(const int lane = threadIdx.x % 32;
+// A kernel has hundreds of products. With a copy of this for each, nvcc takes minutes and gigabytes. It takes values,
+// since an array that is passed by its address cannot stay in registers.
+constexpr std::string_view kMmaByShuffles = R"(#ifdef WEIR_BEFORE_SM80
+static __device__ __attribute__((noinline)) weir_vector<{sum}, 4> {name}(
+    weir_vector<{sum}, 4> sums, weir_vector<uint32_t, 4> a, weir_vector<uint32_t, 2> b) {{
+  const int lane = threadIdx.x % 32;
 #pragma unroll
-for (int k = 0; k < {depth}; ++k) {{
-  const int holder = k / {packed} % 4, half = k / {packed} / 4, at = k % {packed};
+  for (int step = 0; step < 8; ++step) {{
+    const int half = step / 4, holder = step % 4;
+    {left} x[2][{packed}];
+    {right} y[2][{packed}];
 #pragma unroll
-  for (int i = 0; i < 4; ++i) {{
-    const int x = __shfl_sync(0xffffffffu, (int)a[(half * 2 + i / 2) * {packed} + at], lane / 4 * 4 + holder);
-    const int y = __shfl_sync(0xffffffffu, (int)b[half * {packed} + at], (lane % 4 * 2 + i % 2) * 4 + holder);
-    sums[i] += {x} * {y};
+    for (int i = 0; i < 2; ++i) {{
+      const uint32_t row = __shfl_sync(0xffffffffu, a.at[half * 2 + i], lane / 4 * 4 + holder);
+      const uint32_t column = __shfl_sync(0xffffffffu, b.at[half], (lane % 4 * 2 + i) * 4 + holder);
+      memcpy(x[i], &row, 4);
+      memcpy(y[i], &column, 4);
+    }}
+#pragma unroll
+    for (int i = 0; i < 4 * {packed}; ++i) sums.at[i % 4] += {x} * {y};
   }}
-}})";
+  return sums;
+}}
+#endif)";
 
-constexpr std::string_view kMatricesByShuffles = R"(const int lane = threadIdx.x % 32;
+constexpr std::string_view kCallOfShuffles = R"(weir_vector<{sum}, 4> held;
+weir_vector<uint32_t, 4> x;
+weir_vector<uint32_t, 2> y;
+memcpy(&held, sums, sizeof held);
+memcpy(&x, a, sizeof x);
+memcpy(&y, b, sizeof y);
+held = {name}(held, x, y);
+memcpy(sums, &held, sizeof held);)";
+
+// It stays out of line for the same reason.
+constexpr std::string_view kMatricesByShuffles = R"(#ifdef WEIR_BEFORE_SM80
+static __device__ __attribute__((noinline)) weir_vector<uint32_t, {count}> {name}(const void *row) {{
+  const int lane = threadIdx.x % 32;
+  weir_vector<uint32_t, {count}> words = {{}};
 #pragma unroll
-for (int i = 0; i < {halves}; ++i) {{
-  const int along = lane % 4 * 2 + i % 2, across = lane / 4;
-  const unsigned long long from = __shfl_sync(0xffffffffu, (unsigned long long)row, i / 2 * 8 + {row});
-  memcpy((char *)to + 2 * i, (const char *)from + 2 * {column}, 2);
-}})";
+  for (int i = 0; i < 2 * {count}; ++i) {{
+    const int along = lane % 4 * 2 + i % 2, across = lane / 4;
+    const unsigned long long from = __shfl_sync(0xffffffffu, (unsigned long long)row, i / 2 * 8 + {row});
+    uint16_t element;
+    memcpy(&element, (const char *)from + 2 * {column}, 2);
+    words.at[i / 2] |= (uint32_t)element << (i % 2 * 16);
+  }}
+  return words;
+}}
+#endif)";
 
 std::string ptx_type(Scalar type) {
   std::string name(name_of(type));
@@ -111,14 +142,18 @@ class IntrinsicPrinter {
     pass(fmt::format("{} {}", c_type(e.type().scalar), name), printer_(e));
   }
 
+  void add_helper(const std::string& name, const std::string& definition) {
+    helpers_.add("ptx", kPtxBasics);
+    helpers_.add(name, definition);
+  }
+
   // `variant` tells apart the functions of one primitive.
   std::string call(const std::string& variant, const std::string& body) {
     const std::string name =
         fmt::format("weir_{}{}{}", traits_of(intrinsic_.primitive).name, variant.empty() ? "" : "_", variant);
     const std::string_view lines = std::string_view(body).substr(0, body.find_last_not_of('\n') + 1);
-    helpers_.add("ptx", kPtxBasics);
-    helpers_.add(
-        name, fmt::format("WEIR_DEVICE void {}({}) {{\n{}\n}}", name, fmt::join(parameters_, ", "), indented(lines)));
+    add_helper(name,
+               fmt::format("WEIR_DEVICE void {}({}) {{\n{}\n}}", name, fmt::join(parameters_, ", "), indented(lines)));
     return fmt::format("{}({});\n", name, fmt::join(arguments_, ", "));
   }
 
@@ -128,23 +163,33 @@ class IntrinsicPrinter {
   std::string factor_names() const { return fmt::format("{}_{}", name_of(type(1).scalar), name_of(type(2).scalar)); }
   int64_t depth() const { return 32 / size_of(type(1).scalar); }
 
-  std::string mma() {
-    for (const char* name : {"sums", "a", "b"}) pass_slice(name, true);
+  // The body of `mma` for a GPU that lacks the instruction.
+  std::string mma_by_shuffles() {
     const Scalar operand = type(1).scalar;
     const auto widened = [&](std::string_view bits) {
-      return operand == Scalar::f16    ? fmt::format("__half2float(__ushort_as_half((uint16_t){}))", bits)
+      return operand == Scalar::f16    ? fmt::format("__half2float(__ushort_as_half({}))", bits)
              : operand == Scalar::bf16 ? fmt::format("__uint_as_float((uint32_t){} << 16)", bits)
                                        : std::string(bits);
     };
+    const std::string name = "weir_mma_by_shuffles_" + factor_names();
+    const std::string_view sum = c_type(type(0).scalar);
+    add_helper(name,
+               fmt::format(fmt::runtime(kMmaByShuffles), fmt::arg("name", name), fmt::arg("sum", sum),
+                           fmt::arg("left", c_type(operand)), fmt::arg("right", c_type(type(2).scalar)),
+                           fmt::arg("packed", kRegisterBytes / size_of(operand)),
+                           fmt::arg("x", widened("x[i % 4 / 2][i / 4]")), fmt::arg("y", widened("y[i % 2][i / 4]"))));
+    return fmt::format(fmt::runtime(kCallOfShuffles), fmt::arg("name", name), fmt::arg("sum", sum));
+  }
+
+  std::string mma() {
+    for (const char* name : {"sums", "a", "b"}) pass_slice(name, true);
     const std::vector operands{ptx_.sums(type(0)), ptx_.vector("r", "x", 4), ptx_.vector("r", "y", 2)};
     const std::string instruction =
         fmt::format("mma.sync.aligned.m16n8k{}.row.col.{}.{}", depth(), product_types(), ptx_type(type(0).scalar));
     return call(factor_names(),
                 since_sm80(as_words("x", "a", size_of(type(1))) + as_words("y", "b", size_of(type(2))) +
                                ptx_.statement(instruction, {operands[0], operands[1], operands[2], operands[0]}, false),
-                           fmt::format(fmt::runtime(kMmaByShuffles), fmt::arg("depth", depth()),
-                                       fmt::arg("packed", kRegisterBytes / size_of(operand)),
-                                       fmt::arg("x", widened("x")), fmt::arg("y", widened("y")))));
+                           mma_by_shuffles()));
   }
 
   std::string load_matrices(bool transposed) {
@@ -155,10 +200,12 @@ class IntrinsicPrinter {
     const std::string body =
         fmt::format("uint32_t x[{}];\n{}memcpy(to, x, sizeof x);\n", count,
                     ptx_.statement(instruction, {ptx_.vector("=r", "x", count), ptx_.shared("row")}));
+    const std::string name = fmt::format("weir_matrices_by_shuffles_{}{}", count, transposed ? "_transposed" : "");
+    add_helper(name, fmt::format(fmt::runtime(kMatricesByShuffles), fmt::arg("name", name), fmt::arg("count", count),
+                                 fmt::arg("row", transposed ? "along" : "across"),
+                                 fmt::arg("column", transposed ? "across" : "along")));
     return call(std::to_string(count),
-                since_sm80(body, fmt::format(fmt::runtime(kMatricesByShuffles), fmt::arg("halves", 2 * count),
-                                             fmt::arg("row", transposed ? "along" : "across"),
-                                             fmt::arg("column", transposed ? "across" : "along"))));
+                since_sm80(body, fmt::format("const auto x = {}(row);\nmemcpy(to, &x, sizeof x);", name)));
   }
 
   // Only 16 bytes can pass by the first cache.
