@@ -1,6 +1,7 @@
 """Models on devices, against onnxruntime."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -8,10 +9,11 @@ import pytest
 from command_line.checks import refusal
 from control.random_models import SequenceModel
 from gpu.workloads import WORKLOADS, Workload
+from memories.models import retrained
 from support.compare import assert_same
 from support.onnx_models import OnnxModel, reference
 from support.true_values import TrueModel, assert_true
-from support.weir import run, succeed
+from support.weir import compile_model, run, succeed
 
 
 def test_the_workloads_at_ragged_sizes(tmp_path, device):
@@ -43,6 +45,19 @@ def test_sixteen_bit_floats(tmp_path, device):
 def test_loops_branches_and_external_weights(tmp_path, device):
     model = SequenceModel(3)
     model.check(tmp_path, device, "--weights=extern", outputs=[model.result, *model.extras])
+
+
+def test_weights_of_another_build_are_refused(tmp_path, device):
+    """The runner times the program, which captures a graph, and then swaps the weights that end its file of inputs."""
+    own, other = retrained(tmp_path, 2)
+    command = ["bench", own, device, "--weights=extern"]
+    size = compile_model(other, tmp_path, device, "--weights=extern")["weights_bytes"]
+    runner = tmp_path / "swap"
+    runner.write_text(
+        f'#!/bin/sh\n"$@" || exit 0\ntruncate -s -{size} "$3"\ncat {tmp_path}/model.weights >> "$3"\n"$@"'
+    )
+    runner.chmod(0o755)
+    assert re.search("status -30|invalid argument", refusal(*command, env={"WEIR_RUNNER": str(runner)}))
 
 
 def test_state_starts_at_zero_and_any_name_will_do(tmp_path, device):

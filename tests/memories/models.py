@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from support.compare import assert_same
+from support.onnx_models import OnnxModel
 from support.tflite_models import TfliteModel, Value, reference
 from support.weir import run, succeed
 
@@ -54,3 +55,14 @@ def thumbnail(folder: Path) -> Network:
 
 def stages(plan: dict[str, Any]) -> list[dict[str, Any]]:
     return [stage for cascade in plan["cascades"] for stage in cascade["stages"]]
+
+
+def retrained(folder: Path, size: int = 64) -> list[Path]:
+    """Two products of a square input, which differ only in their last weight."""
+    paths = []
+    for last in (1, 2):
+        model, weights = OnnxModel(), np.arange(size * size, dtype=np.float32).reshape(size, size)
+        weights[-1, -1] = last
+        (folder / f"training{last}").mkdir()
+        paths.append(model.save(folder / f"training{last}", [model.op("MatMul", model.input(size, size), weights)]))
+    return paths

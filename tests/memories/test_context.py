@@ -7,9 +7,25 @@ import pytest
 
 from command_line.checks import printed, refusal
 from memories.firmware import Firmware
-from memories.models import camera, saved, thumbnail
+from memories.models import camera, retrained, saved, thumbnail
 from support.tflite_models import TfliteModel
 from support.weir import compile_model
+
+STAMP = len("Weir weights ") + 16
+
+
+@pytest.mark.parametrize("flags", ["", "--threads=2", "--io=stream --hook --target=c"])
+def test_weights_of_another_build_are_refused(tmp_path, flags):
+    own, other = retrained(tmp_path)
+    firmware = Firmware(own, "--weights=extern", *flags.split())
+    compile_model(other, tmp_path, "--name=m", "--weights=extern", *flags.split())
+    file, x = firmware.folder / "m.weights", np.ones((64, 64), np.float32)
+    assert firmware.run([x]) == 0
+    assert firmware.outputs[0].any()
+    assert file.stat().st_size == (tmp_path / "m.weights").stat().st_size
+    (tmp_path / "m.weights").replace(file)
+    assert f"#define m_WRONG_WEIGHTS ({firmware.run([x], hook=lambda: 1)})" in firmware.header
+    assert not firmware.outputs[0].any() and not firmware.reads
 
 
 def test_external_weights_leave_the_source(tmp_path):
@@ -23,16 +39,16 @@ def test_external_weights_leave_the_source(tmp_path):
     file = firmware.folder / "m.weights"
     assert file.stat().st_size == firmware.macros["WEIGHTS_SIZE"] > 0.7 * inside["constant_bytes"]
     assert firmware.manifest["constant_bytes"] < 1.1 * inside["constant_bytes"]
-    file.write_bytes(bytes(file.stat().st_size))
+    file.write_bytes(file.read_bytes()[:STAMP].ljust(file.stat().st_size, b"\0"))
     assert firmware.run(network.inputs) == 0
     assert not any(output.any() for output in firmware.outputs)
 
 
-def test_a_model_without_weights_has_an_empty_file(tmp_path):
+def test_a_model_without_weights_has_only_the_stamp(tmp_path):
     model = TfliteModel()
     network = saved(model, tmp_path, model.pool(model.input(1, 4, 4, 2), "MAX"))
     firmware = Firmware(network.path, "--weights", "extern")
-    assert (firmware.folder / "m.weights").read_bytes() == b""
+    assert f'_STAMP "{(firmware.folder / "m.weights").read_text()}"' in firmware.header
     assert firmware.run(network.inputs) == 0
     network.expect(firmware.outputs)
 

@@ -9,6 +9,7 @@ import tvm_ffi
 
 from cascades.test_warnings import assert_no_warnings
 from command_line.checks import printed, refusal
+from memories.models import retrained
 from support.compare import assert_same
 from support.onnx_models import OnnxModel, reference
 from support.weir import ROOT, compile_model
@@ -63,6 +64,18 @@ def test_gives_the_models_outputs(tmp_path, flags):
     outputs = [np.zeros_like(array) for array in expected]
     module.model(*map(tvm_ffi.from_dlpack, inputs + outputs))
     assert_same(outputs, expected, ["image", "flag", "nothing"])
+
+
+def test_weights_of_another_build_are_refused(tmp_path):
+    own, other = retrained(tmp_path)
+    flags = "--weights=extern", "--io=shared"
+    module, manifest = load(own, *flags)
+    compile_model(other, tmp_path, *flags)
+    weights, y = aligned(manifest["weights_bytes"]), np.full((64, 64), 7, np.float32)
+    weights[:] = np.fromfile(tmp_path / "model.weights", np.uint8)
+    with pytest.raises(ValueError, match="the weights are not this build's"):
+        module.model(np.ones_like(y), weights, y)
+    assert (y == 7).all()
 
 
 def test_state_is_the_callers_or_fresh(tmp_path):

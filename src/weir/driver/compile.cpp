@@ -10,6 +10,7 @@
 #include "weir/driver/model.h"
 #include "weir/driver/regions.h"
 #include "weir/driver/threading.h"
+#include "weir/driver/weights_file.h"
 #include "weir/emit/c.h"
 #include "weir/emit/c_weight_sources.h"
 #include "weir/emit/packed.h"
@@ -57,10 +58,7 @@ Module with_context(Module module, const Options& options, Artifacts& artifacts)
   artifacts.interface.hook = options.hook;
   if (options.hook) module = with_hook(std::move(module));
   if (!options.external_weights) return module;
-  WeightsApart apart = with_weights_apart(std::move(module), options.target.alignment);
-  artifacts.files[options.name + ".weights"] = as_text(apart.weights);
-  artifacts.interface.weights_file = artifacts.constant_bytes = std::ssize(apart.weights);
-  return std::move(apart.module);
+  return with_weights_file(std::move(module), options.target.alignment, artifacts);
 }
 
 Artifacts compile(std::span<const std::byte> file, const std::string& file_name, const Options& options) {

@@ -2,13 +2,13 @@
 
 #include <utility>
 
+#include "weir/driver/weights_file.h"
 #include "weir/emit/c.h"
 #include "weir/emit/gpu.h"
 #include "weir/lower/context.h"
 #include "weir/passes/gpu/nests.h"
 #include "weir/passes/names.h"
 #include "weir/passes/ranges.h"
-#include "weir/support/files.h"
 
 namespace weir {
 namespace {
@@ -34,13 +34,14 @@ Artifacts with_gpu_files(Artifacts artifacts, Module module, const Options& opti
   Ranges ranges;
   artifacts.launches = launches_in(module.functions.back().body, ranges);
   vacate(kWeights, {}, module.functions.back());
-  const WeightsApart apart = with_weights_apart(std::move(module), options.target.alignment);
-  artifacts.constant_bytes = std::ssize(apart.weights);
-  GpuProgram program{apart.module, artifacts.interface, options.target, apart.weights};
+  WeightsApart apart;
   if (options.external_weights) {
-    artifacts.files[options.name + ".weights"] = as_text(std::exchange(program.weights, {}));
-    artifacts.interface.weights_file = artifacts.constant_bytes;
+    apart.module = with_weights_file(std::move(module), options.target.alignment, artifacts);
+  } else {
+    apart = with_weights_apart(std::move(module), options.target.alignment);
+    artifacts.constant_bytes = std::ssize(apart.weights);
   }
+  const GpuProgram program{apart.module, artifacts.interface, options.target, apart.weights};
   artifacts.files[options.name + ".h"] = c_header(artifacts.interface, options.target);
   if (gpu_of(options.target).language == Gpu::Language::cuda) {
     artifacts.files[options.name + ".cu"] = cuda_source(program);

@@ -24,7 +24,13 @@ std::string section_macro(const std::string& prefix, const std::string& section)
   return section.empty() ? "" : fmt::format("#define {}_SECTION \"{}\"\n", prefix, section);
 }
 
-std::string option_macros(const Interface& interface) {
+// On a CPU it is far from the small numbers that hooks, readers and kernels return, and fits an int of 16 bits.
+std::string_view wrong_weights_status(const Target& target) {
+  if (!target.gpu) return "(-22359)";
+  return target.gpu->language == Gpu::Language::cuda ? "cudaErrorInvalidValue" : "CL_INVALID_VALUE";
+}
+
+std::string option_macros(const Interface& interface, const Target& target) {
   std::string text = section_macro(interface.name + "_WORKSPACE", interface.workspace_section);
   for (const Region& region : interface.other_workspaces) {
     const std::string prefix = c_macro(interface, "WORKSPACE", region);
@@ -36,6 +42,10 @@ std::string option_macros(const Interface& interface) {
   if (interface.weights_file) {
     text += fmt::format("#define {0}_WEIGHTS_SIZE {1}\n#define {0}_WEIGHTS_ALIGN {2}\n", interface.name,
                         *interface.weights_file, interface.alignment);
+    text += fmt::format(
+        "/* Unless the weights start with this text, a run writes nothing and returns {0}_WRONG_WEIGHTS. */\n"
+        "#define {0}_WEIGHTS_STAMP \"{1}\"\n#define {0}_WRONG_WEIGHTS {2}\n",
+        interface.name, interface.weights_stamp, wrong_weights_status(target));
   }
   if (interface.pool || interface.tasks > 1)
     text += fmt::format("#define {}_THREADS {}\n", interface.name, interface.tasks);
@@ -91,7 +101,8 @@ std::string reset_declaration(const Interface& interface) {
 std::string declarations(const Interface& interface) {
   const std::string result = interface.hook || interface.io == Io::stream || interface.packed_calls
                                  ? "Returns 0 unless it is stopped."
-                                 : "Returns 0.";
+                             : interface.weights_file ? "Returns 0 unless the weights are wrong."
+                                                      : "Returns 0.";
   if (interface.io != Io::shared) {
     return fmt::format("/* {} The arrays must not overlap each other or the workspace. */\n{};\n", result,
                        c_run_signature(interface));
@@ -144,7 +155,7 @@ extern "C" {{
 )",
       fmt::arg("banner", c_banner(interface, target)), fmt::arg("name", interface.name),
       fmt::arg("workspace", interface.workspace), fmt::arg("state", interface.state),
-      fmt::arg("alignment", interface.alignment), fmt::arg("ports", option_macros(interface) + ports),
+      fmt::arg("alignment", interface.alignment), fmt::arg("ports", option_macros(interface, target) + ports),
       fmt::arg("includes",
                (target.gpu ? gpu_includes(*target.gpu) : "") +
                    (interface.packed_entry || interface.packed_calls ? "\n" + std::string(packed_types()) : "")),

@@ -52,9 +52,13 @@ std::string run_function(const Module& module, const Interface& interface) {
   }
   const std::string call = fmt::format("{}({})", c_global(interface, entry.name), c_list(arguments));
   const bool has_status = arguments.size() > buffers || interface.packed_calls;
+  const std::string check = !interface.weights_file
+                                ? ""
+                                : fmt::format("if (!context->weights || {}) return {}_WRONG_WEIGHTS;\n",
+                                              c_lacks_stamp(interface, "context->weights"), interface.name);
   const std::string body =
-      fmt::format("{}{}{};\n{}return {};\n", c_team_start(interface), has_status ? "const int status = " : "", call,
-                  c_team_stop(interface), has_status ? "status" : "0");
+      fmt::format("{}{}{}{};\n{}return {};\n", check, c_team_start(interface), has_status ? "const int status = " : "",
+                  call, c_team_stop(interface), has_status ? "status" : "0");
   return fmt::format("{} {{\n{}{}}}\n", c_run_signature(interface), unused_parameters(interface, arguments),
                      indented(body));
 }
@@ -107,6 +111,10 @@ std::string c_run_signature(const Interface& interface) {
   }
   if (!interface.states.empty()) parameters += "void *state, ";
   return fmt::format("int {}_run({}void *workspace)", interface.name, parameters);
+}
+
+std::string c_lacks_stamp(const Interface& interface, std::string_view start) {
+  return fmt::format("memcmp({}, {}_WEIGHTS_STAMP, {}) != 0", start, interface.name, interface.weights_stamp.size());
 }
 
 std::vector<std::string> c_external_parameters(const Module& module, const Interface& interface) {

@@ -65,6 +65,25 @@ cudaError_t weir_launch(Kernel *kernel, unsigned groups, unsigned threads, int s
 }
 )";
 
+constexpr std::string_view kCudaFetch =
+    R"(/* Copies bytes to the host, and waits for them. A stream that is being captured runs nothing, so another one stands in,
+ * which a capture allows only in the relaxed mode. */
+static cudaError_t weir_fetch(void *to, const void *from, size_t size, cudaStream_t stream) {
+  cudaStreamCaptureStatus capture;
+  WEIR_TRY(cudaStreamIsCapturing(stream, &capture));
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  WEIR_TRY(cudaThreadExchangeStreamCaptureMode(&mode));
+  cudaStream_t used = stream;
+  cudaError_t status = cudaSuccess;
+  if (capture != cudaStreamCaptureStatusNone) status = cudaStreamCreateWithFlags(&used, cudaStreamNonBlocking);
+  if (status == cudaSuccess) status = cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToHost, used);
+  if (status == cudaSuccess) status = cudaStreamSynchronize(used);
+  if (used != stream) cudaStreamDestroy(used);
+  cudaThreadExchangeStreamCaptureMode(&mode);
+  return status;
+}
+)";
+
 std::string cuda_element(const Buffer& buffer) {
   return fmt::format("{}{}", buffer.read_only ? "const " : "", c_type(buffer.type.scalar));
 }
@@ -178,7 +197,11 @@ std::string cuda_run(const GpuProgram& program) {
   const bool own = !program.weights.empty();
   const auto [definition, lookup] = own ? cuda_constant(interface, "weights", bytes_as_array(program.weights))
                                         : std::pair<std::string, std::string>();
-  return fmt::format("{}{} {{\n{}{}}}\n", definition, gpu_run_signature(interface, gpu_of(program.target)), lookup,
+  return fmt::format("{}{} {{\n{}{}}}\n",
+                     interface.weights_file
+                         ? fmt::format("#ifndef {}_WEIGHTS_CHECKED\n{}#endif\n\n", interface.name, kCudaFetch)
+                         : definition,
+                     gpu_run_signature(interface, gpu_of(program.target)), lookup,
                      gpu_entry_call(program, own ? "weights" : "nullptr", "stream"));
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "weir/emit/c.h"
+#include "weir/emit/c_interface.h"
 #include "weir/emit/c_text.h"
 
 namespace weir {
@@ -22,6 +23,18 @@ std::string gpu_signature(const Interface& interface, const Gpu& gpu, const std:
 
 std::string gpu_parameter(const Gpu& gpu, std::string_view element, const std::string& name) {
   return is_cuda(gpu) ? fmt::format("{} *{}, ", element, name) : fmt::format("cl_mem {}, ", name);
+}
+
+// Only the host can return a status, so it fetches the stamp, in the queue's order.
+std::string gpu_weights_check(const Interface& interface, const Gpu& gpu) {
+  if (!interface.weights_file) return "";
+  return fmt::format(
+      "#ifndef {0}_WEIGHTS_CHECKED\n  char stamp[{1}];\n  WEIR_TRY({2});\n  if ({3}) return "
+      "{0}_WRONG_WEIGHTS;\n#endif\n",
+      interface.name, interface.weights_stamp.size(),
+      is_cuda(gpu) ? "weir_fetch(stamp, context->weights, sizeof stamp, stream)"
+                   : "clEnqueueReadBuffer(queue, context->weights, CL_TRUE, 0, sizeof stamp, stamp, 0, NULL, NULL)",
+      c_lacks_stamp(interface, "stamp"));
 }
 
 }  // namespace
@@ -61,8 +74,8 @@ std::string gpu_entry_call(const GpuProgram& program, const std::string& weights
   const bool has_workspace = entry.parameters.size() > arguments.size();
   if (has_workspace) arguments.push_back(bytes + "workspace");
   arguments.push_back(more);
-  return fmt::format("{}  return {}({});\n", has_workspace ? "" : "  (void)workspace;\n",
-                     c_global(interface, entry.name), c_list(arguments));
+  return fmt::format("{}{}  return {}({});\n", gpu_weights_check(interface, gpu_of(program.target)),
+                     has_workspace ? "" : "  (void)workspace;\n", c_global(interface, entry.name), c_list(arguments));
 }
 
 std::optional<Array> initial_state(const Interface& interface) {
@@ -111,7 +124,10 @@ std::string gpu_declarations(const Interface& interface, const Gpu& gpu) {
         "*/\n{};\n\n",
         name, gpu_reset_signature(interface, gpu));
   }
-  return text + fmt::format("/* It only enqueues work. {} They must not overlap. */\n{};\n",
+  return text + fmt::format("/* {} {} They must not overlap. */\n{};\n",
+                            interface.weights_file
+                                ? "It waits to read the weights' stamp, and then only enqueues work.\n *"
+                                : "It only enqueues work.",
                             is_cuda(gpu) ? "The pointers are the device's, aligned to 16 bytes."
                                          : "The queue must be in order, and a buffer of no bytes may be null.",
                             gpu_run_signature(interface, gpu));

@@ -66,6 +66,7 @@ struct Interface {
   bool packed_entry = false;          // whether it also has __tvm_ffi_NAME
   bool packed_calls = false;          // whether it calls packed functions
   std::optional<Bytes> weights_file;  // the size of NAME.weights, which is then among the generated files
+  std::string weights_stamp;          // The text that this file starts with. A run refuses weights that lack it.
 
   int64_t tasks = 1;            // The most that run at once. With more than 1, the entry's parallel loops are tasks.
   bool pool = false;            // whether the caller may give them a pool of threads

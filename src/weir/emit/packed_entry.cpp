@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "weir/emit/c.h"
+#include "weir/emit/c_interface.h"
 #include "weir/emit/c_text.h"
 #include "weir/emit/packed.h"
 #include "weir/support/error.h"
@@ -220,7 +221,7 @@ class PackedEntry {
         fmt::join(extents_, ", "), fmt::join(rows_, ""));
     const std::string call =
         fmt::format(fmt::runtime(cuda_ ? kPackedCudaRun : kPackedCpuRun), name, fmt::arg("body", indented(run())));
-    all += function(interface_.name, required_, rows_.size(), usage(), 0, needed() + call);
+    all += function(interface_.name, required_, rows_.size(), usage(), 0, weights_check() + needed() + call);
     if (interface_.states.empty()) return all;
     const std::string reset = fmt::format(fmt::runtime(cuda_ ? kPackedCudaReset : kPackedCpuReset), name);
     return all + function(interface_.name + "_reset", 1, 1, "only the state", required_, reset);
@@ -245,6 +246,15 @@ class PackedEntry {
   }
 
   Bytes state_offset() const { return round_up(interface_.workspace, interface_.alignment); }
+
+  // NAME_run would refuse them too, but with a bare status, after which --io shared would copy junk to the outputs.
+  std::string weights_check() const {
+    if (!interface_.weights_file || cuda_) return "";
+    return fmt::format(
+        "  if ({}) {{\n    return weir_raise(\"ValueError\", \"the weights\", \"are not this build's; they must be \", "
+        "\"the {}.weights that was written with its source\");\n  }}\n",
+        c_lacks_stamp(interface_, fmt::format("data[{}]", interface_.inputs.size())), interface_.name);
+  }
 
   // The bytes to allocate for what the caller did not pass.
   std::string needed() const {

@@ -24,7 +24,7 @@ Block hooked(Block block) {
 // Constants end to end, in the order of their first use.
 class WeightsFile {
  public:
-  explicit WeightsFile(Bytes alignment) : alignment_(alignment) {}
+  WeightsFile(Bytes alignment, Bytes reserved) : alignment_(alignment), bytes_(static_cast<size_t>(reserved)) {}
 
   Bytes offset_of(const Constant& constant) {
     const auto [entry, fresh] = offsets_.try_emplace(constant.name, round_up(std::ssize(bytes_), alignment_));
@@ -61,10 +61,10 @@ Module with_hook(Module module) {
 }
 
 // What is no longer used is left for the passes to drop.
-WeightsApart with_weights_apart(Module module, Bytes alignment) {
+WeightsApart with_weights_apart(Module module, Bytes alignment, Bytes reserved) {
   std::map<std::string, const Constant*> constants;
   for (const Constant& constant : module.constants) constants[constant.name] = &constant;
-  WeightsFile file(alignment);
+  WeightsFile file(alignment, reserved);
   Function& entry = module.functions.back();
   walk(entry.body, [&](Stmt& stmt) {
     for_each_place(stmt, [&](Place& place) {

@@ -19,7 +19,7 @@ struct WeightsApart {
 };
 
 // The constants that the entry hands to kernels become one more parameter of the entry, before any workspace. Row
-// tables, which it reads itself, and padding rows stay in the module.
-WeightsApart with_weights_apart(Module module, Bytes alignment);
+// tables, which it reads itself, and padding rows stay in the module. The first `reserved` bytes are zeros.
+WeightsApart with_weights_apart(Module module, Bytes alignment, Bytes reserved = 0);
 
 }  // namespace weir

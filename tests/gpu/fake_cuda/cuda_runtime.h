@@ -23,7 +23,9 @@
 
 enum cudaError_t { cudaSuccess, cudaErrorNotSupported, cudaErrorInvalidValue };
 enum { cudaFuncAttributeMaxDynamicSharedMemorySize, cudaEnableDefault };
-enum { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice, cudaStreamCaptureModeGlobal };
+enum { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice, cudaStreamNonBlocking };
+enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
+enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 using cudaStream_t = struct CUstream_st*;
 using cudaEvent_t = std::clock_t;
 using cudaGraph_t = void*;
@@ -104,7 +106,8 @@ std::function<void()> bound(void (*function)(Parameters...), void** arguments,
 
 using Launches = std::vector<std::function<void()>>;
 inline Launches graph;  // The harness captures one.
-inline bool capturing;
+inline bool capturing;  // the null stream
+inline cudaStreamCaptureMode capture_mode;
 
 }  // namespace fake_cuda
 
@@ -166,14 +169,32 @@ inline cudaError_t cudaMemsetAsync(void* to, int byte, size_t size, cudaStream_t
   return cudaSuccess;
 }
 
-inline const char* cudaGetErrorString(cudaError_t /*status*/) { return "the stand-in for CUDA cannot do that"; }
+inline const char* cudaGetErrorString(cudaError_t status) {
+  return status == cudaErrorInvalidValue ? "invalid argument" : "the stand-in for CUDA cannot do that";
+}
 
 #define cudaMallocAsync(memory, size, stream) cudaMalloc(memory, size)
 #define cudaFreeAsync(memory, stream) std::free(memory)
 #define cudaGetDevice(device) (*(device) = 0, cudaSuccess)
 #define cudaSetDevice(device) ((device) == 0 ? cudaSuccess : cudaErrorNotSupported)
 #define cudaStreamCreate(...) cudaSuccess
-#define cudaStreamSynchronize(...) cudaSuccess
+#define cudaStreamCreateWithFlags(stream, flags) (*(stream) = static_cast<cudaStream_t>(std::malloc(1)), cudaSuccess)
+#define cudaStreamDestroy(stream) std::free(stream)
+
+inline cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  const bool allowed = stream != nullptr && fake_cuda::capture_mode == cudaStreamCaptureModeRelaxed;
+  return !fake_cuda::capturing || allowed ? cudaSuccess : cudaErrorNotSupported;
+}
+
+inline cudaError_t cudaStreamIsCapturing(cudaStream_t /*stream*/, cudaStreamCaptureStatus* status) {
+  *status = fake_cuda::capturing ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  std::swap(*mode, fake_cuda::capture_mode);
+  return cudaSuccess;
+}
 
 inline cudaError_t cudaGraphLaunch(cudaGraphExec_t /*graph*/, cudaStream_t /*stream*/) {
   for (const auto& launch : fake_cuda::graph) launch();
