@@ -43,7 +43,7 @@ void read_ir(File file) {
 void read_array(File file) { round_trip(file, parse_npy, to_npy); }
 
 void read_target(File file) {
-  static const TemporaryFolder folder;
+  const TemporaryFolder folder;
   std::ofstream(folder.path() / "board.toml", std::ios::binary) << as_text(file);
   read_target_file(folder.path() / "board.toml");
 }

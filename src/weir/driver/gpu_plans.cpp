@@ -19,6 +19,7 @@ constexpr double kDefaultSlowdown = 1.05;
 std::vector<gpu::Plan> gpu_plans_for(const Graph& graph, const Options& options) {
   const Gpu& gpu = gpu_of(options.target);
   std::vector<gpu::Plan> plans = gpu::plans_for(gpu::prepared(graph, gpu), gpu, options.cascade);
+  if (!options.candidate.empty()) return {plan_chosen_by(options.candidate, plans, options.target)};
   if (options.tuning.empty()) return plans;
   gpu::Plan tuned = tuned_plan(options.tuning, plans, options.target);
   if (!is_within_budget(tuned, plans, options)) {

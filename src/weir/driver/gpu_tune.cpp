@@ -52,16 +52,16 @@ std::string change_text(const TilingChange& change) {
                      tiling.stages > 1 ? fmt::format(", {} stages", tiling.stages) : "");
 }
 
-// Each candidate is compiled from a tuning file, so what is timed is what `compile` will make of the one that is kept.
+// Each candidate is compiled from a tuning file's text, so what is timed is what `compile` will make of the one that is
+// kept.
 class Contest {
  public:
   Contest(const std::filesystem::path& model, Options options) : model_(model), options_(std::move(options)) {
-    options_.tuning = folder_.path() / "candidate.json";
     options_.import.notice = [](const std::string& /*notice*/) {};
   }
 
   void enter(gpu::Plan plan, const std::string& label) {
-    write_files(folder_.path(), {{options_.tuning.filename().string(), tuning_text(plan, options_.target, 0)}});
+    options_.candidate = tuning_text(plan, options_.target, 0);
     const Timing timing = std::get<Timing>(measure(compile(model_, options_), options_.target, options_.progress));
     const bool gains = entered() == 0 || timing.seconds < (1 - kLeastGain) * seconds_;
     rows_.push_back({label, std::to_string(std::llround(plan.cycles)), fmt::format("{:.1f}", 1e6 * timing.seconds),
@@ -78,7 +78,6 @@ class Contest {
  private:
   const std::filesystem::path& model_;
   Options options_;
-  TemporaryFolder folder_;
   gpu::Plan best_;
   double seconds_ = 0;
   std::vector<std::vector<std::string>> rows_{{"candidate", "estimated cycles", "microseconds", ""}};

@@ -49,6 +49,8 @@ gpu::Plan with_tilings(gpu::Plan plan, const nlohmann::json& launches, const Gpu
   return plan;
 }
 
+}  // namespace
+
 gpu::Plan plan_chosen_by(std::string_view text, const std::vector<gpu::Plan>& plans, const Target& target) {
   const nlohmann::json tuning = nlohmann::json::parse(text, nullptr, false);
   const auto field = [&](const char* key) -> const nlohmann::json& {
@@ -71,8 +73,6 @@ gpu::Plan plan_chosen_by(std::string_view text, const std::vector<gpu::Plan>& pl
     fail_stale("the model, its options or Weir's planner differ from those that it was made with");
   return with_tilings(*plan, field("launches"), gpu_of(target));
 }
-
-}  // namespace
 
 std::string tuning_text(const gpu::Plan& plan, const Target& target, double seconds) {
   nlohmann::ordered_json tuning{{"format", kTuningFormat}, {"version", kTuningVersion},

@@ -20,4 +20,7 @@ std::string tuning_text(const gpu::Plan& plan, const Target& target, double seco
 // is no tuning file, or is for another version, target, model or planner.
 gpu::Plan tuned_plan(const std::filesystem::path& file, const std::vector<gpu::Plan>& plans, const Target& target);
 
+// The same, from the file's text.
+gpu::Plan plan_chosen_by(std::string_view text, const std::vector<gpu::Plan>& plans, const Target& target);
+
 }  // namespace weir

@@ -5,13 +5,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cerrno>
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
 #include <sstream>
 #include <thread>
 
+#include "weir/driver/process_tree.h"
 #include "weir/support/files.h"
 
 extern char** environ;
@@ -19,22 +20,23 @@ extern char** environ;
 namespace weir {
 namespace {
 
-// While this lives, Ctrl-C stops only the child. Weir then fails in the usual way, and so removes its temporary
-// folders. The handler is empty where SIG_IGN would be inherited.
-class InterruptShield {
- public:
-  InterruptShield() : previous_(std::signal(SIGINT, [](int) {})) {}
-  ~InterruptShield() { std::signal(SIGINT, previous_); }
+std::vector<char*> null_terminated(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
 
- private:
-  void (*previous_)(int);
-};
-
-pid_t start(std::vector<std::string>& command, const std::filesystem::path& folder, const std::filesystem::path& log) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+pid_t start(std::vector<std::string>& command, const std::filesystem::path& folder, const std::filesystem::path& log,
+            char* const* environment = environ) {
+  // The child would inherit the signals that Weir defers.
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -44,29 +46,30 @@ pid_t start(std::vector<std::string>& command, const std::filesystem::path& fold
   }
   if (!folder.empty()) posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
   pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  const int error =
+      posix_spawnp(&child, command[0].c_str(), &actions, &attributes, null_terminated(command).data(), environment);
+  posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) fail("{} cannot be started: {}", command[0], std::strerror(error));
   return child;
 }
 
-int wait_for(pid_t child) {
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0) ensure(errno == EINTR, "a child process can be waited for");
-  return status;
-}
-
-// Nothing, if the child had to be killed.
-std::optional<int> wait_for(pid_t child, std::chrono::seconds patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  while (std::chrono::steady_clock::now() < deadline) {
-    int status = 0;
-    if (waitpid(child, &status, WNOHANG) == child) return status;
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+// The pauses grow with the wait, so that a short program is not held up and a timed one is hardly disturbed.
+int wait_for(pid_t child, std::optional<std::chrono::seconds> patience) {
+  using namespace std::chrono_literals;
+  const auto begin = std::chrono::steady_clock::now();
+  for (int status = 0;;) {
+    const pid_t ended = waitpid(child, &status, WNOHANG);
+    ensure(ended >= 0, "a child process can be waited for");
+    if (ended == child) return status;
+    const auto waited = std::chrono::steady_clock::now() - begin;
+    if (is_interrupted() || (patience && waited >= *patience)) break;
+    std::this_thread::sleep_for(std::clamp<std::chrono::nanoseconds>(waited / 32, 1ms, 50ms));
   }
-  kill(child, SIGKILL);
-  wait_for(child);
-  return std::nullopt;
+  end_process_tree(child);
+  waitpid(child, nullptr, 0);
+  if (!patience || is_interrupted()) fail("it was interrupted");
+  throw Timeout(fmt::format("it has not finished after {} s", patience->count()));
 }
 
 std::string ending(int status) {
@@ -77,23 +80,24 @@ std::string ending(int status) {
 }  // namespace
 
 std::string run_program(std::vector<std::string> command, const Confines& confines) {
-  const InterruptShield shield;
   const TemporaryFolder scratch;
   const std::filesystem::path log = scratch.path() / "log";
-  const pid_t child = start(command, confines.folder, log);
-  const std::optional<int> status = confines.patience ? wait_for(child, *confines.patience) : wait_for(child);
-  if (!status) throw Timeout(fmt::format("it has not finished after {} s", confines.patience->count()));
+  const int status = wait_for(start(command, confines.folder, log), confines.patience);
 
   std::string printed(as_text(read_file(log)));
-  if (*status == 0) return printed;
+  if (status == 0) return printed;
   if (printed.ends_with('\n')) printed.pop_back();
   const std::string program = std::filesystem::path(command[0]).filename();
-  fail("{} {}{}{}", program, ending(*status), printed.empty() ? "" : "\n", printed);
+  fail("{} {}{}{}", program, ending(status), printed.empty() ? "" : "\n", printed);
 }
 
 bool run_attached(std::vector<std::string> command) {
-  const InterruptShield shield;
-  const int status = wait_for(start(command, {}, {}));
+  const TemporaryFolder scratch;
+  std::vector<std::string> environment{"TMPDIR=" + scratch.path().string()};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with("TMPDIR=")) environment.emplace_back(*entry);
+  }
+  const int status = wait_for(start(command, {}, {}, null_terminated(environment).data()), std::nullopt);
   if (WIFSIGNALED(status)) fail("{} {}", command[0], ending(status));
   return status == 0;
 }

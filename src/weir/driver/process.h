@@ -1,4 +1,5 @@
-// Other programs: compilers, emulators and what they build.
+// Other programs: compilers, emulators and what they build. A signal that would end Weir first ends the program and all
+// that it started, and becomes an Error, on whose way out the temporary folders go.
 #pragma once
 
 #include <chrono>
@@ -26,6 +27,7 @@ class Timeout : public Error {
 std::string run_program(std::vector<std::string> command, const Confines& confines = {});
 
 // Runs a program that prints where Weir does, and tells whether it exited with 0. Throws an Error if a signal ends it.
+// Its $TMPDIR is a folder that goes afterwards, since Python leaves its temporary files when it is terminated.
 bool run_attached(std::vector<std::string> command);
 
 // Whether it is on the PATH.

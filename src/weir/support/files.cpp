@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cerrno>
-#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -26,23 +25,6 @@ namespace fs = std::filesystem;
 [[noreturn]] void cannot_write(const fs::path& path, const std::string& cause) {
   fail("{}: cannot be written: {}", path.string(), cause);
 }
-
-// While this lives, a signal that would end the program waits.
-class SignalsDeferred {
- public:
-  SignalsDeferred() {
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ}) sigaddset(&signals, number);
-    pthread_sigmask(SIG_BLOCK, &signals, &previous_);
-  }
-  SignalsDeferred(const SignalsDeferred&) = delete;
-  SignalsDeferred& operator=(const SignalsDeferred&) = delete;
-  ~SignalsDeferred() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
- private:
-  sigset_t previous_{};
-};
 
 // Changes to the file system that are undone, last first, unless they are committed.
 class Transaction {
@@ -130,7 +112,21 @@ std::vector<std::byte> read_file(const fs::path& path) {
     bytes.insert(bytes.end(), piece.data(), piece.data() + size);
   }
   if (std::ferror(file.get()) != 0) cannot_read(path);
+  refuse_lfs_pointer(path.string(), as_text(bytes));
   return bytes;
+}
+
+std::string start_of_file(const fs::path& path, size_t most) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) cannot_read(path);
+  std::string start(most, '\0');
+  start.resize(static_cast<size_t>(file.read(start.data(), std::ssize(start)).gcount()));
+  return start;
+}
+
+void refuse_lfs_pointer(const std::string& place, std::string_view start) {
+  if (!start.starts_with("version https://git-lfs.github.com/spec/")) return;
+  fail("{}: it is a Git LFS pointer, and not the file that it stands for; run 'git lfs pull' in its repository", place);
 }
 
 void write_files(const fs::path& folder, const Files& files, const std::vector<std::string>& stale) {
@@ -152,8 +148,9 @@ TemporaryFolder::TemporaryFolder(const fs::path& parent) {
 }
 
 TemporaryFolder::~TemporaryFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  // A removal stops at an entry that vanishes under it, as it can while an interrupted program tidies up too.
+  std::error_code error;
+  for (int tries = 0; tries < 8 && fs::exists(path_, error); ++tries) fs::remove_all(path_, error);
 }
 
 }  // namespace weir

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "weir/support/signals.h"
+
 namespace weir {
 
 // Contents, by file name.
@@ -16,6 +18,10 @@ using Files = std::map<std::string, std::string>;
 
 // Throws an Error that names the path and the cause.
 std::vector<std::byte> read_file(const std::filesystem::path& path);
+std::string start_of_file(const std::filesystem::path& path, size_t most);
+
+// A clone without Git LFS has a few lines of text in place of each large file. `read_file` calls this.
+void refuse_lfs_pointer(const std::string& place, std::string_view start);
 
 inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
@@ -25,7 +31,8 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
 // holds what it held before, or still does not exist.
 void write_files(const std::filesystem::path& folder, const Files& files, const std::vector<std::string>& stale = {});
 
-// A new, empty folder, which goes with its contents when this object does.
+// A new, empty folder, which goes with its contents when this object does. Signals wait for that, so it must not
+// outlive a long computation.
 class TemporaryFolder {
  public:
   explicit TemporaryFolder(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
@@ -36,6 +43,7 @@ class TemporaryFolder {
   const std::filesystem::path& path() const { return path_; }
 
  private:
+  SignalsDeferred deferred_;
   std::filesystem::path path_;
 };
 
