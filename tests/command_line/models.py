@@ -13,6 +13,7 @@ SHAPES = ROOT / "examples" / "demo" / "shapes.onnx"
 PICTURE = np.random.default_rng(0).random((1, 1, 64, 64), np.float32)
 X = np.array([[1, 2, 3], [4, 5, 6]], np.float32)
 Y = np.array([[0.5, -1, 8], [0, 2, -3]], np.float32)
+LFS_POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{64 * '0'}\nsize 12345\n"
 
 Shape = Sequence[int | str]
 

@@ -8,6 +8,7 @@ import onnx.parser
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from command_line.models import LFS_POINTER
 from support.compare import assert_same
 from support.onnx_models import OnnxModel, reference
 from support.weir import run, weir
@@ -120,6 +121,7 @@ def test_external_data(tmp_path: Path) -> None:
         ({"location": "{outside}/weights"}, "leads outside the model's folder"),
         ({"location": "file_link"}, "leads outside the model's folder"),
         ({"location": "folder_link/weights"}, "leads outside the model's folder"),
+        ({"location": "pointer"}, '"pointer": it is a Git LFS pointer'),
         ({"location": "absent"}, '"absent", which cannot be read'),
         ({"location": "."}, "is not a file"),
         ({"location": "weights", "offset": 4}, "which has only 12"),
@@ -133,6 +135,7 @@ def test_bad_external_data(tmp_path: Path, entries: dict[str, object], message: 
     for folder in (inside, outside):
         folder.mkdir()
         (folder / "weights").write_bytes(bytes(12))
+    (inside / "pointer").write_text(LFS_POINTER)
     (inside / "file_link").symlink_to(outside / "weights")
     (inside / "folder_link").symlink_to(outside)
     model = parsed("main (float[3] x) => (float[3] y) { y = Add (x, w) }")
@@ -140,6 +143,28 @@ def test_bad_external_data(tmp_path: Path, entries: dict[str, object], message: 
     said = refusal(saved(model, inside))
     assert 'tensor "w"' in said
     assert message in said
+
+
+def test_external_data_in_hugging_faces_cache(tmp_path: Path) -> None:
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshots" / "main" / "onnx"
+    snapshot.mkdir(parents=True)
+    blobs.mkdir()
+    for file in (blobs / "9ab2", tmp_path / "private"):
+        X[0].tofile(file)
+    (snapshot / "data").symlink_to("../../../blobs/9ab2")
+    (snapshot / "astray").symlink_to("../../../private")
+    path = snapshot / "model.onnx"
+    path.symlink_to("../../../blobs/model.onnx")
+
+    def refer_to(location: str) -> Path:
+        model = parsed("main (float[2,3] x) => (float[2,3] y) { y = Add (x, w) }")
+        model.graph.initializer.append(external("w", location=location))
+        saved(model, blobs)
+        return path
+
+    assert_same(run(refer_to("data"), [X]), [X + X[0]], ["y"])
+    for location in ("astray", "../../../blobs/9ab2", str(blobs / "9ab2")):
+        assert "leads outside the model's folder" in refusal(refer_to(location))
 
 
 def test_old_model_with_initializers_as_inputs(tmp_path: Path) -> None:

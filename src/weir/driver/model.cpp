@@ -37,7 +37,7 @@ Front plans_for_one_thread(const Graph& graph, const Options& options) {
 }  // namespace
 
 Options for_model_at(const std::filesystem::path& path, Options options) {
-  options.import.folder = std::filesystem::absolute(path).parent_path();
+  options.import.path = std::filesystem::absolute(path);
   return options;
 }
 

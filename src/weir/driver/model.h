@@ -23,7 +23,7 @@ auto in_file(const std::filesystem::path& path, Body body) {
   }
 }
 
-// The options, with the folder in which the model at `path` may keep more files.
+// The options, with the path beside which the model may keep more files.
 Options for_model_at(const std::filesystem::path& path, Options options);
 
 // A graph comes rewritten and in order, unless it is for a GPU, whose planner tries two ways.

@@ -1,6 +1,7 @@
 #include "weir/import/import.h"
 
 #include "weir/graph/state.h"
+#include "weir/import/onnx/external_data.h"
 #include "weir/import/onnx/read.h"
 #include "weir/import/tflite/read.h"
 #include "weir/support/error.h"
@@ -18,6 +19,10 @@ Graph import_model(ModelFormat format, std::span<const std::byte> file, const Im
   Graph graph = format == ModelFormat::onnx ? onnx::read(file, options) : tflite::read(file, options);
   for (const auto& [input, output] : options.states) graph = with_state(std::move(graph), input, output);
   return graph;
+}
+
+std::set<std::string> external_data_of(std::span<const std::byte> file) {
+  return model_format(file) == ModelFormat::onnx ? onnx::data_locations(file) : std::set<std::string>();
 }
 
 }  // namespace weir

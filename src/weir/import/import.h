@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <set>
 #include <span>
 
 #include "weir/graph/graph.h"
@@ -38,7 +39,7 @@ struct ImportOptions {
   std::vector<Shape> given_shapes;  // Of the arrays that `run` has, one for each input that is still the caller's. They
                                     // fix the dynamic dimensions that `shapes` leaves open.
   std::map<std::string, Shape> named_shapes;  // The same for arrays that come with a name; the others go in order.
-  std::filesystem::path folder;               // The model's, where it may keep data in other files.
+  std::filesystem::path path;                 // The model's, which is absolute. It may keep data in files beside it.
   std::vector<std::string> extra_outputs;     // --tensor
   std::optional<std::string> signature;       // --signature: which function of a TFLite model
   bool pad_nms = false;                       // --pad-nms
@@ -54,5 +55,8 @@ std::optional<ModelFormat> model_format(std::span<const std::byte> file);
 
 // Throws Error for a damaged model, and one Error that lists every node that Weir does not support.
 Graph import_model(ModelFormat format, std::span<const std::byte> file, const ImportOptions& options);
+
+// The other files in which a model keeps data, from its folder. A damaged model has none, and none is looked at.
+std::set<std::string> external_data_of(std::span<const std::byte> file);
 
 }  // namespace weir

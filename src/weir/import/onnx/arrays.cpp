@@ -3,10 +3,8 @@
 #include <onnx.pb.h>
 
 #include <algorithm>
-#include <charconv>
-#include <fstream>
-#include <map>
 
+#include "weir/import/onnx/external_data.h"
 #include "weir/support/error.h"
 #include "weir/support/limits.h"
 
@@ -14,49 +12,6 @@ namespace weir::onnx {
 namespace {
 
 namespace fs = std::filesystem;
-
-using ExternalEntries = std::map<std::string, std::string>;
-
-fs::path file_inside(const fs::path& folder, const std::string& location) {
-  if (folder.empty()) fail("its data is in \"{}\", but the model has no folder", location);
-  std::error_code error;
-  const fs::path root = fs::canonical(folder, error);
-  fs::path file = error ? root : fs::canonical(root / location, error);
-  if (error) fail("its data is in \"{}\", which cannot be read: {}", location, error.message());
-  if (std::mismatch(root.begin(), root.end(), file.begin(), file.end()).first != root.end()) {
-    fail("its data is in \"{}\", which leads outside the model's folder; copy the file into the folder", location);
-  }
-  if (!fs::is_regular_file(file, error)) fail("its data is in \"{}\", which is not a file", location);
-  return file;
-}
-
-Bytes byte_count(const ExternalEntries& entries, const std::string& key, Bytes fallback) {
-  if (!entries.contains(key)) return fallback;
-  const std::string& text = entries.at(key);
-  Bytes count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc() || end != text.data() + text.size() || count < 0) {
-    fail("the {} of its data cannot be \"{}\"", key, text);
-  }
-  return count;
-}
-
-std::vector<std::byte> external_bytes(const schema::Tensor& tensor, Bytes needed, const fs::path& folder) {
-  ExternalEntries entries;
-  for (const schema::Tensor::Entry& entry : tensor.external_data()) entries[entry.key()] = entry.value();
-  const std::string location = entries["location"];
-  const Bytes offset = byte_count(entries, "offset", 0);
-  const Bytes length = byte_count(entries, "length", needed);
-
-  std::ifstream file(file_inside(folder, location), std::ios::binary | std::ios::ate);
-  if (!file) fail("its data is in \"{}\", which cannot be read", location);
-  if (const Bytes size = file.tellg(); checked_add(offset, length) > size) {
-    fail("its data is {} bytes at offset {} of \"{}\", which has only {}", length, offset, location, size);
-  }
-  std::vector<std::byte> bytes(static_cast<size_t>(length));
-  if (!file.seekg(offset).read(reinterpret_cast<char*>(bytes.data()), length)) fail("\"{}\" cannot be read", location);
-  return bytes;
-}
 
 // A list of numbers may be wider than the type, whose bits are then the low ones of each.
 template <typename Numbers>
@@ -120,17 +75,17 @@ Scalar scalar_of(int64_t data_type) {
        named ? schema::DataType_Name(static_cast<int>(data_type)) : std::to_string(data_type));
 }
 
-Array array_of(const schema::Tensor& tensor, const fs::path& folder) {
+Array array_of(const schema::Tensor& tensor, const fs::path& model) {
   const Scalar type = scalar_of(tensor.data_type());
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   require_tensor_size(shape, size_of(type));
   if (!tensor.is_external()) return {type, shape, inline_bytes(tensor, type)};
-  return {type, shape, external_bytes(tensor, checked_multiply(element_count(shape), size_of(type)), folder)};
+  return {type, shape, external_bytes(tensor, checked_multiply(element_count(shape), size_of(type)), model)};
 }
 
-Array array_of(const schema::SparseTensor& tensor, const fs::path& folder) {
-  const Array values = array_of(tensor.values(), folder);
-  const Array indices = array_of(tensor.indices(), folder);
+Array array_of(const schema::SparseTensor& tensor, const fs::path& model) {
+  const Array values = array_of(tensor.values(), model);
+  const Array indices = array_of(tensor.indices(), model);
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   if (indices.type() != Scalar::i64 ||
       (indices.shape() != Shape{values.size()} && indices.shape() != Shape{values.size(), std::ssize(shape)})) {
@@ -149,13 +104,13 @@ bool has_four_bits(const schema::Tensor& tensor) {
   return tensor.data_type() == schema::INT4 || tensor.data_type() == schema::UINT4;
 }
 
-Array widened_array_of(const schema::Tensor& tensor, const fs::path& folder) {
+Array widened_array_of(const schema::Tensor& tensor, const fs::path& model) {
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   require_tensor_size(shape, 1);
   const int64_t count = element_count(shape);
   const Bytes size = ceil_div(count, 2);
   const Array pairs(Scalar::u8, {size},
-                    tensor.is_external() ? external_bytes(tensor, size, folder) : inline_bytes(tensor, Scalar::u8));
+                    tensor.is_external() ? external_bytes(tensor, size, model) : inline_bytes(tensor, Scalar::u8));
   const bool is_signed = tensor.data_type() == schema::INT4;
   std::vector<std::byte> bytes(static_cast<size_t>(count));
   for (int64_t k = 0; k < count; ++k) {

@@ -15,13 +15,12 @@ class SparseTensor;
 // From ONNX's number for a type. Throws Error for a type that Weir does not have.
 Scalar scalar_of(int64_t data_type);
 
-// Data in another file must be in the model's `folder` or below it, once all links are followed: a model from a
-// stranger cannot make Weir copy a private file into the code that it writes.
-Array array_of(const schema::Tensor& tensor, const std::filesystem::path& folder);
-Array array_of(const schema::SparseTensor& tensor, const std::filesystem::path& folder);
+// `model` is the path of the model's file, for data in other files.
+Array array_of(const schema::Tensor& tensor, const std::filesystem::path& model);
+Array array_of(const schema::SparseTensor& tensor, const std::filesystem::path& model);
 
 // Weir has no type of four bits. A dequantizer gives the same for int8 or uint8 of the same values, which this returns.
 bool has_four_bits(const schema::Tensor& tensor);
-Array widened_array_of(const schema::Tensor& tensor, const std::filesystem::path& folder);
+Array widened_array_of(const schema::Tensor& tensor, const std::filesystem::path& model);
 
 }  // namespace weir::onnx

@@ -104,7 +104,7 @@ void declare_outputs(const schema::Graph& graph, StoredNode& node) {
 }
 
 struct Decoder {
-  std::filesystem::path folder;
+  std::filesystem::path path;
   KernelFinder& kernels;
 
   Attribute value(const schema::Attribute& attribute) const {
@@ -115,8 +115,8 @@ struct Decoder {
       case schema::Attribute::INTEGERS: return list_of<int64_t>(attribute.integers());
       case schema::Attribute::REALS: return list_of<double>(attribute.reals());
       case schema::Attribute::TEXTS: return list_of<std::string>(attribute.texts());
-      case schema::Attribute::TENSOR: return array_of(attribute.tensor(), folder);
-      case schema::Attribute::SPARSE_TENSOR: return array_of(attribute.sparse_tensor(), folder);
+      case schema::Attribute::TENSOR: return array_of(attribute.tensor(), path);
+      case schema::Attribute::SPARSE_TENSOR: return array_of(attribute.sparse_tensor(), path);
       case schema::Attribute::GRAPH: return Subgraph{std::make_shared<StoredGraph>(graph(attribute.graph()))};
       default: return {};
     }
@@ -151,11 +151,11 @@ struct Decoder {
     }
     const auto initialize = [&](const std::string& name, const auto& tensor) {
       at_place(fmt::format("tensor \"{}\"", name),
-               [&] { stored.initializers.insert_or_assign(name, array_of(tensor, folder)); });
+               [&] { stored.initializers.insert_or_assign(name, array_of(tensor, path)); });
     };
     for (const schema::Tensor& tensor : graph.initializer()) {
       if (has_four_bits(tensor) && is_only_dequantized(tensor.name(), stored)) {
-        stored.initializers.insert_or_assign(tensor.name(), widened_array_of(tensor, folder));
+        stored.initializers.insert_or_assign(tensor.name(), widened_array_of(tensor, path));
       } else {
         initialize(tensor.name(), tensor);
       }
@@ -199,7 +199,7 @@ Model parse(std::span<const std::byte> file, const ImportOptions& options, bool 
   kernels.refuse_unused();
   refuse_unsupported(survey.unsupported);
 
-  const Decoder decoder{options.folder, kernels};
+  const Decoder decoder{options.path, kernels};
   Model model{.graph = decoder.graph(stored.graph(), options.constants), .opsets = opsets_of(stored.opset_import())};
   for (const schema::Port& input : stored.graph().input()) {
     if (model.graph.initializers.contains(input.name())) continue;

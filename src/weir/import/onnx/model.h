@@ -1,4 +1,4 @@
-// An ONNX model as plain values. Only model.cpp and arrays.cpp see protobuf.
+// An ONNX model as plain values. Only model.cpp, arrays.cpp and external_data.cpp see protobuf.
 #pragma once
 
 #include "weir/import/inputs.h"

@@ -1,0 +1,31 @@
+// Tensors that an ONNX model keeps in other files.
+//
+// Once links are followed, such a file must be in the model's folder or below it: a model from a stranger cannot make
+// Weir copy a private file into the code that it writes. If the model is itself a link, a link in its folder may also
+// lead into the folder of the model's real file. That is onnxruntime's rule, and opens Hugging Face's cache:
+//
+//   snapshots/REVISION/model.onnx      -> ../../blobs/1f0c...
+//   snapshots/REVISION/model.onnx_data -> ../../blobs/9ab2...
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "weir/support/sizes.h"
+
+namespace weir::onnx {
+
+namespace schema {
+class Tensor;
+}  // namespace schema
+
+// `needed` is the length, unless the tensor states one. `model` is the path of the model's file.
+std::vector<std::byte> external_bytes(const schema::Tensor& tensor, Bytes needed, const std::filesystem::path& model);
+
+// Each file that one of the model's tensors names, as it spells it.
+std::set<std::string> data_locations(std::span<const std::byte> file);
+
+}  // namespace weir::onnx
