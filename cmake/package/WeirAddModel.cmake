@@ -69,11 +69,14 @@ function(weir_add_model name)
       list(APPEND sources "${folder}/${name}.others${last}.${extension}")
     endif()
   endforeach()
+  set(rule "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.weir.d")
   add_custom_command(
     OUTPUT ${sources} "${folder}/${name}.json"
     COMMAND "${weir}" compile "${arg_MODEL}" -o "${folder}" ${flags} ${arg_OPTIONS}
     COMMAND "${CMAKE_COMMAND}" "-Dfolder=${folder}" "-Dname=${name}" "-Dextension=${extension}" "-Dlast=${last}" -P
             "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/WeirOtherSources.cmake"
+    COMMAND "${weir}" internal-dependencies "${arg_MODEL}" -o "${folder}" ${flags} ${arg_OPTIONS} > "${rule}"
+    DEPFILE "${rule}"
     DEPENDS "${weir}" "${arg_MODEL}" ${arg_DEPENDS}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     COMMENT "Compiling the model ${name} with Weir"

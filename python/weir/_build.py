@@ -8,17 +8,14 @@ others         copies of what the command could not be given by its path, such a
 """
 
 import hashlib
-import itertools
 import json
 import os
 import shutil
-import subprocess
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from weir._command import PROGRAM, Error, ask
+from weir._command import PROGRAM, Error, ask, tidying_up_on_signals
 from weir._glue import glue_source
 from weir._options import Request, digest_of
 
@@ -40,12 +37,6 @@ def c_compiler(cflags: list[str]) -> list[str]:
 def manifest_in(folder: Path) -> dict[str, Any]:
     (path,) = (folder / "generated").glob("*.json")
     return dict(json.loads(path.read_bytes()))
-
-
-def numbered_sources(folder: Path, name: str) -> Iterator[Path]:
-    """What an earlier model of this name left, which would define its constants or kernels a second time."""
-    for kind in ("weights", "kernel"):
-        yield from itertools.takewhile(Path.exists, (folder / f"{name}.{kind}{k}.c" for k in itertools.count()))
 
 
 class Build:
@@ -79,22 +70,10 @@ class Build:
         return dict(json.loads(path.read_bytes()))
 
     def save(self, folder: Path) -> None:
-        """No file is replaced until all have been written, and none that the model was compiled from."""
-        generated = list((self.folder / "generated").iterdir())
-        replaced = {*(folder / path.name for path in generated), *numbered_sources(folder, self.manifest["name"])}
-        precious = [file for file in self._request.files_read() if file.exists()]
-        for path in sorted(filter(Path.exists, replaced)):
-            if path.is_dir():
-                raise Error(f"{path}: cannot be written: it is a folder")
-            if any(map(path.samefile, precious)):
-                raise Error(f"the generated files would replace the input {path}; choose another folder or name")
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".weir-", dir=folder) as incoming:
-            copies = [shutil.copyfile(path, Path(incoming, path.name)) for path in generated]
-            for copy in copies:
-                replaced.remove(copy.replace(folder / copy.name))
-        for stale in replaced:
-            stale.unlink()
+        """The program does the writing, so that the rules for what may be replaced are those of `weir compile`."""
+        name = [flag for flag in self._request.arguments if flag.startswith("--name=")]
+        inputs = [f"--input={file}" for file in self._request.files_read()]
+        ask("internal-save", str(self.folder / "generated"), f"--output={folder}", *name, *inputs)
 
     def _require_unchanged(self) -> None:
         if self._request.digest() != self._digest:
@@ -103,7 +82,10 @@ class Build:
 
     def _create(self) -> None:
         self.folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="unfinished-", dir=self.folder.parent) as scratch:
+        with (
+            tidying_up_on_signals(),
+            tempfile.TemporaryDirectory(prefix="unfinished-", dir=self.folder.parent) as scratch,
+        ):
             folder = Path(scratch, "build")
             folder.mkdir()
             for name, contents in self._request.own_files.items():
@@ -129,6 +111,7 @@ class Build:
         sources = [folder / "glue.c", *(folder / "generated" / source for source in manifest["sources"])]
         added = [flag for flag in manifest["cflags"] if flag not in self._compiler]  # by options, to the target's
         command = [*self._compiler, *added, *sources, "-o", folder / "model.so", "-lm"]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if done.returncode != 0:
-            raise Error(f"building the generated code with $CC and $CFLAGS failed:\n{done.stdout}{done.stderr}")
+        try:
+            ask("internal-call", "--", *map(str, command))
+        except Error as error:
+            raise Error(f"building the generated code with $CC and $CFLAGS failed: {error}") from None

@@ -1,10 +1,13 @@
 """The `weir` program that comes with the package."""
 
+import contextlib
 import os
 import re
 import signal
 import subprocess
 import sys
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -18,16 +21,50 @@ class Error(Exception):
     __module__ = "weir"
 
 
+@contextlib.contextmanager
+def tidying_up_on_signals() -> Iterator[None]:
+    """A signal that would end Python on the spot first leaves the block as an exception does."""
+    caught: list[int] = []
+
+    def leave(number: int, _frame: object) -> None:
+        caught.append(number)
+        if len(caught) == 1:
+            raise SystemExit(128 + number)
+
+    may_handle = threading.current_thread() is threading.main_thread()
+    numbers = signal.SIGHUP, signal.SIGINT, signal.SIGTERM
+    taken = [number for number in numbers if may_handle and signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in taken:
+            signal.signal(number, leave)
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
+        if caught:
+            signal.raise_signal(caught[0])
+
+
 def ask(*arguments: str, folder: Path | None = None) -> tuple[str, list[str]]:
     """Runs the program in the folder, and returns its output and its notices."""
-    done = subprocess.run([PROGRAM, *arguments], cwd=folder, capture_output=True, encoding="utf-8", errors="replace")
-    problem, *notices = (text.strip() for text in re.split("^notice: ", done.stderr, flags=re.MULTILINE))
+    command, pipe = [str(PROGRAM), *arguments], subprocess.PIPE
+    with (
+        tidying_up_on_signals(),
+        subprocess.Popen(command, cwd=folder, stdout=pipe, stderr=pipe, encoding="utf-8", errors="replace") as done,
+    ):
+        try:
+            output, errors = done.communicate()
+        except BaseException:
+            done.terminate()  # subprocess.run would kill it, which leaves it no time to tidy up.
+            done.wait()
+            raise
+    problem, *notices = (text.strip() for text in re.split("^notice: ", errors, flags=re.MULTILINE))
     problem = problem.removeprefix("error: ")
     if done.returncode == WRONG_USAGE:
         raise ValueError(problem.partition("\n  see 'weir")[0])
     if done.returncode != 0:
         raise Error(problem or f"{PROGRAM} ended with status {done.returncode}")
-    return done.stdout, notices
+    return output, notices
 
 
 def main() -> NoReturn:

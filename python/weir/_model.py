@@ -89,7 +89,7 @@ class Model(_native.Function):
         return self._build.report("internal-graph")
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes what `weir compile` would. No file is replaced until all have been written."""
+        """Writes what `weir compile` would, all or nothing, and replaces only what it would."""
         self._build.save(Path(folder))
 
     def __repr__(self) -> str:

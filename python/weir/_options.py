@@ -1,8 +1,8 @@
 """From a model and keyword arguments to a command line."""
 
+import functools
 import hashlib
 import io
-import mmap
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike
 
-from weir._command import Error
+from weir._command import Error, ask
 
 
 class Serializable(Protocol):
@@ -49,20 +49,6 @@ class Options(TypedDict, total=False):
 
 
 KERNEL_FILE = re.compile(r"(.*\.(?:c|weir))(:[^:]+)?")
-
-# In an ONNX file: the key of an entry that names a file of external data, and the length of its value.
-LOCATION = re.compile(rb"\x0a\x08location\x12(?:([\x00-\x7f])|([\x80-\xff])([\x00-\x7f]))")
-
-
-def external_files(model: Path) -> set[Path]:
-    if model.stat().st_size == 0:
-        return set()
-    names = set()
-    with model.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        for entry in LOCATION.finditer(data):
-            length = entry[1][0] if entry[1] else entry[2][0] - 128 + 128 * entry[3][0]
-            names.add(data[entry.end() : entry.end() + length])
-    return {model.parent / os.fsdecode(name) for name in names}
 
 
 def digest_of(path: Path) -> bytes:
@@ -111,9 +97,12 @@ class Request:
 
     def files_read(self) -> list[Path]:
         """The user's files, and those that the model names."""
-        if self._model_file and self._model_file.is_file() and os.access(self._model_file, os.R_OK):
-            return [*self.files, *sorted(external_files(self._model_file))]
-        return self.files
+        return [*self.files, *self._external_data]
+
+    @functools.cached_property
+    def _external_data(self) -> list[Path]:
+        lines = ask("internal-external-data", str(self._model_file))[0].split() if self._model_file else []
+        return [Path(os.fsdecode(bytes.fromhex(line))) for line in lines]
 
     def _name_file(self, path: str | os.PathLike[str]) -> str:
         file = Path(path).absolute()

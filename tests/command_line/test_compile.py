@@ -101,7 +101,7 @@ def test_input_names_may_hold_separators(tmp_path, out):
         (b"3d-pose.v2.onnx", "model_3d_pose_v2"),
         (b"my model's $(x).tflite", "my_model_s___x_"),
         (b"int", "int"),
-        (b"caf\xe9\n\\.onnx", "caf___"),
+        (b"caf\xe9\n\\.onnx", "caf___7ad1d475"),
     ],
 )
 def test_awkward_file_names(tmp_path, out, file, name):

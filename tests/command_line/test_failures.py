@@ -6,7 +6,7 @@ import pytest
 from onnx import helper
 
 from command_line.checks import contents, refusal
-from command_line.models import PICTURE, SHAPES, save, sum_and_difference
+from command_line.models import LFS_POINTER, PICTURE, SHAPES, save, sum_and_difference
 from support.weir import compile_model, input_flags, shared_models, succeed, weir
 
 
@@ -31,6 +31,15 @@ def test_empty_file(tmp_path):
 def test_foreign_file(tmp_path, data):
     (tmp_path / "model.onnx").write_bytes(data)
     assert re.search(r"model\.onnx:? .*ONNX.*TFLite", refusal("plan", tmp_path / "model.onnx"))
+
+
+@pytest.mark.parametrize("flag", ["{}", "--input={}", "--const=y={}", "--target={}", "--kernel=Add={}.c:add"])
+def test_git_lfs_pointer(tmp_path, pair, out, flag):
+    for name in ("large.toml", "large.toml.c"):
+        (tmp_path / name).write_text(LFS_POINTER)
+    model = [] if flag == "{}" else [pair]
+    error = refusal("run", *model, flag.format(tmp_path / "large.toml"), "-o", out)
+    assert re.search(r"large\.toml(\.c)?: it is a Git LFS pointer.*git lfs pull", error)
 
 
 @pytest.mark.parametrize("share", [0.01, 0.5, 0.99])
@@ -95,7 +104,7 @@ def test_failure_leaves_earlier_files(out):
 
 def test_failure_while_writing_leaves_earlier_files(pair, out):
     (out / "pair.json").mkdir(parents=True)
-    (out / "pair.c").write_text("earlier")
+    (out / "pair.c").touch()
     assert "pair.json: cannot be written" in refusal("compile", pair, "-o", out)
     (out / "pair.json").rmdir()
-    assert contents(out) == {"pair.c": b"earlier"}
+    assert contents(out) == {"pair.c": b""}

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from command_line.checks import contents, refusal
+from command_line.checks import refusal
 from command_line.models import PICTURE, SHAPES, X, Y, sum_and_difference
 from support.weir import SANITIZERS, input_flags, run, succeed
 
@@ -74,18 +74,6 @@ def test_damaged_array_files(tmp_path, pair, out, damage, message):
     flags = input_flags(tmp_path, [X, Y])
     damage(tmp_path / "input_1.npy")
     assert f"input_1.npy: {message}" in refusal("run", pair, *flags, "-o", out)
-
-
-def test_stale_outputs_go_only_on_success(tmp_path, pair, out):
-    out.mkdir()
-    earlier = dict.fromkeys(["notes.txt", *(f"output_{index}.npy" for index in range(4))], b"earlier")
-    for name, data in earlier.items():
-        (out / name).write_bytes(data)
-    command = ["run", pair, *input_flags(tmp_path, [X, Y]), "-o", out]
-    refusal(*command, env={"CC": "false"})
-    assert contents(out) == earlier
-    succeed(*command)
-    assert sorted(contents(out)) == ["notes.txt", "output_0.npy", "output_1.npy"]
 
 
 @pytest.mark.parametrize(

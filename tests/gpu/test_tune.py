@@ -87,10 +87,10 @@ def test_a_file_is_for_one_model_on_a_gpu(tmp_path, tuned):
 
 def test_a_failure_leaves_the_file_as_it_was(tmp_path):
     path, file = Workload("transpose", 8, 8).save(tmp_path), tmp_path / "model.tune"
-    file.write_text("before")
+    file.write_text('{"format": "weir tuning", "version": 1}')
     before = contents(tmp_path)
     assert "only a GPU's plans" in refusal("tune", path, "-o", file, "--target=c")
-    assert "it is the model" in refusal("tune", path, "-o", path, "--target=cuda")
-    refusal("tune", path, "-o", file, "--target=cuda", env={"NVCC": "false"})
+    assert "would replace the input" in refusal("tune", path, "-o", path, "--target=cuda")
+    assert "false exited" in refusal("tune", path, "-o", file, "--target=cuda", env={"NVCC": "false"})
     refusal("tune", path, "-o", file, "--target=cuda", "--candidates=0", status=2)
     assert contents(tmp_path) == before

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 
 from package.kernels import scaling_kernel
@@ -32,7 +33,7 @@ def test_is_rebuilt_when_the_model_or_a_dependency_changes_and_only_then(tmp_pat
     source = project(
         tmp_path / "my project",
         """find_package(Weir 0.1 REQUIRED)
-        weir_add_model(net MODEL model.onnx OPTIONS --const x1=offset.npy DEPENDS offset.npy)
+        weir_add_model(net MODEL model.onnx OPTIONS --const x1=offset.npy)
         add_executable(main main.c)
         target_link_libraries(main net)""",
     )
@@ -52,7 +53,15 @@ def test_is_rebuilt_when_the_model_or_a_dependency_changes_and_only_then(tmp_pat
     assert answer() == "11"
     np.save(source / "offset.npy", np.float32([2]))
     assert answer() == "12"
-    (source / "model.onnx").write_text("not a model")
+    path = source / "model.onnx"
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="its data", size_threshold=0)
+    assert answer() == "12"
+    np.float32([7]).tofile(source / "its data")
+    assert answer() == "16"
+    (build / "weir_models/net/net.others0.c").write_text("int mine;")
+    path.touch()
+    assert "net.others0.c was not written by Weir" in cmake("--build", build, fails=True)
+    path.write_text("not a model")
     assert "model.onnx: this is not an ONNX model" in cmake("--build", build, fails=True)
 
 

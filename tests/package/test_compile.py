@@ -12,6 +12,8 @@ import onnx
 import pytest
 
 import weir
+from command_line.checks import contents
+from command_line.stalling import SIGNALS, assert_ends_tidily, stalling_program, start
 from package.kernels import scaling_kernel
 from support.onnx_models import OnnxModel
 from support.package import require_package
@@ -112,6 +114,45 @@ def test_the_cache_follows_external_data(tmp_path, location):
     assert weir.compile(path)(TWO) == (10,)
 
 
+def test_a_model_in_hugging_faces_cache(tmp_path):
+    path = scaler(tmp_path, 3)
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="data", size_threshold=0)
+    (tmp_path / "blobs").mkdir()
+    (tmp_path / "snapshot").mkdir()
+    for blob, name in enumerate(["model.onnx", "data"]):
+        (tmp_path / name).rename(tmp_path / f"blobs/{blob}")
+        (tmp_path / "snapshot" / name).symlink_to(f"../blobs/{blob}")
+    assert weir.compile(tmp_path / "snapshot/model.onnx")(TWO) == (6,)
+    np.float32([5]).tofile(tmp_path / "blobs/1")
+    assert weir.compile(tmp_path / "snapshot/model.onnx")(TWO) == (10,)
+
+
+@pytest.mark.parametrize("number", SIGNALS)
+def test_a_signal_leaves_nothing_behind(tmp_path, number):
+    script = f"import weir; weir.compile({str(scaler(tmp_path, 3))!r})"
+    env = {"CC": str(stalling_program(tmp_path)), "WEIR_CACHE": str(tmp_path / "tmp")}
+    env["PYTHONPATH"] = str(Path(weir.__file__).parents[1])
+    assert_ends_tidily(tmp_path, start(tmp_path, [sys.executable, "-c", script], env), number)
+
+
+def test_saving_replaces_only_what_weir_wrote(tmp_path):
+    path, out = scaler(tmp_path, 3), tmp_path / "out"
+    out.mkdir()
+    for name in ("model.h", "model.weights0.c"):
+        (out / name).write_text("mine")
+    model = weir.compile(path, target="riscv32")
+    with pytest.raises(weir.Error, match=r"model\.h was not written by Weir"):
+        model.save(out)
+    assert contents(out) == {"model.h": b"mine", "model.weights0.c": b"mine"}
+    (out / "model.h").unlink()
+    other = path.rename(tmp_path / "model.tflite")
+    model.save(out)
+    with pytest.raises(weir.Error, match=r"compiled from model\.onnx"):
+        weir.compile(other, target="riscv32").save(out)
+    weir.compile(other, target="riscv32", name="model").save(out)
+    assert contents(out)["model.weights0.c"] == b"mine"
+
+
 def test_a_kernel_is_built_in_and_its_failure_is_raised(tmp_path, monkeypatch):
     model = OnnxModel()
     model.op("Neg", model.input(1))
@@ -139,7 +180,7 @@ def test_the_cache_follows_a_file_in_cflags(tmp_path, monkeypatch):
         assert weir.compile(path, target="c", kernel={"Neg": "scale"})(TWO) == (2 * factor,)
 
 
-@pytest.mark.parametrize("name", ["model.c", "model.kernel0.c", "model.weights0.c"])
+@pytest.mark.parametrize("name", ["model.c", "model.kernel0.c"])
 def test_saving_spares_a_kernel(tmp_path, name):
     model = OnnxModel()
     model.op("Neg", model.input(1))
@@ -159,7 +200,7 @@ def test_saving_spares_external_data_and_is_not_left_half_done(tmp_path):
     with pytest.raises(weir.Error, match=r"would replace the input .*model\.weights"):
         compiled.save(tmp_path)
     flags = "--target=riscv32", "--weights=extern"
-    assert "would replace the model's data" in command("compile", path, "-o", tmp_path, *flags).stderr
+    assert "would replace the input" in command("compile", path, "-o", tmp_path, *flags).stderr
     for _ in range(2):  # Weir's own file of weights may be replaced.
         succeed("compile", path, "-o", tmp_path, "--name=other", *flags)
     (tmp_path / "out/model.h").mkdir(parents=True)
@@ -176,8 +217,8 @@ def test_several_compile_one_model_at_once(tmp_path):
 def test_saves_and_reports_what_the_command_does(convolutions, tmp_path):
     flags = "--target=cortex-m4", "--io=shared", "--ram=min", "--weights=extern"
     model = weir.compile(convolutions, target="cortex-m4", io="shared", ram="min", weights="extern")
-    (tmp_path / "ours").mkdir()
-    (tmp_path / "ours/model.weights0.c").write_text("of an earlier model")
+    model.save(tmp_path / "ours")
+    (tmp_path / "ours/model.c").rename(tmp_path / "ours/model.weights0.c")  # as a larger model leaves it
     model.save(tmp_path / "ours")
     assert model.manifest == compile_model(convolutions, tmp_path / "theirs", *flags)
     ours, theirs = ({p.name: p.read_bytes() for p in (tmp_path / side).iterdir()} for side in ("ours", "theirs"))

@@ -68,8 +68,9 @@ def test_the_build_files_build_the_model(model, tmp_path, layout):
 
 
 def test_an_arduino_library_has_the_required_properties_and_no_stale_source(model):
+    sources = lay_out(model, "arduino") / "src"
     for stale in ("net.weights0.c", "net.kernel0.c"):
-        (lay_out(model, "arduino") / "src" / stale).write_text("of an earlier model")
+        (sources / stale).write_text((sources / "net.c").read_text())
     folder = lay_out(model, "arduino")
     properties = dict(line.split("=", 1) for line in (folder / "library.properties").read_text().splitlines()[1:])
     assert properties.keys() >= {"name", "version", "author", "maintainer", "sentence", "paragraph", "url"}

@@ -233,7 +233,7 @@ def test_two_models_share_a_kernel_in_c_and_cxx(tmp_path):
 
 def test_a_kernels_own_file_is_never_replaced(tmp_path):
     path, kernel = parsed(tmp_path, "y = my.R(x)")
-    assert "would replace the kernel" in refusal("compile", path, kernel, "--name=reverse", "-o", tmp_path)
+    assert "would replace the input" in refusal("compile", path, kernel, "--name=reverse", "-o", tmp_path)
     assert (tmp_path / "reverse.c").read_text() == REVERSE
     succeed("compile", path, kernel, "-o", tmp_path)
     assert (tmp_path / "model.kernel0.c").exists()

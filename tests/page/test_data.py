@@ -87,7 +87,7 @@ def test_a_failure_leaves_the_old_page(tmp_path):
     page.write_text("old")
     before = contents(tmp_path)
     assert "does not fit" in refusal("plan", model, "--ram=1", "--html", page)
-    assert "it is the model" in refusal("plan", model, "--html", model)
+    assert "would replace the input" in refusal("plan", model, "--html", model)
     assert "cannot be written" in refusal("plan", model, "--html", page / "page.html")
     assert "needs a name" in refusal("plan", model, "--html", "", status=2)
     assert contents(tmp_path) == before

@@ -2,15 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "weir/support/files.h"
-#include "weir/support/npy.h"
+#include "output_files.h"
 
 namespace weir {
 namespace {
 
 constexpr int64_t kValuesShown = 12;
-
-std::string output_file(size_t index) { return fmt::format("output_{}.npy", index); }
 
 std::string first_values(const Array& array) {
   std::string text;
@@ -30,14 +27,6 @@ std::string type_text(Scalar type, const Shape& shape) {
 }
 
 std::string port_text(const Port& port) { return fmt::format("{:?}, {}", port.name, type_text(port.type, port.shape)); }
-
-void write_outputs(const std::filesystem::path& folder, const std::vector<Array>& arrays) {
-  Files files;
-  for (size_t i = 0; i < arrays.size(); ++i) files[output_file(i)] = to_npy(arrays[i]);
-  std::vector<std::string> stale;
-  for (size_t i = arrays.size(); std::filesystem::exists(folder / output_file(i)); ++i) stale.push_back(output_file(i));
-  write_files(folder, files, stale);
-}
 
 void print_outputs(const std::vector<Port>& ports, const std::vector<Array>& arrays) {
   for (size_t i = 0; i < arrays.size(); ++i) {

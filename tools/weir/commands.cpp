@@ -4,7 +4,9 @@
 #include <fmt/ranges.h>
 
 #include "arrays.h"
+#include "authorship.h"
 #include "given_inputs.h"
+#include "input_files.h"
 #include "output_files.h"
 #include "progress_line.h"
 #include "spelling.h"
@@ -12,9 +14,9 @@
 #include "weir/driver/execute.h"
 #include "weir/driver/gpu_tune.h"
 #include "weir/driver/interpreted.h"
-#include "weir/driver/kernel_files.h"
 #include "weir/driver/manifest.h"
 #include "weir/driver/model.h"
+#include "weir/driver/process.h"
 #include "weir/driver/report.h"
 #include "weir/import/catalog.h"
 #include "weir/ir/text.h"
@@ -75,15 +77,10 @@ void compile_command(const Request& request) {
   const std::string memory = memory_text(artifacts);
   const Files files = laid_out(std::move(artifacts), request.framework);
   const std::string stem = source_prefix(request.framework) + options.name;
-  const std::vector<std::string> stale = stale_sources(request.folder, stem, files);
+  write_generated(request.folder, files, stem, !request.options.name.empty(), input_files(request));
+
   std::vector<std::string> names;
   for (const auto& [name, contents] : files) names.push_back(name);
-  spare_kernel_files(options, request.folder, names);
-  spare_kernel_files(options, request.folder, stale);
-  spare_build_files(request.folder, request.framework, files);
-  if (options.external_weights) spare_external_data(request.model, request.folder / (stem + ".weights"));
-  write_files(request.folder, files, stale);
-
   end_progress();
   fmt::print("wrote {} to {}: {}\n", fmt::join(names, ", "), request.folder.string(), memory);
 }
@@ -98,7 +95,9 @@ void run_command(const Request& request) {
   const std::vector<Array> outputs = request.interpret
                                          ? interpret_file(request.model, options, artifacts.interface, inputs)
                                          : execute(artifacts, options.target, inputs, options.progress);
-  write_outputs(request.folder, outputs);
+  for (const std::string& notice : write_outputs(request.folder, outputs, input_files(request))) {
+    options.import.notice(notice);
+  }
   end_progress();
   print_outputs(artifacts.interface.outputs, outputs);
 }
@@ -140,7 +139,7 @@ void plan_command(const Request& request) {
   std::string text;
   if (request.page) {
     const PlanPage page = plan_as_page(request.model, options);
-    write_whole(file_to_write(*request.page, request.model), page.html);
+    write_whole(file_to_write(*request.page, is_plan_page, input_files(request)), page.html);
     text = request.json ? page.json : fmt::format("wrote {}\n", request.page->string());
   } else {
     text = request.json ? plan_as_json(request.model, options) : plan_as_tables(request.model, options);
@@ -150,10 +149,10 @@ void plan_command(const Request& request) {
 }
 
 void tune_command(const Request& request) {
-  const std::filesystem::path file = file_to_write(request.tuning_file, request.model);
-  spare_external_data(request.model, file);
+  const Paths inputs = input_files(request);
+  file_to_write(request.tuning_file, is_tuning_file, inputs);  // A refusal should not come after minutes of timing.
   const Tuned tuned = tune(request.model, options_to_run(request), request.candidates);
-  write_whole(file, tuned.file);
+  write_whole(file_to_write(request.tuning_file, is_tuning_file, inputs), tuned.file);
   end_progress();
   fmt::print("{}\nwrote {}\n", tuned.table, request.tuning_file.string());
 }
@@ -167,6 +166,31 @@ void graph_command(const Request& request) {
 }
 
 void target_command(const Request& request) { fmt::print("{}\n", target_as_json(target_of(request))); }
+
+// In hexadecimal, since a path may hold any bytes.
+void external_data_command(const Request& request) {
+  for (const std::filesystem::path& file : external_data_files(request.model)) {
+    for (const char byte : file.string()) fmt::print("{:02x}", static_cast<unsigned char>(byte));
+    fmt::print("\n");
+  }
+}
+
+void dependencies_command(const Request& request) {
+  fmt::print("{}", dependency_rule(request.folder / (request.options.name + ".h"), input_files(request)));
+}
+
+void save_command(const Request& request) {
+  Files files;
+  std::string stem;
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(request.model)) {
+    files[file.filename()] = as_text(read_file(file));
+    if (file.extension() == ".json") stem = file.stem();
+  }
+  const Paths inputs(request.inputs.begin(), request.inputs.end());
+  write_generated(request.folder, files, stem, !request.options.name.empty(), inputs);
+}
+
+void call_command(const Request& request) { run_program(request.inputs); }
 
 void opt_command(const Request& request) {
   const Target target = target_of(request);

@@ -42,5 +42,13 @@ void opt_command(const Request& request);
 void operators_command(const Request& request);
 void graph_command(const Request& request);
 void target_command(const Request& request);
+void external_data_command(const Request& request);
+void dependencies_command(const Request& request);
+
+// Copies the generated files from the folder `model`, by the rules of `compile`. They were made from `inputs`.
+void save_command(const Request& request);
+
+// Runs the words in `inputs`. A signal to Weir then ends that program with all that it started.
+void call_command(const Request& request);
 
 }  // namespace weir

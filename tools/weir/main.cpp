@@ -196,6 +196,27 @@ void add_tune(CLI::App& app, Request& request) {
   tune.remove_option(tune.get_option("--tuning"));
 }
 
+// Unlisted, and free to change: only the Python and CMake packages that come with this program use them.
+void add_internal_commands(CLI::App& app, Request& request) {
+  const auto add = [&](const std::string& name, void (*run)(const Request&)) -> CLI::App& {
+    return *add_command(app, "internal-" + name, "", run, request).group("");
+  };
+  add_model_options(add("graph", graph_command), request);
+  add_target(add("target", target_command), request);
+  add("external-data", external_data_command).add_option("MODEL", request.model)->required();
+  add("call", call_command).add_option("WORD", request.inputs)->required();
+
+  CLI::App& dependencies = add("dependencies", dependencies_command);
+  add_folder(dependencies, request);
+  add_model_options(dependencies, request);
+
+  CLI::App& save = add("save", save_command);
+  save.add_option("FOLDER", request.model)->required();
+  save.add_option("--name", request.options.name);
+  save.add_option("--input", request.inputs);
+  add_folder(save, request);
+}
+
 void add_commands(CLI::App& app, Request& request) {
   CLI::App& compile = add_command(app, "compile", "Write a model as C, with a manifest", compile_command, request);
   add_folder(compile, request);
@@ -237,9 +258,7 @@ void add_commands(CLI::App& app, Request& request) {
 
   add_command(app, "operators", "List the ONNX and TFLite operators that Weir compiles", operators_command, request);
 
-  // Unlisted, and free to change: only the Python and CMake packages that come with this program use them.
-  add_model_options(*add_command(app, "internal-graph", "", graph_command, request).group(""), request);
-  add_target(*add_command(app, "internal-target", "", target_command, request).group(""), request);
+  add_internal_commands(app, request);
 }
 
 // They go before any other footer.

@@ -1,28 +1,34 @@
-// Which of the user's files a command may replace or remove. Each `spare_` function throws Error if one is in the way.
+// All that a command writes goes through here. It replaces or removes only files that Weir wrote, and none that it
+// reads. If any other file is in the way, it throws an Error that names it, and has changed nothing.
 #pragma once
 
 #include <filesystem>
 #include <string>
 #include <vector>
 
-#include "weir/driver/frameworks.h"
+#include "weir/support/array.h"
 #include "weir/support/files.h"
 
 namespace weir {
 
-// What an earlier model of this name left would define its constants or kernels a second time.
-std::vector<std::string> stale_sources(const std::filesystem::path& folder, const std::string& stem,
-                                       const Files& files);
+using Paths = std::vector<std::filesystem::path>;
 
-// A framework's build files have the names that the user's own have, so only those that start as Weir's do are
-// replaced.
-void spare_build_files(const std::filesystem::path& folder, Framework framework, const Files& files);
+// Whether Weir wrote a file; see authorship.h.
+using IsOwn = bool (*)(const std::filesystem::path& file);
 
-// `output` must not be a file in which an ONNX model keeps its tensors.
-void spare_external_data(const std::filesystem::path& model, const std::filesystem::path& output);
+// Also removes what an earlier compile left under this `stem`, which is the name with any folder before it. Unless the
+// user chose the name, the files of a model with another file name are in the way.
+void write_generated(const std::filesystem::path& folder, const Files& files, const std::string& stem, bool is_named,
+                     const Paths& inputs);
 
-// A link is followed. A device or a pipe cannot be written whole or not at all, and must not be replaced.
-std::filesystem::path file_to_write(const std::filesystem::path& named, const std::filesystem::path& model);
+std::string output_file(size_t index);  // output_0.npy
+
+// Also removes the further outputs of an earlier run. Returns a notice for each earlier file that it keeps.
+std::vector<std::string> write_outputs(const std::filesystem::path& folder, const std::vector<Array>& arrays,
+                                       const Paths& inputs);
+
+// For a file that the user names. A link is followed. A device or a pipe cannot be written whole or not at all.
+std::filesystem::path file_to_write(const std::filesystem::path& named, IsOwn is_own, const Paths& inputs);
 
 // `file` comes from `file_to_write`.
 void write_whole(const std::filesystem::path& file, const std::string& text);

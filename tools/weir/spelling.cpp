@@ -5,6 +5,7 @@
 #include <charconv>
 #include <functional>
 
+#include "weir/support/digest.h"
 #include "weir/support/error.h"
 #include "weir/support/parse_size.h"
 
@@ -86,7 +87,13 @@ std::string parse_identifier(const std::string& text) {
 
 std::string identifier_for(const std::filesystem::path& model) {
   std::string name = model.stem();
+  const uint64_t digest = fnv1a(name);
+  const bool is_ascii = std::erase_if(name, [](unsigned char letter) { return letter > 127; }) == 0;
   std::ranges::replace_if(name, std::not_fn(fits_identifier), '_');
+  if (!is_ascii) {
+    name.erase(0, name.find_first_not_of('_'));
+    name = fmt::format("{}_{:08x}", name.empty() ? "model" : name, static_cast<uint32_t>(digest ^ digest >> 32));
+  }
   return starts_with_digit(name) ? "model_" + name : name;
 }
 

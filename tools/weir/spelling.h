@@ -31,7 +31,8 @@ Assignment parse_assignment(const std::string& text);
 
 std::string parse_identifier(const std::string& text);
 
-// The file's stem as a C identifier: "nets/3d-pose.v2.onnx" gives "model_3d_pose_v2".
+// The file's stem as a C identifier: "nets/3d-pose.v2.onnx" gives "model_3d_pose_v2". Bytes that are not
+// ASCII give way to a digest of the stem, so that names in other scripts stay apart.
 std::string identifier_for(const std::filesystem::path& model);
 
 }  // namespace weir

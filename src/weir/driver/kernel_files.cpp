@@ -160,16 +160,12 @@ std::string kernel_source_name(const std::string& model_name, size_t number) {
   return fmt::format("{}.kernel{}.c", model_name, number);
 }
 
-void spare_kernel_files(const Options& options, const std::filesystem::path& folder,
-                        const std::vector<std::string>& names) {
-  std::error_code absent;
+std::vector<std::filesystem::path> kernel_files(const Options& options) {
+  std::vector<std::filesystem::path> files;
   for (const auto& [node, text] : options.kernels) {
-    const std::filesystem::path file = kernel_place(text).file;
-    for (const std::string& name : names) {
-      if (!std::filesystem::equivalent(file, folder / name, absent)) continue;
-      fail("the generated files would replace the kernel {}; choose another folder or --name", file.string());
-    }
+    if (const KernelPlace place = kernel_place(text); !place.file.empty()) files.push_back(place.file);
   }
+  return files;
 }
 
 }  // namespace weir

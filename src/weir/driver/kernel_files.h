@@ -14,8 +14,7 @@ std::map<std::string, std::string> kernel_sources(const Options& options);
 
 std::string kernel_source_name(const std::string& model_name, size_t number);
 
-// Throws Error if one of these files in the folder is a kernel's own, which is not Weir's to replace or remove.
-void spare_kernel_files(const Options& options, const std::filesystem::path& folder,
-                        const std::vector<std::string>& names);
+// The user's own, in C or in IR text.
+std::vector<std::filesystem::path> kernel_files(const Options& options);
 
 }  // namespace weir

@@ -1,0 +1,49 @@
+#include "input_files.h"
+
+#include "weir/driver/kernel_files.h"
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+std::string make_word(const std::filesystem::path& path) {
+  std::string word;
+  for (const char letter : absolute(path).string()) {
+    if (letter == ' ' || letter == '#') word += '\\';
+    if (letter == '$') word += '$';
+    word += letter;
+  }
+  return word;
+}
+
+}  // namespace
+
+Paths input_files(const Request& request) {
+  Paths files = kernel_files(request.options);
+  files.insert(files.end(), {request.model, request.target_file, request.options.tuning});
+  files.insert(files.end(), request.inputs.begin(), request.inputs.end());
+  for (const auto& [input, file] : request.constants) files.emplace_back(file);
+  for (const std::filesystem::path& file : external_data_files(request.model)) files.push_back(file);
+  std::erase(files, std::filesystem::path());
+  return files;
+}
+
+Paths external_data_files(const std::filesystem::path& model) {
+  std::error_code absent;
+  if (!is_regular_file(model, absent)) return {};
+  try {
+    Paths files;
+    for (const std::string& name : external_data_of(read_file(model))) files.push_back(model.parent_path() / name);
+    return files;
+  } catch (const Error&) {
+    return {};  // Compiling it says why.
+  }
+}
+
+std::string dependency_rule(const std::filesystem::path& output, const Paths& inputs) {
+  std::string rule = make_word(output) + ":";
+  for (const std::filesystem::path& input : inputs) rule += " " + make_word(input);
+  return rule + "\n";
+}
+
+}  // namespace weir

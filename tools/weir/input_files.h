@@ -1,0 +1,18 @@
+// The files that a command reads.
+#pragma once
+
+#include "commands.h"
+#include "output_files.h"
+
+namespace weir {
+
+// The model, its external data, and each file that an option names.
+Paths input_files(const Request& request);
+
+// The files that the model names. One that cannot be read has none, and nor has a pipe, whose bytes this would use up.
+Paths external_data_files(const std::filesystem::path& model);
+
+// A rule in the syntax of make, as compilers write for build systems.
+std::string dependency_rule(const std::filesystem::path& output, const Paths& inputs);
+
+}  // namespace weir
