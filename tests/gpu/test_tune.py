@@ -85,6 +85,16 @@ def test_a_file_is_for_one_model_on_a_gpu(tmp_path, tuned):
     assert "more than --ram allows" in refusal("plan", path, "--target=opencl", f"--tuning={file}", "--ram=1k")
 
 
+def test_a_file_of_the_first_release_outlasts_new_formulas(tmp_path):
+    file = tmp_path / "model.tune"
+    launches = [{"chunk": 0, "copies": "inputs", "stages": 1, "tile": tile} for tile in ([1, 16], [1, 96])]
+    released = {"format": "weir tuning", "version": 1, "target": "opencl", "plan": "61317142f3b4504c", "seconds": 2e-5}
+    file.write_text(json.dumps(released | {"launches": launches}))
+    path = Workload("layer_norm", 8, 96).save(tmp_path)
+    cascades = json.loads(succeed("plan", path, "--json", "--target=opencl", f"--tuning={file}"))["cascades"]
+    assert [cascade["stages"][-1]["stripe"] for cascade in cascades] == [[1, 16], [1, 96]]
+
+
 def test_a_failure_leaves_the_file_as_it_was(tmp_path):
     path, file = Workload("transpose", 8, 8).save(tmp_path), tmp_path / "model.tune"
     file.write_text('{"format": "weir tuning", "version": 1}')

@@ -6,6 +6,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "weir/support/digest.h"
 #include "weir/support/error.h"
 #include "weir/support/files.h"
 
@@ -23,6 +24,15 @@ std::string digest_of(const gpu::Plan& plan) {
   return fmt::format("{:016x}", variable(text).hash());  // It is the same on every machine.
 }
 
+std::string ports_digest(const Graph& graph) {
+  std::string text;
+  for (const std::vector<Boundary>* side : {&graph.inputs, &graph.outputs}) {
+    for (const Boundary& boundary : *side) text += name_of(Type(boundary.port.type)) + shape_text(boundary.port.shape);
+    text += ";";
+  }
+  return fmt::format("{:016x}", fnv1a(text));
+}
+
 nlohmann::json tiling_json(const gpu::Tiling& tiling) {
   return {{"tile", tiling.tile},
           {"chunk", tiling.chunk},
@@ -31,6 +41,19 @@ nlohmann::json tiling_json(const gpu::Tiling& tiling) {
 }
 
 [[noreturn]] void fail_stale(const std::string& cause) { fail("it is stale: {}; run 'weir tune' again", cause); }
+
+bool offers(const gpu::TiledLaunch& own, const nlohmann::json& wanted) {
+  return tiling_json(own.launch.tiling) == wanted || std::ranges::count(own.runners_up, wanted, tiling_json) > 0;
+}
+
+// Whether the plan has just these launches.
+bool offers(const gpu::Plan& plan, const nlohmann::json& launches) {
+  auto wanted = launches.begin();
+  for (const auto& step : plan.steps) {
+    if (step->launch && (wanted == launches.end() || !offers(*step->launch, *wanted++))) return false;
+  }
+  return wanted == launches.end();
+}
 
 gpu::Plan with_tilings(gpu::Plan plan, const nlohmann::json& launches, const Gpu& gpu) {
   const auto count = std::ranges::count_if(plan.steps, [](const auto& step) { return step->launch.has_value(); });
@@ -68,16 +91,24 @@ gpu::Plan plan_chosen_by(std::string_view text, const std::vector<gpu::Plan>& pl
     fail("it is damaged: \"target\" and \"plan\" must be text");
   if (field("target") != target.name)
     fail("it is for the target {}, and not for \"{}\"", field("target").dump(), target.name);
-  const auto plan = std::ranges::find(plans, field("plan").get<std::string>(), digest_of);
-  if (plan == plans.end())
+  auto plan = std::ranges::find(plans.rbegin(), plans.rend(), field("plan").get<std::string>(), digest_of);
+  const std::string ports = ports_digest(plans.front().source->graph);
+  if (plan == plans.rend() && (!tuning.contains("ports") || tuning["ports"] == ports)) {
+    plan = std::find_if(plans.rbegin(), plan, [&](const gpu::Plan& it) { return offers(it, field("launches")); });
+  }
+  if (plan == plans.rend())
     fail_stale("the model, its options or Weir's planner differ from those that it was made with");
   return with_tilings(*plan, field("launches"), gpu_of(target));
 }
 
 std::string tuning_text(const gpu::Plan& plan, const Target& target, double seconds) {
-  nlohmann::ordered_json tuning{{"format", kTuningFormat}, {"version", kTuningVersion},
-                                {"target", target.name},   {"plan", digest_of(plan)},
-                                {"seconds", seconds},      {"launches", nlohmann::json::array()}};
+  nlohmann::ordered_json tuning{{"format", kTuningFormat},
+                                {"version", kTuningVersion},
+                                {"target", target.name},
+                                {"ports", ports_digest(plan.source->graph)},
+                                {"plan", digest_of(plan)},
+                                {"seconds", seconds},
+                                {"launches", nlohmann::json::array()}};
   for (const auto& step : plan.steps) {
     if (step->launch) tuning["launches"].push_back(nlohmann::ordered_json(tiling_json(step->launch->launch.tiling)));
   }
