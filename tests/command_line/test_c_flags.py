@@ -8,6 +8,7 @@ import pytest
 
 from support.onnx_models import OnnxModel
 from support.tflite_models import TfliteModel, options, reference
+from support.true_values import TrueModel, assert_true
 from support.weir import compile_model, run
 
 
@@ -38,14 +39,16 @@ def test_fast_math_stops_the_build_of_a_float_model(tmp_path, compiler, flag):
 
 
 def test_reassociation_is_refused_or_undone(tmp_path, compiler, monkeypatch):
-    path, inputs = sigmoid(tmp_path)
+    model = TrueModel()
+    x = model.given(np.full((1, 1, 2, 100_000), 0.1))
+    truths = [model.running_sum(x, 3), model.total(x, (3,))]
     flags = ["-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
-    compile_model(path, tmp_path, "--target=c")
+    compile_model(model.save(tmp_path), tmp_path, "--target=c")
     if compiler == "gcc":
         assert "Add -fno-fast-math" in check_syntax(tmp_path, compiler, *flags).stderr
         return
     monkeypatch.setenv("CFLAGS", " ".join(flags))
-    assert np.allclose(run(path, inputs)[0], (1 + np.tanh(inputs[0] / 2)) / 2, atol=1e-7)
+    assert_true(run(tmp_path / "model.onnx", model.inputs), truths)
 
 
 def test_an_integer_model_is_right_under_fast_math(tmp_path, compiler, monkeypatch):

@@ -30,12 +30,15 @@ class EdgeGenerator(Random):
         super().__init__(f"edges {seed}")
         self.kind = KINDS[seed % len(KINDS)]
         self.model = TrueModel(seed=seed)
+        # Few models would suit Winograd by chance, so these are made to.
+        self.wide = self.kind != "flat" and self.random() < 0.4
+        self.channels = [count for count in CHANNELS if count >= 16 or not self.wide]
 
     def image(self) -> np.ndarray:
         if self.kind == "flat":
             long = self.randint(4000, 50_000)
             return np.full(self.choice([(1, 1, 1, long), (1, 1, long, 3), (1, 2, long // 150, 150)]), self.random())
-        shape = (self.choice([1, 1, 2]), self.choice(CHANNELS), self.randint(3, 9), self.randint(12, 23))
+        shape = (self.choice([1, 1, 2]), self.choice(self.channels), self.randint(3, 9), self.randint(15, 23))
         if self.kind == "integers":
             return self.model.random.integers(0, self.choice([2, 9]), shape)
         image = self.model.random.standard_normal(shape)
@@ -51,13 +54,13 @@ class EdgeGenerator(Random):
         return np.full(shape, self.random(), np.float32) if self.kind == "flat" else self.model.weights(*shape)
 
     def kernel(self, x: Truth) -> list[int]:
-        return [min(extent, self.choice([1, 2, 3, 3, 3, 3, 3, 5])) for extent in x.shape[2:]]
+        return [min(extent, 3 if self.wide else self.choice([1, 2, 3, 3, 3, 5])) for extent in x.shape[2:]]
 
     def convolve(self, x: Truth) -> Truth:
-        weights = self.weights(self.choice(CHANNELS), x.shape[1], *self.kernel(x))
+        weights = self.weights(self.choice(self.channels), x.shape[1], *self.kernel(x))
         if self.kind == "fill" and self.random() < 0.2:
             weights[:, :, -1, -1] = 0
-        strides = [self.choice([1, 1, 1, 1, 2]) for _ in range(2)]
+        strides = [1 if self.wide else self.choice([1, 1, 2]) for _ in range(2)]
         y = self.model.convolve(x, weights, [self.randint(0, 1) for _ in range(4)], strides)
         return self.model.add(x, y) if y.shape == x.shape else y
 
@@ -82,7 +85,13 @@ class EdgeGenerator(Random):
     def layers(self) -> list[Truth]:
         """Each is an output, but for a few that are left to be fused."""
         x, outputs = self.model.given(self.image()), []
-        layers = [self.convolve] * 4 + [self.spread, self.spread, self.pool, self.sum_up, self.model.relu]
+        layers = [self.convolve] * (12 if self.wide else 3) + [
+            self.spread,
+            self.spread,
+            self.pool,
+            self.sum_up,
+            self.model.relu,
+        ]
         for _ in range(self.randint(1, 3)):
             y = self.sum_up(x) if self.kind == "flat" else self.choice(layers)(x)
             outputs = [*outputs[: -1 if self.random() < 0.5 and self.kind != "flat" else None], y]
@@ -95,4 +104,6 @@ def edge_trial(seed: int, folder: Path) -> EdgeTrial:
     truths = generator.layers()
     path = generator.model.save(folder, [truth.name for truth in truths])
     options = random_options(f"edge options {seed}", path, generator.model.inputs, {})
+    if generator.wide:
+        options = dataclasses.replace(options, target="host", budget=None)
     return EdgeTrial(**vars(options), truths=truths)
