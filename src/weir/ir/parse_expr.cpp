@@ -7,6 +7,7 @@
 
 #include "weir/ir/syntax.h"
 #include "weir/support/half.h"
+#include "weir/support/parse_real.h"
 
 namespace weir::syntax {
 namespace {
@@ -46,7 +47,7 @@ std::optional<Value> read_integer(const std::string& text, Scalar type) {
 // An f32 is read as one, since going through a double would round twice.
 std::optional<Value> read_real(const std::string& text, Scalar type) {
   const std::optional<double> value =
-      type == Scalar::f32 ? std::optional<double>(read<float>(text)) : read<double>(text);
+      type == Scalar::f32 ? std::optional<double>(parse_real<float>(text)) : parse_real<double>(text);
   if (!value) return std::nullopt;
   const double held = is_half(type) ? half_value(type, half_bits(type, *value)) : *value;
   return std::isinf(held) == std::isinf(*value) ? std::optional(Value{.real = held}) : std::nullopt;
