@@ -3,6 +3,7 @@
 # make test     runs every test
 # make torch    installs PyTorch (4 GB), so that `make test` runs the tests that need it
 # make package  installs the Python package from a wheel and from git, in clean environments, and tries each
+# make newest   builds Weir with conda-forge's newest CMake, Clang, libc++ and fmt, and tries it; needs micromamba
 # make lint     checks formatting, and runs the linters
 # make format   formats the C, C++ and Python
 # make bench    measures speed beside the peers, RAM, compile times, Cortex-M instructions and placement;
@@ -30,7 +31,7 @@ INSTALL := scripts/install-packages
 CONFIGURE = cmake -S . -B build -G Ninja $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
 SOURCES = $(shell find src tools tests examples python bench/*.c* -name '*.cpp' -o -name '*.h' -o -name '*.c')
 
-.PHONY: weir everything demo test random plant fuzz altered torch package lint format bench hub kernels gpu clean
+.PHONY: weir everything demo test random plant fuzz altered torch package newest lint format bench hub kernels gpu clean
 .NOTPARALLEL: # Ninja has its own jobs, and apt-get runs one at a time.
 
 weir:
@@ -79,6 +80,10 @@ torch: .venv/ready
 package:
 	@$(INSTALL) $(BUILD_PACKAGES) python3-dev python3-venv git
 	scripts/check-package
+
+newest:
+	@$(INSTALL) protobuf-compiler
+	scripts/check-newest $(JOBS)
 
 # clang-tidy reads the compile commands, unity files and generated headers of a full build.
 lint: everything .venv/ready

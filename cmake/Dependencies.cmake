@@ -1,4 +1,5 @@
 # Each library comes from the system if it is there, and otherwise from its repository, at a fixed version.
+# CMake 4 refuses a version whose cmake_minimum_required ends below 3.5.
 include(FetchContent)
 
 # The other arguments go to find_package.
@@ -10,8 +11,8 @@ function(weir_dependency name repository tag)
 endfunction()
 
 weir_dependency(fmt fmtlib/fmt 9.1.0 9)
-weir_dependency(nlohmann_json nlohmann/json v3.11.2 3.11)
-weir_dependency(CLI11 CLIUtils/CLI11 v2.1.2 2.1)
+weir_dependency(nlohmann_json nlohmann/json v3.11.3 3.11)
+weir_dependency(CLI11 CLIUtils/CLI11 v2.4.1 2.1)
 weir_dependency(tomlplusplus marzer/tomlplusplus v3.3.0 3.3)
 if(WEIR_TESTS)
   weir_dependency(GTest google/googletest release-1.12.1 1.12)

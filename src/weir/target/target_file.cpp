@@ -43,7 +43,8 @@ class Table {
   void allow_only(std::initializer_list<std::string_view> keys) const {
     for (const auto& [key, value] : table_) {
       if (std::ranges::count(keys, key.str()) > 0) continue;
-      reject(key.str(), fmt::format("there is no such key; the keys here are {}", fmt::join(keys, ", ")));
+      reject(key.str(),
+             fmt::format("there is no such key; the keys here are {}", fmt::join(keys.begin(), keys.end(), ", ")));
     }
   }
 
