@@ -85,6 +85,123 @@ def test_the_first_wrong_tensor_is_named(tmp_path, chain, source):
     assert "The outputs agree" in succeed("verify", path, "--target=c", "--tolerance=10", env=FAULTY)
 
 
+def verify(model, path, cflags, *flags):
+    inputs = input_flags(path.parent, model.inputs)
+    return weir("verify", path, *inputs, "--target=c", *flags, env={**PYTHON, "CFLAGS": f"-O0 {cflags}"})
+
+
+def redefined(folder, function, body):
+    """Flags that make the function this expression of x."""
+    (folder / f"{function}.h").write_text(f"#include <math.h>\n#define {function}(x) ((float)({body}))\n")
+    return f"-include {folder / function}.h"
+
+
+# Each tanh is within rounding of 0.3 or -0.3, where a quantizer with a scale of 0.2 goes to the next step.
+NEAR_TIES = np.float32(np.arctanh(0.3)) * np.float32([[1, -1]]).repeat(8, 1)
+NEAR_TIES[0] += np.tile(np.arange(-4, 4), 2) * np.spacing(NEAR_TIES[0])
+LAST_BITS = "tanh(x) * (1 + 4e-7)"
+
+
+def onnx_amplifier():
+    model = OnnxModel()
+    stored = model.op("QuantizeLinear", model.op("Tanh", model.input_of(NEAR_TIES)), 0.2, np.array(0, np.int8))
+    y = model.op("MatMul", model.op("Cast", stored, to=onnx.TensorProto.FLOAT), model.weights(16, 4, spread=0.1))
+    return model, model.op("Exp", y)
+
+
+def tflite_amplifier():
+    model = TfliteModel()
+    stored = model.op("QUANTIZE", model.op("TANH", model.input_of(NEAR_TIES)), dtype=np.int8, affine=(0.2, 0))
+    return model, model.op("EXP", model.dense(model.op("DEQUANTIZE", stored, dtype=np.float32, shape=(1, 16)), 4))
+
+
+@pytest.mark.parametrize("amplifier", [onnx_amplifier, tflite_amplifier])
+def test_amplified_rounding_is_told_from_a_fault_behind_it(tmp_path, amplifier):
+    model, output = amplifier()
+    path = model.save(tmp_path, [output])
+    rounding = redefined(tmp_path, "tanhf", LAST_BITS)
+    done = verify(model, path, rounding)
+    assert done.returncode == 0, done.stderr
+    assert "where rounding alone moves" in done.stdout and "The model amplifies rounding" in done.stdout
+    done = verify(model, path, rounding + " " + redefined(tmp_path, "expf", "exp(x) * 1.001"))
+    assert done.returncode == 1
+    assert 'the first tensor that differs is "EXP_' in done.stderr.replace("Exp", "EXP")
+
+
+def test_ties_in_a_deep_quantized_model_are_no_fault(tmp_path):
+    model, zero = OnnxModel(), np.array(0, np.int8)
+    x = model.input(1, 8, 48, 48)
+    for k in range(13):
+        if k:
+            weights = model.random.integers(-127, 127, (8, 8, 3, 3)).astype(np.int8)
+            x = model.op("Conv", x, model.op("DequantizeLinear", weights, 0.0016, zero), pads=[1] * 4)
+        scale = 0.031 + max(k - 1, 0) * 1e-3
+        x = model.op("DequantizeLinear", model.op("QuantizeLinear", x, scale, zero), scale, zero)
+    done = verify(model, model.save(tmp_path, [x]), "")
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_sum_that_cancels_is_no_fault(tmp_path):
+    model = OnnxModel()
+    x = model.weights(4, 1000)
+    model.op("ReduceSum", model.input_of(x - x.mean(1, keepdims=True)), np.int64([1]))
+    done = verify(model, model.save(tmp_path), "")
+    assert "where rounding alone moves" in done.stdout, done.stderr
+
+
+def test_a_fault_that_a_huge_value_hides_is_not_taken_for_rounding(tmp_path):
+    model = OnnxModel()
+    y = model.op("Tanh", model.op("Exp", model.input_of(np.float32([-0.3, -0.7, 0.1, 30.1]))))
+    done = verify(model, model.save(tmp_path, [y]), redefined(tmp_path, "expf", "exp(x) + 0.01"))
+    assert done.returncode == 1
+    assert "more than rounding does" in done.stderr
+
+
+def test_whole_numbers_are_not_taken_for_rounded(tmp_path):
+    model = OnnxModel()
+    y = model.op("Floor", model.op("Tanh", model.input_of(np.float32([20, 30]))))
+    done = verify(model, model.save(tmp_path, [y]), redefined(tmp_path, "tanhf", "tanh(x) * (1 - 1e-7)"))
+    assert done.returncode == 1 and "more than rounding does" in done.stderr
+
+
+def test_a_fault_of_the_fused_code_alone_is_not_taken_for_rounding(tmp_path):
+    model, output = onnx_amplifier()
+    path = model.save(tmp_path, [output])
+    # This compiler plants the fault only in a model with one output.
+    compiler = tmp_path / "cc"
+    fault = redefined(tmp_path, "expf", "exp(x) + 3")
+    compiler.write_text(
+        f'#!/bin/sh\nfor word; do case $word in *model.c) grep -q output1 "$word" || fault="{fault}";; esac; done\n'
+        'exec cc $fault "$@"\n'
+    )
+    compiler.chmod(0o755)
+    environment = {**PYTHON, "CC": str(compiler), "CFLAGS": "-O0 " + redefined(tmp_path, "tanhf", LAST_BITS)}
+    done = weir("verify", path, *input_flags(tmp_path, model.inputs), "--target=c", env=environment)
+    assert done.returncode == 1 and "fusing or cascading is the cause" in done.stderr
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int16])
+def test_another_litert_is_named_where_integers_differ(tmp_path, dtype):
+    (tmp_path / "ai_edge_litert-9.0.dist-info").mkdir()
+    (tmp_path / "ai_edge_litert-9.0.dist-info/METADATA").write_text("Name: ai-edge-litert\nVersion: 9.0\n")
+    model = TfliteModel()
+    y = model.op("TANH", model.input(1, 6, dtype=np.float32))
+    if dtype == np.int16:
+        y = model.op("QUANTIZE", y, dtype=dtype, affine=(1e-4, 0))
+    done = weir("verify", model.save(tmp_path, [y]), "--target=c", env={**FAULTY, "PYTHONPATH": str(tmp_path)})
+    assert done.returncode == 1 and "LiteRT 9.0" in done.stderr
+    assert ("pip install ai-edge-litert==1.2.0" in done.stderr) == (dtype == np.int16)
+
+
+@pytest.mark.parametrize("kind", ["ADD_N", "CUMSUM"])
+def test_int8_sums_that_litert_lacks_are_compared_with_the_true_value(tmp_path, kind):
+    model = TfliteModel()
+    x = model.input(3, 4, affine=(0.02, 0))
+    operand, table = (x, None) if kind == "ADD_N" else (1, options("Cumsum"))
+    model.op(kind, x, operand, table=table, affine=(0.07, 0))
+    assert "The outputs agree" in succeed("verify", model.save(tmp_path), "--target=c", env=PYTHON)
+
+
 @pytest.mark.parametrize(
     ("python", "message"),
     [(f"{sys.executable} -S", "-m pip install numpy onnx onnxruntime"), ("no-such-python", "cannot be started")],

@@ -5,10 +5,12 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from weir.verify import LITERT_VERSION
+
 # For each format, the modules that its oracle imports, and the packages that bring them.
 NEEDS = {
     "onnx": {"numpy": "numpy", "onnx": "onnx", "onnxruntime": "onnxruntime"},
-    "tflite": {"numpy": "numpy", "ai_edge_litert": "ai-edge-litert==1.2.0"},
+    "tflite": {"numpy": "numpy", "ai_edge_litert": f"ai-edge-litert=={LITERT_VERSION}"},
 }
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weir.verify.oracle import Array
+from weir.verify.oracle import Array, Tensor
 
 
 @dataclass(frozen=True)
@@ -12,17 +12,21 @@ class Tolerance:
     share: float  # for floats, of the largest finite magnitude that the oracle gives in that tensor
     steps: int  # for integers of up to 16 bits, and for floats that are dequantized
 
-    def allowance(self, expected: Array, scale: float) -> float:
+    def allowance(self, tensor: Tensor, expected: Array) -> float:
         if expected.dtype.kind == "f":
             largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
-            return max(self.share, float(np.finfo(expected.dtype).eps)) * largest + self.steps * scale
-        return self.steps if expected.dtype.kind in "iu" and expected.itemsize <= 2 else 0
+            return max(self.share, float(np.finfo(expected.dtype).eps)) * largest + self.steps * tensor.scale
+        return max(self.steps, tensor.steps) if expected.dtype.kind in "iu" and expected.itemsize <= 2 else 0
 
 
 @dataclass(frozen=True)
 class Comparison:
     agrees: bool
     text: str
+
+
+def is_alike(got: Array, expected: Array) -> bool:
+    return (got.dtype, got.shape) == (expected.dtype, expected.shape)
 
 
 def distances(got: Array, expected: Array) -> Array:
@@ -36,7 +40,7 @@ def distances(got: Array, expected: Array) -> Array:
 
 
 def compare(got: Array, expected: Array, allowance: float) -> Comparison:
-    if (got.dtype, got.shape) != (expected.dtype, expected.shape):
+    if not is_alike(got, expected):
         return Comparison(False, f"it is {got.dtype} {got.shape}, and should be {expected.dtype} {expected.shape}")
     apart = distances(got, expected)
     if not apart.any():

@@ -1,5 +1,6 @@
 """onnxruntime, with its graph optimizations off, so that it computes each node as the file has it."""
 
+import copy
 from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -9,7 +10,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from weir.verify.oracle import Array, Tensor, blaming
+from weir.verify.oracle import Array, Feed, Tensor, blaming
 
 
 def nodes_in_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
@@ -22,8 +23,27 @@ def nodes_in_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     return [graph.node[k] for k in sorted(turns, key=turns.__getitem__)]
 
 
+def intercept(model: onnx.ModelProto, feed: Feed) -> tuple[dict[str, str], dict[str, Array]]:
+    """Gives each change an input. Returns the new names of the nodes' own results, and the values of those inputs."""
+    graph = model.graph
+    own = {tensor.key: f"{tensor.key}:weir:computed" for tensor in (*feed.replaced, *feed.shifted)}
+    for node in graph.node:
+        node.output[:] = [own.get(name, name) for name in node.output]
+    arrays = {tensor.key: array for tensor, array in feed.replaced.items()}
+    for tensor, array in feed.shifted.items():
+        shift = f"{tensor.key}:weir:shift"
+        arrays[shift] = array
+        graph.node.append(helper.make_node("Add", [own[tensor.key], shift], [tensor.key]))
+    for name, array in arrays.items():
+        graph.input.append(
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+        )
+    return own, arrays
+
+
 class OnnxOracle:
     name = f"onnxruntime {onnxruntime.__version__}"
+    doubt = ""
 
     def __init__(self, file: Path) -> None:
         self.folder = file.parent.absolute()
@@ -56,17 +76,20 @@ class OnnxOracle:
         scales = numpy_helper.to_array(self.constants[node.input[1]], str(self.folder))
         return Tensor(name, name, source, float(np.abs(scales).max(initial=0)))
 
-    def run(self, inputs: list[Array], constants: dict[str, Array], tensors: list[Tensor]) -> list[Array | None]:
-        keys = [tensor.key for tensor in tensors]
-        declared = {port.name for port in self.model.graph.output}
-        self.model.graph.output.extend(helper.make_empty_tensor_value_info(key) for key in set(keys) - declared)
+    def run(self, feed: Feed, tensors: list[Tensor]) -> dict[Tensor, Array]:
+        model = copy.deepcopy(self.model)
+        own, changes = intercept(model, feed)
+        keys = [own.get(tensor.key, tensor.key) for tensor in tensors]
+        declared = {port.name for port in model.graph.output}
+        model.graph.output.extend(helper.make_empty_tensor_value_info(key) for key in set(keys) - declared)
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(self.folder))
         options.add_session_config_entry("session.x64quantprecision", "1")  # Else its int8 sums saturate without VNNI.
         with blaming(self.name):
-            session = onnxruntime.InferenceSession(self.model.SerializeToString(), options, ["CPUExecutionProvider"])
-            names = [port.name for port in session.get_inputs() if port.name not in constants]
-            values = session.run(keys, dict(zip(names, inputs, strict=True)) | constants)
-        return [value if isinstance(value, np.ndarray) else None for value in values]
+            session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+            named = feed.constants | changes
+            names = [port.name for port in session.get_inputs() if port.name not in named]
+            values = session.run(keys, dict(zip(names, feed.inputs, strict=True)) | named)
+        return {tensor: value for tensor, value in zip(tensors, values, strict=True) if isinstance(value, np.ndarray)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
@@ -20,15 +20,27 @@ class Tensor:
     name: str
     source: str  # the node that computes it
     scale: float = 0.0  # of the quantized tensor that it is the real value of
+    steps: int = 0  # by which the oracle itself may be off
+
+
+@dataclass(frozen=True)
+class Feed:
+    """What a run is given. The nodes that read a replaced or shifted tensor see the change."""
+
+    inputs: list[Array]  # in the model's order, but for the constants
+    constants: dict[str, Array]
+    replaced: dict[Tensor, Array] = field(default_factory=dict)
+    shifted: dict[Tensor, Array] = field(default_factory=dict)  # what is added to tensors of floats
 
 
 class Oracle(Protocol):
     name: str
+    doubt: str  # why a difference may be the oracle's fault, if there is a reason
     outputs: list[Tensor]
     inner: list[Tensor]  # in the order in which the model computes them
 
-    def run(self, inputs: list[Array], constants: dict[str, Array], tensors: list[Tensor]) -> list[Array | None]:
-        """Inputs are in the model's order, but for the constants. None stands for a value that is no array."""
+    def run(self, feed: Feed, tensors: list[Tensor]) -> dict[Tensor, Array]:
+        """What their nodes compute, before any change to them. Those that are no arrays are left out."""
         ...
 
 
