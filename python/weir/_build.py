@@ -3,6 +3,7 @@
 generated/     what `weir compile` wrote
 model.so       that and glue.c, built, if this machine runs the target
 notices.json   what `weir compile` remarked on
+read.json      the headers and libraries that the C compiler found, with their digests
 *.json         the plan and the graph, once they have been asked for
 others         copies of what the command could not be given by its path, such as a model from memory
 """
@@ -11,10 +12,11 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +24,26 @@ from weir._command import PROGRAM, Error, ask
 from weir._glue import glue_source
 from weir._options import Request, digest_of
 
+# A line of -H has a dot for each level of inclusion, and one of -t may end in the name of an archive's member.
+LISTED_FILE = re.compile(rb"^(?:\.+ )?(.+?)(?:\([^/]*\))?$", re.MULTILINE)
+
 
 def cache_folder() -> Path:
     usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "weir")
     return Path(os.environ.get("WEIR_CACHE") or usual).expanduser().absolute()
+
+
+def digests_of(paths: Iterable[str]) -> dict[str, str]:
+    return {path: digest_of(Path(path)).hex() for path in paths}
+
+
+def folder_for(key: object) -> Path:
+    """Only a build shows which headers and libraries it reads. If those have changed since, they join the key."""
+    folder = cache_folder() / hashlib.sha256(ascii(key).encode()).hexdigest()[:32]
+    record = folder / "read.json"
+    then = json.loads(record.read_bytes()) if record.exists() else {}
+    now = digests_of(then)
+    return folder if now == then else folder_for([key, now])
 
 
 def c_compiler(cflags: list[str]) -> list[str]:
@@ -58,8 +76,8 @@ class Build:
         tools = [PROGRAM, Path(__file__).with_name("_glue.py"), *map(Path, programs)]
         stamps = [(tool.stat().st_size, tool.stat().st_mtime_ns) for tool in tools]
         linked = [digest_of(Path(word)) for word in self._compiler[1:]]  # $CFLAGS may name sources and libraries.
-        key = ascii([self._digest, target, self._compiler, stamps, linked])
-        self.folder = cache_folder() / hashlib.sha256(key.encode()).hexdigest()[:32]
+        paths = [os.environ.get(name) for name in ("CPATH", "C_INCLUDE_PATH", "LIBRARY_PATH")]
+        self.folder = folder_for([self._digest, target, self._compiler, stamps, linked, paths])
         self.library = self.folder / "model.so" if self._compiler else None
         if not self.folder.is_dir():
             self._create()
@@ -129,6 +147,11 @@ class Build:
         sources = [folder / "glue.c", *(folder / "generated" / source for source in manifest["sources"])]
         added = [flag for flag in manifest["cflags"] if flag not in self._compiler]  # by options, to the target's
         command = [*self._compiler, *added, *sources, "-o", folder / "model.so", "-lm"]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        if done.returncode != 0:
-            raise Error(f"building the generated code with $CC and $CFLAGS failed:\n{done.stdout}{done.stderr}")
+        # With these flags, the compiler lists its headers and the linker its files.
+        done = subprocess.run([*command, "-H", "-Wl,-t"], capture_output=True)
+        if done.returncode != 0:  # Again, for the messages without the lists.
+            failed = subprocess.run(command, capture_output=True, text=True, errors="replace")
+            raise Error(f"building the generated code with $CC and $CFLAGS failed:\n{failed.stdout}{failed.stderr}")
+        named = {os.fsdecode(name) for name in LISTED_FILE.findall(done.stdout + done.stderr)}
+        read = sorted(name for name in named if os.path.isfile(name) and not Path(name).is_relative_to(folder))  # noqa: PTH113
+        (folder / "read.json").write_text(json.dumps(digests_of(read)))

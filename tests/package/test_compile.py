@@ -139,6 +139,24 @@ def test_the_cache_follows_a_file_in_cflags(tmp_path, monkeypatch):
         assert weir.compile(path, target="c", kernel={"Neg": "scale"})(TWO) == (2 * factor,)
 
 
+def test_the_cache_follows_a_header_and_a_library(tmp_path, monkeypatch):
+    model = OnnxModel()
+    model.op("Neg", model.input(1))
+    path = model.save(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    Path("scale.c").write_text('#include "factor.h"\n' + scaling_kernel("scale", 1).replace("factor * x", "FACTOR * x"))
+    monkeypatch.setenv("CFLAGS", "-I. -L. -Wl,-u,term -lterm")
+    folders = []
+    for factor, term in ((3, 0), (5, 0), (5, 1), (5, 0)):
+        Path("factor.h").write_text(f"extern int term;\n#define FACTOR ({factor} + term)\n")
+        Path("term.c").write_text(f"int term = {term};\n")
+        subprocess.run("cc -fPIC -c term.c && ar rcD libterm.a term.o", shell=True, check=True)
+        compiled = weir.compile(path, target="c", kernel={"Neg": "scale.c:scale"})
+        assert compiled(TWO) == (2 * (factor + term),)
+        folders.append(compiled._build.folder)
+    assert folders[3] == folders[1]
+
+
 @pytest.mark.parametrize("name", ["model.c", "model.kernel0.c", "model.weights0.c"])
 def test_saving_spares_a_kernel(tmp_path, name):
     model = OnnxModel()
