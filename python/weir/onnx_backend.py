@@ -3,6 +3,7 @@
 outputs = weir.onnx_backend.prepare(model, ram="min").run([x])
 """
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
@@ -29,7 +30,7 @@ class _Prepared(base.BackendRep):
 
     def __init__(self, model: onnx.ModelProto, options: dict[str, Any]) -> None:
         self._model = model.SerializeToString()
-        self._options = options
+        self._options = copy.deepcopy(options)  # Otherwise a write to a constant would reach only later shapes.
         bound = {*(tensor.name for tensor in model.graph.initializer), *options.get("const", {})}
         ports = [port for port in model.graph.input if port.name not in {*bound, *options.get("state", {})}]
         self._names = [port.name for port in ports]
@@ -67,7 +68,7 @@ class _Prepared(base.BackendRep):
     def _specialize(self, arrays: _Arrays) -> tuple[weir.Model, type[tuple[Any, ...]]]:
         constants = {name: arrays[name] for name in self._constants}
         shapes = {name: arrays[name].shape for name in self._dynamic if arrays[name].ndim}
-        key = (*shapes.values(), *((name, array.dtype, array.tobytes()) for name, array in constants.items()))
+        key = (*shapes.items(), *((name, a.dtype, a.shape, a.tobytes()) for name, a in constants.items()))
         if key not in self._compiled:
             options = self._options | {"shape": shapes, "const": {**self._options.get("const", {}), **constants}}
             model = weir.compile(self._model, **cast(weir.Options, options))

@@ -44,6 +44,16 @@ def test_other_values_of_such_an_input_compile_again(tmp_path):
         assert prepared.run([model.inputs[0], np.int64(shape)])[0].shape == shape
 
 
+def test_a_constant_is_read_when_the_model_is_prepared(tmp_path):
+    model = OnnxModel()
+    model.op("Mul", model.input_of(np.ones(1, np.float32), ["length"]), model.input(1))
+    factor = np.float32([3])
+    prepared = onnx_backend.prepare(onnx.load(model.save(tmp_path)), target="c", const={"x1": factor})
+    for length in (1, 2):
+        assert prepared.run([np.ones(length, np.float32)])[0].tolist() == [3] * length
+        factor += 1
+
+
 def test_runs_a_node_on_the_cpu_only():
     x = np.float32([1, 5])
     assert onnx_backend.run_node(helper.make_node("Clip", ["x", "", "top"], ["y"]), [x, np.float32(2)]).y[1] == 2
