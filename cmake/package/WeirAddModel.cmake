@@ -69,11 +69,14 @@ function(weir_add_model name)
       list(APPEND sources "${folder}/${name}.others${last}.${extension}")
     endif()
   endforeach()
+  set(rule "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${name}.weir.d")
   add_custom_command(
     OUTPUT ${sources} "${folder}/${name}.json"
     COMMAND "${weir}" compile "${arg_MODEL}" -o "${folder}" ${flags} ${arg_OPTIONS}
     COMMAND "${CMAKE_COMMAND}" "-Dfolder=${folder}" "-Dname=${name}" "-Dextension=${extension}" "-Dlast=${last}" -P
             "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/WeirOtherSources.cmake"
+    COMMAND "${weir}" internal-dependencies "${arg_MODEL}" -o "${folder}" ${flags} ${arg_OPTIONS} > "${rule}"
+    DEPFILE "${rule}"
     DEPENDS "${weir}" "${arg_MODEL}" ${arg_DEPENDS}
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
     COMMENT "Compiling the model ${name} with Weir"
@@ -94,7 +97,8 @@ function(weir_add_model name)
       set_property(TARGET ${name} APPEND PROPERTY CUDA_ARCHITECTURES 80)
     endif()
   elseif(CMAKE_C_COMPILER_ID MATCHES "^(GNU|Clang|AppleClang)$" AND NOT MSVC)
-    target_compile_options(${name} PRIVATE -O2)
+    # These follow the project's own flags, and undo those that would change the model's answers.
+    target_compile_options(${name} PRIVATE -O2 -fno-fast-math -ffp-contract=off)
     target_link_libraries(${name} PRIVATE -lm)
     # The toolchain knows a microcontroller's exact core and float ABI, where a target stands for a family.
     string(JSON microcontroller GET "${target}" microcontroller)

@@ -196,9 +196,9 @@ def test_another_litert_is_named_where_integers_differ(tmp_path, dtype):
 @pytest.mark.parametrize("kind", ["ADD_N", "CUMSUM"])
 def test_int8_sums_that_litert_lacks_are_compared_with_the_true_value(tmp_path, kind):
     model = TfliteModel()
-    x = model.input(3, 4, affine=(0.02, 0))
+    x = model.input(3, 4, affine=(0.02, -20))
     operand, table = (x, None) if kind == "ADD_N" else (1, options("Cumsum"))
-    model.op(kind, x, operand, table=table, affine=(0.07, 0))
+    model.op(kind, x, operand, table=table, affine=(0.07, 9))
     assert "The outputs agree" in succeed("verify", model.save(tmp_path), "--target=c", env=PYTHON)
 
 
