@@ -190,7 +190,7 @@ void save_command(const Request& request) {
   write_generated(request.folder, files, stem, !request.options.name.empty(), inputs);
 }
 
-void call_command(const Request& request) { run_program(request.inputs); }
+void call_command(const Request& request) { fmt::print("{}", run_program(request.inputs)); }
 
 void opt_command(const Request& request) {
   const Target target = target_of(request);

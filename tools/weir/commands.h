@@ -48,7 +48,7 @@ void dependencies_command(const Request& request);
 // Copies the generated files from the folder `model`, by the rules of `compile`. They were made from `inputs`.
 void save_command(const Request& request);
 
-// Runs the words in `inputs`. A signal to Weir then ends that program with all that it started.
+// Runs the words in `inputs` and shows the output. A signal to Weir then ends that program with all that it started.
 void call_command(const Request& request);
 
 }  // namespace weir
