@@ -1,5 +1,6 @@
 """What an ONNX file may hold besides plain nodes: functions, data in other files, odd names, ports and constants."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 from command_line.models import LFS_POINTER
 from support.compare import assert_same
 from support.onnx_models import OnnxModel, reference
-from support.weir import run, weir
+from support.weir import run, succeed, weir
 
 X = np.array([[-2, 0.5, 3], [1, -1, 0]], np.float32)
 
@@ -163,6 +164,7 @@ def test_external_data_in_hugging_faces_cache(tmp_path: Path) -> None:
         return path
 
     assert_same(run(refer_to("data"), [X]), [X + X[0]], ["y"])
+    succeed("verify", path, env={"PYTHON": sys.executable})
     for location in ("astray", "../../../blobs/9ab2", str(blobs / "9ab2")):
         assert "leads outside the model's folder" in refusal(refer_to(location))
 

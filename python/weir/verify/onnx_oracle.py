@@ -1,6 +1,7 @@
 """onnxruntime, with its graph optimizations off, so that it computes each node as the file has it."""
 
 import copy
+import os
 from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -41,13 +42,27 @@ def intercept(model: onnx.ModelProto, feed: Feed) -> tuple[dict[str, str], dict[
     return own, arrays
 
 
+def with_links_followed(model: onnx.ModelProto, folder: Path) -> Path:
+    """Names the real files of external data, and returns their folder.
+
+    onnxruntime follows no link out of the folder of a model from memory. Weir has checked where these lead.
+    """
+    tensors = onnx.external_data_helper._get_all_tensors(model)
+    entries = [entry for tensor in tensors for entry in tensor.external_data if entry.key == "location"]
+    files = [(folder / entry.value).resolve() for entry in entries]
+    common = Path(os.path.commonpath([file.parent for file in files] or [folder]))
+    for entry, file in zip(entries, files, strict=True):
+        entry.value = str(file.relative_to(common))
+    return common
+
+
 class OnnxOracle:
     name = f"onnxruntime {onnxruntime.__version__}"
     doubt = ""
 
     def __init__(self, file: Path) -> None:
-        self.folder = file.parent.absolute()
         self.model = onnx.load(file, format="protobuf", load_external_data=False)
+        self.folder = with_links_followed(self.model, file.parent.absolute())
         graph = self.model.graph
         self.constants = {tensor.name: tensor for tensor in graph.initializer} | {
             node.output[0]: node.attribute[0].t
