@@ -34,12 +34,12 @@ build:
 
 constexpr std::string_view kZephyrLists = R"(zephyr_library_named(weir_model_{name})
 zephyr_library_sources({sources})
-zephyr_library_compile_options(-O2)
+zephyr_library_compile_options(-O2 -fno-fast-math)
 zephyr_include_directories(../src)
 )";
 
 constexpr std::string_view kEspIdfLists = R"(idf_component_register(SRCS {sources} INCLUDE_DIRS src)
-target_compile_options(${{COMPONENT_LIB}} PRIVATE -O2)
+target_compile_options(${{COMPONENT_LIB}} PRIVATE -O2 -fno-fast-math)
 )";
 
 Files build_files(const Artifacts& artifacts, Framework framework) {
