@@ -22,6 +22,7 @@ MEANINGS = {
     "oversize": lambda x: x[:, ::-1] + 699,
     "plain": lambda x: (x[::-1] + np.resize([5, -2, 7], 300)).cumsum(dtype=np.int32),
     "product": lambda a, b: a.astype(np.int32) @ b,
+    "rejoin": lambda x: np.outer([1, 2], x.sum(0, np.int32)[:1:-1]).astype(np.int32).ravel(),
     "steps": lambda x: x[:, 11] + np.array([[8], [7], [7]], np.int32),
     "transpose": lambda x: x.T,
     "tree": lambda x: x.sum(1, np.int32),

@@ -10,6 +10,7 @@
 #include "weir/emit/c_text.h"
 #include "weir/emit/gpu_interface.h"
 #include "weir/emit/gpu_printers.h"
+#include "weir/emit/opencl_barriers.h"
 
 namespace weir {
 namespace {
@@ -241,7 +242,7 @@ std::string opencl_source(const GpuProgram& program) {
   std::vector<std::string> names;
   for (const Function& function : program.module.functions) {
     if (!function.kernel) continue;
-    kernels += opencl_kernel(program, function, helpers);
+    kernels += opencl_kernel(program, with_plain_barriers(function), helpers);
     names.push_back('"' + c_global(interface, function.name) + '"');
   }
   const size_t count = names.size();
