@@ -8,6 +8,7 @@
 #include <random>
 
 #include "weir/placement/exact.h"
+#include "weir/placement/sweep.h"
 
 namespace weir {
 namespace {
@@ -65,6 +66,7 @@ TEST(Placement, LiveBlocksNeverOverlap) {
     SCOPED_TRACE(seed);
     std::vector<BlockGroup> groups = random_groups(seed);
     check_apart(groups, place(groups));
+    check_apart(groups, place_by_sweep(groups));
     if (seed % 4 != 0) continue;
     for (BlockGroup& group : groups) group.blocks.resize(1);
     check_apart(groups, place(groups));
@@ -97,6 +99,19 @@ TEST(Placement, AnOutputGrowsIntoTheRowsThatItsInputLeaves) {
   const Placement placement = place(tensors);
   EXPECT_EQ(placement.lower_bound, 1100);
   EXPECT_EQ(placement.size, 1100);
+}
+
+// To compare every two of these would take hundreds of gigabytes.
+TEST(Placement, ManyTensorsThatWaitForOneReaderLeaveNoGaps) {
+  constexpr int64_t kTensors = 100'000;
+  std::vector<BlockGroup> groups;
+  for (int64_t k = 0; k < kTensors; ++k) {
+    const Bytes row = 16 * (1 + k % 5);
+    groups.push_back({{{row, {2 * k, 2 * kTensors}}, {row, {2 * k + 1, 2 * kTensors}, row}}, 16});
+    groups.push_back({{{48, {2 * k, 2 * k + 1}}}, 16});
+  }
+  const Placement placement = place(groups);
+  EXPECT_LE(placement.size, placement.lower_bound + 48);
 }
 
 TEST(Placement, ReportsThePeakOfEachPeriod) {

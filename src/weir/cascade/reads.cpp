@@ -5,6 +5,8 @@
 namespace weir {
 
 Graph with_reads(Graph graph) {
+  const std::vector<std::vector<size_t>> readers = readers_of(graph);
+  std::vector<std::vector<Part>> before(graph.parts.size() + 1);  // by the position of their first reader
   for (Boundary& input : graph.inputs) {
     const TensorId copy = input.tensor;
     if (bytes_of(graph.tensors[copy]) == 0) continue;
@@ -12,10 +14,14 @@ Graph with_reads(Graph graph) {
     input.tensor = stream.id;
     Part read{.layers = {"read " + input.port.name}, .output = copy};
     read.value = stream(index_of(output_axes(graph, read)));
-    const auto first_reader = std::ranges::find_if(
-        graph.parts, [&](const Part& part) { return std::ranges::count(inputs_of(graph, part), copy) > 0; });
-    graph.parts.insert(first_reader, std::move(read));
+    before[readers[copy].empty() ? graph.parts.size() : readers[copy].front()].push_back(std::move(read));
   }
+  std::vector<Part> parts;
+  for (size_t position = 0; position < before.size(); ++position) {
+    std::ranges::move(before[position], std::back_inserter(parts));
+    if (position < graph.parts.size()) parts.push_back(std::move(graph.parts[position]));
+  }
+  graph.parts = std::move(parts);
   return graph;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "weir/graph/routine.h"
 #include "weir/placement/placement.h"
@@ -44,6 +45,7 @@ class Search {
     const std::vector<std::vector<size_t>> readers = readers_of(graph_);
     const std::map<TensorId, Rescaling> rescalings = rescalings_of(graph_);
     const auto end = std::ssize(graph_.parts);
+    live_before_.resize(end + 2);
     for (int64_t position = 0; position < end; ++position) {
       const Part& part = graph_.parts[position];
       recipes_.push_back(part.routine ? nullptr
@@ -51,9 +53,12 @@ class Search {
       for (const TensorId tensor : outputs_of(part)) {
         if (std::ranges::count(graph_.outputs, tensor, &Boundary::tensor) > 0) continue;
         const int64_t last = readers[tensor].empty() ? position : static_cast<int64_t>(readers[tensor].back());
-        lives_[tensor] = {position, is_output(graph_, tensor) ? end : last};
+        const Lifetime life = lives_[tensor] = {position, is_output(graph_, tensor) ? end : last};
+        live_before_[life.first + 1] += bytes_of(graph_.tensors[tensor]);
+        live_before_[life.last + 1] -= bytes_of(graph_.tensors[tensor]);
       }
     }
+    std::partial_sum(live_before_.begin(), live_before_.end(), live_before_.begin());
   }
 
   std::vector<Plan> run() && {
@@ -123,12 +128,9 @@ class Search {
   }
 
   void extend(size_t first, size_t last, Step step) {
-    Bytes live = step.scratch;
-    for (const auto& [tensor, life] : lives_) {
-      const bool outside = life.first < static_cast<int64_t>(first) || life.first == static_cast<int64_t>(last);
-      if (outside && life.last >= static_cast<int64_t>(first))
-        live = checked_add(live, bytes_of(graph_.tensors[tensor]));
-    }
+    Bytes live = checked_add(step.scratch, live_before_[first]);
+    for (const TensorId tensor : outputs_of(graph_.parts[last]))
+      live = checked_add(live, lives_.contains(tensor) ? bytes_of(graph_.tensors[tensor]) : 0);
     const auto shared = std::make_shared<const Step>(std::move(step));
     for (size_t i = 0; i < fronts_[first].size(); ++i) {
       const Partial& before = fronts_[first][i];
@@ -176,9 +178,10 @@ class Search {
   const Gpu& gpu_;
   bool cascades_;
   Pricer pricer_;
-  std::vector<const Recipe*> recipes_;        // by position; none for a routine
-  std::map<TensorId, Lifetime> lives_;        // in positions, of all that parts compute but the caller's outputs
-  std::vector<double> alone_;                 // the cycles of each part as a launch of its own
+  std::vector<const Recipe*> recipes_;  // by position; none for a routine
+  std::map<TensorId, Lifetime> lives_;  // in positions, of all that parts compute but the caller's outputs
+  std::vector<Bytes> live_before_;      // by position: of those that earlier parts computed, and it or later ones need
+  std::vector<double> alone_;           // the cycles of each part as a launch of its own
   std::vector<std::vector<Partial>> fronts_;  // by the number of parts done
 };
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "weir/placement/exact.h"
+#include "weir/placement/sweep.h"
 
 namespace weir {
 namespace {
@@ -19,6 +20,13 @@ constexpr Bytes kNearEnough = 256;  // to within one part in so many
 // The exact search gets some milliseconds, in which it cannot reach the top of a larger problem.
 constexpr int64_t kExactEffort = 3'000'000;
 constexpr size_t kMostExactBlocks = 400;
+
+// The search takes memory for each group that a block meets, and time for each block that it meets. Both may grow only
+// in step with the blocks, beyond what any problem is allowed.
+constexpr int64_t kGroupsMet = 1 << 23;
+constexpr int64_t kGroupsMetByEach = 256;
+constexpr int64_t kBlocksMet = 1 << 29;
+constexpr int64_t kBlocksMetByEach = 2048;
 
 struct Span {
   Bytes begin = 0;
@@ -75,10 +83,10 @@ void note(std::vector<Conflict>& conflicts, size_t other, Span distances) {
   if (!joined) conflicts.push_back({other, distances});
 }
 
-Conflicts conflicts_of(std::span<const BlockGroup> groups) {
+Conflicts conflicts_of(std::span<const BlockGroup> groups, const std::vector<Member>& members) {
   Conflicts result(groups.size());
   std::vector<Member> alive;  // sorted by group, then offset
-  for (const Member& member : members_of(groups)) {
+  for (const Member& member : members) {
     const MemoryBlock& own = member.block;
     const bool single = groups[member.group].blocks.size() == 1;
     std::erase_if(alive, [&](const Member& old) { return old.block.life.last < own.life.first; });
@@ -104,27 +112,42 @@ Conflicts conflicts_of(std::span<const BlockGroup> groups) {
   return result;
 }
 
-Bytes extent_of(const BlockGroup& group) {
-  Bytes extent = 0;
-  for (const MemoryBlock& block : group.blocks) extent = std::max(extent, checked_add(block.offset, block.size));
-  return extent;
+// For each of the blocks, how many of the others are alive at its birth, summed.
+int64_t meetings(const std::vector<Member>& members, std::span<const MemoryBlock> others) {
+  std::vector<int64_t> births;
+  std::vector<int64_t> deaths;
+  for (const MemoryBlock& other : others) {
+    if (other.size == 0) continue;
+    births.push_back(other.life.first);
+    deaths.push_back(other.life.last);
+  }
+  std::ranges::sort(births);
+  std::ranges::sort(deaths);
+  int64_t count = 0;
+  for (const Member& member : members) {
+    count += std::ranges::upper_bound(births, member.block.life.first) - births.begin();
+    count -= std::ranges::lower_bound(deaths, member.block.life.first) - deaths.begin();
+  }
+  return count;
 }
 
-Lifetime life_of(const BlockGroup& group) {
-  Lifetime life{INT64_MAX, 0};
-  for (const MemoryBlock& block : group.blocks) {
-    life = {std::min(life.first, block.life.first), std::max(life.last, block.life.last)};
-  }
-  return life;
+bool is_too_wide_to_search(std::span<const BlockGroup> groups, const std::vector<Member>& members) {
+  std::vector<MemoryBlock> blocks;
+  blocks.reserve(members.size());
+  for (const Member& member : members) blocks.push_back(member.block);
+  return meetings(members, outlines_of(groups)) > kGroupsMet + kGroupsMetByEach * std::ssize(members) ||
+         meetings(members, blocks) > kBlocksMet + kBlocksMetByEach * std::ssize(members);
 }
 
 class Search {
  public:
   Search(std::span<const BlockGroup> groups, Conflicts conflicts) : groups_(groups), conflicts_(std::move(conflicts)) {
-    for (const BlockGroup& group : groups) {
-      extents_.push_back(extent_of(group));
-      first_blocks_.push_back(group.blocks.empty() ? MemoryBlock{} : group.blocks.front());
+    for (const MemoryBlock& outline : outlines_of(groups)) {
+      extents_.push_back(outline.size);
+      lives_.push_back(outline.life);
     }
+    for (const BlockGroup& group : groups)
+      first_blocks_.push_back(group.blocks.empty() ? MemoryBlock{} : group.blocks.front());
   }
 
   // Greedy orders first. Then, from the best of them, the groups that end up highest move up the order, again and
@@ -158,23 +181,21 @@ class Search {
 
  private:
   std::vector<std::vector<size_t>> greedy_orders() const {
-    std::vector<Lifetime> lives;
-    for (const BlockGroup& group : groups_) lives.push_back(life_of(group));
     const auto by = [&](auto key) {
       std::vector<size_t> order(groups_.size());
       std::iota(order.begin(), order.end(), 0);
       std::ranges::stable_sort(order, {}, key);
       return order;
     };
-    const auto duration = [&](size_t g) { return lives[g].last - lives[g].first + 1; };
+    const auto duration = [&](size_t g) { return lives_[g].last - lives_[g].first + 1; };
     const auto rigid = [&](size_t g) { return groups_[g].blocks.size() > 1 ? 0 : 1; };
     return {
-        by([&](size_t g) { return std::pair(-extents_[g], lives[g].first); }),
-        by([&](size_t g) { return std::pair(-extents_[g], -lives[g].last); }),
+        by([&](size_t g) { return std::pair(-extents_[g], lives_[g].first); }),
+        by([&](size_t g) { return std::pair(-extents_[g], -lives_[g].last); }),
         by([&](size_t g) { return -static_cast<double>(extents_[g]) * static_cast<double>(duration(g)); }),
         by([&](size_t g) { return std::pair(rigid(g), -duration(g)); }),
-        by([&](size_t g) { return std::pair(lives[g].first, -extents_[g]); }),
-        by([&](size_t g) { return std::pair(-lives[g].last, -extents_[g]); }),
+        by([&](size_t g) { return std::pair(lives_[g].first, -extents_[g]); }),
+        by([&](size_t g) { return std::pair(-lives_[g].last, -extents_[g]); }),
     };
   }
 
@@ -226,6 +247,7 @@ class Search {
   std::span<const BlockGroup> groups_;
   Conflicts conflicts_;
   std::vector<Bytes> extents_;
+  std::vector<Lifetime> lives_;
   std::vector<MemoryBlock> first_blocks_;
   int64_t spent_ = 0;
 };
@@ -260,7 +282,9 @@ Bytes peak_bytes(std::span<const BlockGroup> groups) {
 }
 
 Placement place(std::span<const BlockGroup> groups) {
-  Placement best = Search(groups, conflicts_of(groups)).run(peak_bytes(groups));
+  const std::vector<Member> members = members_of(groups);
+  if (is_too_wide_to_search(groups, members)) return place_by_sweep(groups);
+  Placement best = Search(groups, conflicts_of(groups, members)).run(peak_bytes(groups));
   const Bytes gap = best.size - best.lower_bound;
   const auto is_single = [](const BlockGroup& group) {
     return group.blocks.size() == 1 && group.blocks[0].offset == 0;

@@ -1,6 +1,7 @@
 #include "weir/tile/nest.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "weir/graph/propagator.h"
 #include "weir/graph/sums.h"
@@ -46,7 +47,11 @@ Buffer buffer_for(const std::string& name, const Tensor& tensor, const Stage& st
 class Flattener {
  public:
   Flattener(const Graph& graph, const Stage& stage, int64_t rows, Nest& nest)
-      : graph_(graph), stage_(stage), rows_(rows), nest_(nest) {}
+      : graph_(graph), stage_(stage), rows_(rows), nest_(nest) {
+    for (const Source& source : stage.sources) {
+      for (const Expr& read : source.loads) sources_.emplace(read, &source);
+    }
+  }
 
   // The stage's axis becomes y + itself, so that it counts the rows of one call.
   Expr operator()(const Expr& e) {
@@ -57,9 +62,8 @@ class Flattener {
 
     const Tensor& tensor = graph_.tensors[tensor_of(e)];
     if (tensor.data) return load(e.type(), constant_name(tensor.id, *tensor.data), {flatten(index, tensor.shape)});
-    const auto source = std::ranges::find_if(
-        stage_.sources, [&](const Source& known) { return std::ranges::count(known.loads, e) > 0; });
-    const Buffer& buffer = nest_.sources[source - stage_.sources.begin()];
+    const Source* source = sources_.at(e);
+    const Buffer& buffer = nest_.sources[source - stage_.sources.data()];
     if (!source->first) return load(e.type(), buffer.name, {flatten(index, tensor.shape)});
     const Expr first = substitute(window_in_call(stage_, *source, rows_).first, {{stage_.axis, variable(kStep)}});
     const Expr row = index[tensor.row_axis.value_or(0)] - first;
@@ -79,6 +83,7 @@ class Flattener {
   int64_t rows_;
   Nest& nest_;
   std::map<TensorId, std::string> names_;
+  std::unordered_map<Expr, const Source*, ExprHash> sources_;  // by load
 };
 
 bool split_one_axis(Nest& nest) {
