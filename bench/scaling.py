@@ -1,4 +1,4 @@
-"""How a compile's time and memory grow with a model's nodes, image area and weights."""
+"""How a compile's time and memory grow with a model's nodes, width, length, image area and weights."""
 
 import subprocess
 import tempfile
@@ -59,11 +59,25 @@ def dense_layers(width: int) -> onnx.ModelProto:
     return model_of(nodes, [1, 500], {"w0": [500, width], "w1": [width, 500]})
 
 
+def joined_convolutions(count: int) -> onnx.ModelProto:
+    nodes = [helper.make_node("Conv", ["x", f"w{k}"], [f"y{k}"], pads=[1] * 4) for k in range(count)]
+    nodes.append(helper.make_node("Concat", [f"y{k}" for k in range(count)], ["y"], axis=1))
+    return model_of(nodes, [1, 4, 16, 16], {f"w{k}": [2, 4, 3, 3] for k in range(count)})
+
+
+def audio_encoder(seconds: int) -> onnx.ModelProto:
+    """Five convolutions over 16 kHz, each of which halves the rate."""
+    nodes = [helper.make_node("Conv", [f"x{k}", "w" if k else "first"], [f"x{k + 1}"], strides=[2]) for k in range(5)]
+    return model_of(nodes, [1, 1, 16_000 * seconds], {"first": [16, 1, 3], "w": [16, 16, 3]})
+
+
 # Each makes a model at the scale 1 or 10.
 SERIES: dict[str, Callable[[int], onnx.ModelProto]] = {
     "1,000 nodes of residual blocks": lambda scale: residual_blocks(250 * scale, 16),
     "1,000 nodes of maps": lambda scale: maps(1000 * scale),
     "100 recurrent layers": lambda scale: recurrent_layers(100 * scale),
+    "a Concat of 1,000 convolutions": lambda scale: joined_convolutions(1000 * scale),
+    "a minute of audio": lambda scale: audio_encoder(60 * scale),
     "an image of 320 by 320": lambda scale: residual_blocks(8, round(320 * scale**0.5)),
     "4 MB of weights": lambda scale: dense_layers(1000 * scale),
 }

@@ -155,6 +155,53 @@ TEST_F(PlantedFault, TheBodyOfAScanIsWrong) {
   expect_refusal();
 }
 
+// The audit leaps over most of these ticks.
+class PlantedFaultInALongLoop : public PlantedFault {
+ protected:
+  static constexpr int64_t kRows = 100'000'000;
+
+  void SetUp() override {
+    Network net(Scalar::i8);
+    const Tensor x = net.builder().input({"x", Scalar::i8, {kRows, 1, 2}});
+    graph = rewrite(net.finish(net.conv(net.conv(net.conv(x, 2, 3), 2, 5, 2), 4, 3)));
+    adopt(one_cascade(graph, target, 4, false, false), Io::shared);
+
+    // The input, the output and the rings, each with room of its own.
+    input().offset = 0;
+    home_of_part(2).offset = 4 * kRows;
+    home_of_part(0).offset = 8 * kRows;
+    home_of_part(1).offset = 8 * kRows + 1024;
+    plan.scratch_offsets[0] = 8 * kRows + 2048;
+    plan.workspace = 9 * kRows;
+    lower(graph, plan, target);
+  }
+
+  Home& input() { return plan.homes.at(graph.inputs[0].tensor); }
+};
+
+TEST_F(PlantedFaultInALongLoop, ARingIsOneStripeShort) {
+  home_of_part(0).ring_rows -= 4;
+  expect_refusal();
+}
+
+TEST_F(PlantedFaultInALongLoop, ARingLiesInTheMiddleOfTheInput) {
+  home_of_part(1).offset = kRows + 4;
+  expect_refusal("row 50000002 of");
+}
+
+TEST_F(PlantedFaultInALongLoop, TheOutputRunsThroughARingHalfWay) {
+  home_of_part(1).offset = 5 * kRows;
+  expect_refusal();
+}
+
+TEST_F(PlantedFaultInALongLoop, TheOutputStartsInTheMiddleOfTheInput) {
+  home_of_part(2).offset = 0;
+  input().offset = kRows / 2;
+  lower(graph, plan, target);
+  home_of_part(2).offset = kRows;
+  expect_refusal("row 25000000 of");
+}
+
 TEST(Shadow, AgreesWithOneEntryForEachByte) {
   std::mt19937 random;
   const auto below = [&](int64_t end) { return static_cast<int64_t>(random() % end); };

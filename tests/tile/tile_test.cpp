@@ -34,7 +34,8 @@ TEST(Stage, PaddingRowsLeaveTheKernel) {
   const Stage stage = first_stage(graph);
   const Source& source = stage.sources.at(0);
   EXPECT_EQ(source.window, 3);
-  EXPECT_EQ(source.needs, (std::vector<Interval>{{0, 1}, {1, 3}, {3, 5}, {5, 7}, {7, 8}}));
+  const std::vector<Interval> needs{{0, 1}, {1, 3}, {3, 5}, {5, 7}, {7, 8}};
+  for (int64_t step = 0; step < stage.steps; ++step) EXPECT_EQ(source.needs[step], needs.at(step));
   EXPECT_FALSE(uses(nest_of(graph, stage, 1).reduction.value_or(Reduction()).term, kStep));
 }
 

@@ -41,9 +41,7 @@ std::optional<Band> band_of(const Cascade& cascade, int64_t task, double head_st
     }
     for (const Source& source : stage.sources) {
       const std::optional<size_t> producer = producer_of(cascade, source.tensor);
-      for (int64_t y = band[i].min; producer && y <= band[i].max; ++y) {
-        band[*producer] = hull(band[*producer], source.needs[y]);
-      }
+      if (producer) band[*producer] = hull(band[*producer], source.needs.over(band[i]));
     }
   }
   return band;
@@ -64,12 +62,11 @@ std::optional<Cascade> in_bands(const Graph& graph, const Surroundings& surround
                                 int64_t tasks, double head_start) {
   if (!std::ranges::all_of(cascade.slots, [](const Slot& slot) { return goes_in_any_order(*slot.stage); }))
     return std::nullopt;
-  const Trace trace = trace_of(graph, cascade);
   for (Slot& slot : cascade.slots) {
     const TensorId output = slot.stage->part.output;
     const bool leaves = surroundings.outlives(output, begin + cascade.slots.size()) ||
                         rows_of(graph.tensors[output]).planes > 1 || outputs_of(slot.stage->part).size() > 1;
-    if (!leaves) slot.own_rows = ring_rows(trace.rows.at(output), cascade.height);
+    if (!leaves) slot.own_rows = ring_rows(graph, cascade, output);
   }
   cascade.tasks = tasks;
   for (int64_t task = 0; task < tasks; ++task) {

@@ -89,11 +89,10 @@ const CostModel::KernelCost& CostModel::kernel(const Slot& slot, int64_t rows) {
 }
 
 std::vector<Usage> CostModel::usage(const Cascade& cascade) {
-  const Trace trace = trace_of(graph_, cascade);
   std::vector<Usage> all;
   for (const Slot& slot : cascade.slots) {
     Usage usage;
-    for_each_call(cascade, *slot.stage, trace.rows_computed[all.size()], [&](int64_t height, int64_t times) {
+    for_each_call(cascade, *slot.stage, rows_computed(cascade, all.size()), [&](int64_t height, int64_t times) {
       const KernelCost& cost = kernel(slot, height);
       usage.cycles += static_cast<double>(times) * cost.cycles;
       usage.scratch = std::max(usage.scratch, cost.scratch);
@@ -105,16 +104,18 @@ std::vector<Usage> CostModel::usage(const Cascade& cascade) {
 }
 
 // The most bytes by which the live rows exceed the whole tensors that were live at the start.
-Bytes CostModel::scattered_peak(const Trace& trace, size_t end) const {
+Bytes CostModel::scattered_peak(const Cascade& cascade, size_t end) const {
+  const Trace trace = trace_of(graph_, cascade);
   std::vector<Bytes> changes(trace.duration + 1);
   for (const auto& [tensor, lives] : trace.rows) {
     if (!surroundings_.in_workspace(tensor)) continue;
     const Rows rows = rows_of(graph_.tensors[tensor]);
     const bool born_here = std::ranges::any_of(lives, [](Lifetime life) { return life.first != kNever; });
-    for (const Lifetime life : lives) {
-      if (born_here && life.first == kNever) continue;
-      if (born_here) changes[life.first] += rows.planes * rows.bytes;
-      if (!surroundings_.outlives(tensor, end)) changes[life.last + 1] -= rows.planes * rows.bytes;
+    for (size_t k = 0; k < lives.size(); ++k) {
+      if (born_here && lives[k].first == kNever) continue;
+      const Bytes bytes = rows_sharing(graph_.tensors[tensor], k) * rows.planes * rows.bytes;
+      if (born_here) changes[lives[k].first] += bytes;
+      if (!surroundings_.outlives(tensor, end)) changes[lives[k].last + 1] -= bytes;
     }
   }
   std::partial_sum(changes.begin(), changes.end(), changes.begin());
@@ -123,7 +124,7 @@ Bytes CostModel::scattered_peak(const Trace& trace, size_t end) const {
 
 Price CostModel::price(const Cascade& cascade, size_t begin) {
   const size_t end = begin + cascade.slots.size();
-  const Trace trace = trace_of(graph_, cascade);
+  std::map<TensorId, bool> touched;  // and whether it is born here
   Price price;
   Bytes sums = 0;
   Bytes weights = 0;
@@ -131,7 +132,9 @@ Price CostModel::price(const Cascade& cascade, size_t begin) {
   double work = static_cast<double>(ticks_of(cascade) * std::ssize(cascade.slots)) * kTurnWork;
   for (size_t i = 0; i < cascade.slots.size(); ++i) {
     const Stage& stage = *cascade.slots[i].stage;
-    const int64_t rows = trace.rows_computed[i];
+    for (const Source& source : stage.sources) touched.try_emplace(source.tensor, false);
+    for (const TensorId output : outputs_of(stage.part)) touched[output] = true;
+    const int64_t rows = rows_computed(cascade, i);
     for_each_call(cascade, stage, rows, [&](int64_t height, int64_t times) {
       const KernelCost& cost = kernel(cascade.slots[i], height);
       price.cycles += static_cast<double>(times) * cost.cycles;
@@ -151,11 +154,10 @@ Price CostModel::price(const Cascade& cascade, size_t begin) {
   Bytes inner_traffic = 0;
   Bytes outer_traffic = 0;
   Bytes outputs = 0;
-  for (const auto& [tensor, lives] : trace.rows) {
+  for (const auto& [tensor, born_here] : touched) {
     const Bytes whole = bytes_of(graph_.tensors[tensor]);
-    const bool born_here = producer_of(cascade, tensor).has_value();
     if (born_here && !surroundings_.outlives(tensor, end) && rows_of(graph_.tensors[tensor]).planes == 1) {
-      const Bytes ring = ring_rows(lives, cascade.height) * rows_of(graph_.tensors[tensor]).bytes;
+      const Bytes ring = ring_rows(graph_, cascade, tensor) * rows_of(graph_.tensors[tensor]).bytes;
       price.rolling += ring;
       // A row is written where another lay a whole tick ago, but read soon after, with little else in between.
       inner_traffic += whole;
@@ -166,7 +168,7 @@ Price CostModel::price(const Cascade& cascade, size_t begin) {
     }
   }
   price.bytes = surroundings_.live_before(begin) + price.scratch + sums +
-                (cascade.scattered ? scattered_peak(trace, end) : price.rolling + outputs);
+                (cascade.scattered ? scattered_peak(cascade, end) : price.rolling + outputs);
   price.cycles +=
       work * target_.scalar_cycles +
       (static_cast<double>(inner_traffic) + weights_reread) * cycles_per_byte(target_, price.rolling + weights) +

@@ -64,7 +64,7 @@ class CostModel {
   };
 
   const KernelCost& kernel(const Slot& slot, int64_t rows);
-  Bytes scattered_peak(const Trace& trace, size_t end) const;
+  Bytes scattered_peak(const Cascade& cascade, size_t end) const;
 
   const Graph& graph_;
   const Surroundings& surroundings_;

@@ -28,7 +28,7 @@ std::set<TensorId> live_before(const Plan& plan, size_t position) {
 // On a cascade's own clock, for every tensor that is in the workspace while it runs.
 Lives lives_during(const Plan& plan, size_t position, Trace trace) {
   const auto rows = [&](TensorId tensor) -> std::vector<Lifetime>& {
-    const auto count = static_cast<size_t>(rows_of(plan.graph->tensors[tensor]).count);
+    const size_t count = lifetime_count(plan.graph->tensors[tensor]);
     return trace.rows.try_emplace(tensor, count, Lifetime{kNever, kNever}).first->second;
   };
   for (const TensorId tensor : live_before(plan, position + 1)) {
@@ -48,19 +48,22 @@ int64_t fullest_moment(const Plan& plan, const Lives& lives, int64_t duration) {
   std::vector<Bytes> changes(duration + 2);
   for (const auto& [tensor, rows] : lives) {
     if (plan.homes.at(tensor).kind == Home::Kind::ring) continue;
-    const Bytes bytes = row_bytes(plan, tensor);
-    for (const Lifetime life : rows) {
-      changes[std::max<int64_t>(life.first, 0)] += bytes;
-      changes[life.last + 1] -= bytes;
+    for (size_t k = 0; k < rows.size(); ++k) {
+      const Bytes bytes = rows_sharing(plan.graph->tensors[tensor], k) * row_bytes(plan, tensor);
+      changes[std::max<int64_t>(rows[k].first, 0)] += bytes;
+      changes[rows[k].last + 1] -= bytes;
     }
   }
   std::partial_sum(changes.begin(), changes.end(), changes.begin());
   return std::ranges::max_element(changes) - changes.begin();
 }
 
-int64_t rows_held(const Home& home, const std::vector<Lifetime>& rows, int64_t time) {
+int64_t rows_held(const Tensor& tensor, const Home& home, const std::vector<Lifetime>& rows, int64_t time) {
   if (home.kind == Home::Kind::ring) return home.peak_rows;
-  return std::ranges::count_if(rows, [&](Lifetime life) { return life.first <= time && time <= life.last; });
+  int64_t held = 0;
+  for (size_t k = 0; k < rows.size(); ++k)
+    held += rows[k].first <= time && time <= rows[k].last ? rows_sharing(tensor, k) : 0;
+  return held;
 }
 
 }  // namespace
@@ -73,7 +76,7 @@ std::vector<Holding> holdings_at_peak(const Plan& plan) {
   const int64_t time = fullest_moment(plan, lives, trace.duration);
   std::vector<Holding> holdings;
   for (const auto& [tensor, rows] : lives) {
-    const int64_t held = rows_held(plan.homes.at(tensor), rows, time);
+    const int64_t held = rows_held(plan.graph->tensors[tensor], plan.homes.at(tensor), rows, time);
     if (held > 0) holdings.push_back({tensor, held, held * row_bytes(plan, tensor)});
   }
   std::ranges::stable_sort(holdings, std::greater(), &Holding::bytes);

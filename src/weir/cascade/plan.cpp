@@ -22,12 +22,15 @@ constexpr int64_t kPlanarPieces = 4096;
 std::vector<MemoryBlock> pieces_of(const Tensor& tensor, const std::vector<Lifetime>& lives) {
   const Rows rows = rows_of(tensor);
   const int64_t step = ceil_div(rows.count * rows.planes, rows.planes > 1 ? kPlanarPieces : kPieces);
+  const int64_t grain = grain_of(rows.count);
   std::vector<MemoryBlock> blocks;
   for (int64_t begin = 0; begin < rows.count * rows.planes; begin += step) {
     const int64_t end = std::min(begin + step, rows.count * rows.planes);
-    Lifetime life = lives[begin % rows.count];
-    for (int64_t row = begin; row < std::min(end, begin + rows.count); ++row) {
-      life = {std::min(life.first, lives[row % rows.count].first), std::max(life.last, lives[row % rows.count].last)};
+    Lifetime life = lives[begin % rows.count / grain];
+    for (int64_t next = begin; next < std::min(end, begin + rows.count);) {
+      const int64_t row = next % rows.count;
+      life = {std::min(life.first, lives[row / grain].first), std::max(life.last, lives[row / grain].last)};
+      next += std::min(grain - row % grain, rows.count - row);
     }
     if (blocks.empty() || blocks.back().life != life) blocks.push_back({0, life, begin * rows.bytes});
     blocks.back().size += (end - begin) * rows.bytes;
@@ -43,7 +46,7 @@ struct History {
 
 History history_of(const Graph& graph, const Draft& draft) {
   History history;
-  for (const TensorId input : inputs_of(graph)) history.rows[input].resize(rows_of(graph.tensors[input]).count);
+  for (const TensorId input : inputs_of(graph)) history.rows[input].resize(lifetime_count(graph.tensors[input]));
   int64_t now = 1;
   for (const PricedCascade& priced : draft.cascades) {
     const Trace trace = trace_of(graph, priced.cascade);
@@ -65,14 +68,22 @@ History history_of(const Graph& graph, const Draft& draft) {
 }
 
 // Whether the state can be computed where it is kept: no row is written until what it covers has been read.
-bool updates_in_place(const Graph& graph, const State& state, const History& history) {
-  const std::vector<Lifetime>& before = history.rows.at(state.before);
+bool updates_in_place(const Graph& graph, const State& state, const Draft& draft, const History& history) {
   const std::vector<Lifetime>& after = history.rows.at(state.after);
   if (after.empty()) return true;
-  const bool same_rows = before.size() == after.size() &&
-                         rows_of(graph.tensors[state.before]).planes == rows_of(graph.tensors[state.after]).planes;
-  if (same_rows) return std::ranges::equal(before, after, std::less(), &Lifetime::last, &Lifetime::first);
-  return std::ranges::max(before, {}, &Lifetime::last).last < std::ranges::min(after, {}, &Lifetime::first).first;
+  const int64_t last_read = std::ranges::max(history.rows.at(state.before), {}, &Lifetime::last).last;
+  const int64_t first_write = std::ranges::min(after, {}, &Lifetime::first).first;
+  if (last_read < first_write) return true;
+
+  const auto writing = std::ranges::lower_bound(history.cascades, first_write, {}, &Lifetime::last);
+  const Cascade& cascade = draft.cascades[writing - history.cascades.begin()].cascade;
+  const size_t writer = producer_of(cascade, state.after).value_or(0);
+  const Stage& stage = *cascade.slots[writer].stage;
+  const Rows old_rows = rows_of(graph.tensors[state.before]);
+  const Rows new_rows = rows_of(graph.tensors[state.after]);
+  return old_rows.count == new_rows.count && old_rows.planes == new_rows.planes && writes_rows(stage) &&
+         stage.part.output == state.after && cascade.bands.empty() && last_read <= writing->last &&
+         lead_over(cascade, writer, state.before) == 0;
 }
 
 // A tensor is scattered if all that touch it go one row at a time, and in a ring if it stays inside one cascade.
@@ -92,14 +103,13 @@ std::map<TensorId, Home> homes_for(const Graph& graph, const Draft& draft, const
       for (const TensorId output : outputs_of(slot.stage->part)) {
         const bool rows_move =
             writes_rows(*slot.stage) && output == slot.stage->part.output && rows_of(graph.tensors[output]).planes == 1;
-        homes[output] = {.kind = rows_move ? kind : Home::Kind::whole,
-                         .ring_rows = ring_rows(history.rows.at(output), cascade.height)};
+        homes[output] = {.kind = rows_move ? kind : Home::Kind::whole, .ring_rows = ring_rows(graph, cascade, output)};
         if (slot.own_rows > 0) homes[output] = {.kind = kind, .ring_rows = slot.own_rows, .per_task = true};
       }
     }
   }
   for (auto& [tensor, home] : homes) {
-    if (home.kind == Home::Kind::ring && !home.per_task && home.ring_rows == std::ssize(history.rows.at(tensor)))
+    if (home.kind == Home::Kind::ring && !home.per_task && home.ring_rows == rows_of(graph.tensors[tensor]).count)
       home.kind = Home::Kind::whole;
   }
   for (const std::vector<Boundary>* side : {&graph.inputs, &graph.outputs}) {
@@ -111,7 +121,7 @@ std::map<TensorId, Home> homes_for(const Graph& graph, const Draft& draft, const
   }
   for (const State& state : graph.states) {
     homes[state.before].kind = Home::Kind::state;
-    homes[state.after].kind = updates_in_place(graph, state, history) ? Home::Kind::state : Home::Kind::whole;
+    homes[state.after].kind = updates_in_place(graph, state, draft, history) ? Home::Kind::state : Home::Kind::whole;
   }
   return homes;
 }
@@ -233,7 +243,7 @@ void Layout::add_tensor(const Tensor& tensor, const std::vector<Lifetime>& lives
     case Home::Kind::state:
     case Home::Kind::streamed: break;
     case Home::Kind::whole:
-      home.peak_rows = std::ssize(lives);
+      home.peak_rows = rows_of(tensor).count;
       add({Owner::Kind::tensor, tensor.id}, pieces_of(tensor, lives), row_bytes);
       break;
     case Home::Kind::ring: {

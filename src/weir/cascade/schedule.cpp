@@ -3,22 +3,38 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <tuple>
+#include <utility>
 
 namespace weir {
 namespace {
 
-// Rows at the edges blur a window's rate, so it goes to the nearest whole ratio.
-double whole_ratio(double rate) { return rate >= 1 ? std::round(rate) : 1 / std::round(1 / rate); }
+// A stage that reads a few rows of a slow one would leave the loop idle for most of its ticks. So the loop may have
+// only this many for each row of its longest stage, unless it is short anyway.
+constexpr int64_t kMostTicksForARow = 1024;
+constexpr int64_t kFewTicks = 1 << 24;
 
-// The longest time that divides all periods, such as 1/6 for 1/2 and 1/3. If none is near, the shortest period.
-double longest_tick(const std::vector<double>& periods) {
-  constexpr int kMostTicks = 8;  // in the shortest period
+// The shortest period may be this long, so that the others are whole too, as 160 and 441 are from 44.1 to 16 kHz.
+constexpr int64_t kLongestUnit = 512;
+
+// Rows at the edges blur a window's rate, so it goes to the nearest whole ratio. Over a long stage, a ring would grow
+// by all that this leaves out, so there it is the pace in the middle.
+double ratio_of(const Stage& stage, const Source& source) {
+  const Pace pace = source.needs.pace_in({stage.steps / 2, stage.steps / 2}).value_or(Pace());
+  if (stage.steps > kMostRounds && pace.shift > 0)
+    return static_cast<double>(pace.shift) / static_cast<double>(pace.period);
+  return source.rate >= 1 ? std::round(source.rate) : 1 / std::round(1 / source.rate);
+}
+
+// The ticks in a unit of time: the fewest that make each period whole, or else that make the shortest 1.
+double ticks_in_unit(const std::vector<double>& periods) {
   const double shortest = std::ranges::min(periods);
-  for (int ticks = 1; ticks <= kMostTicks; ++ticks) {
-    const auto divides = [&](double period) { return std::abs(std::remainder(period / shortest * ticks, 1)) < 1e-6; };
-    if (std::ranges::all_of(periods, divides)) return shortest / ticks;
+  for (int64_t unit = 1; unit <= kLongestUnit; ++unit) {
+    const double ticks = static_cast<double>(unit) / shortest;
+    const auto is_whole = [&](double period) { return std::abs(std::remainder(period * ticks, 1.0)) < 1e-6; };
+    if (std::ranges::all_of(periods, is_whole)) return ticks;
   }
-  return shortest;
+  return 1 / shortest;
 }
 
 struct Edge {
@@ -35,11 +51,10 @@ std::vector<Edge> edges_of(const Cascade& cascade) {
       const std::optional<size_t> producer = producer_of(cascade, source.tensor);
       if (!producer) continue;
       std::optional<int64_t> delay;
-      for (int64_t row = 0; row < slot.stage->steps; ++row) {
-        if (source.needs[row].empty()) continue;
-        const int64_t ready = source.needs[row].max / cascade.height * cascade.slots[*producer].period;
-        delay = std::max(delay.value_or(INT64_MIN), ready - row / cascade.height * slot.period);
-      }
+      source.needs.sample({0, stripes_of(cascade, slot) - 1}, cascade.height, 1, [&](int64_t stripe, Interval rows) {
+        const int64_t ready = rows.max / cascade.height * cascade.slots[*producer].period;
+        delay = std::max(delay.value_or(INT64_MIN), ready - stripe * slot.period);
+      });
       if (delay) edges.push_back({*producer, reader, *delay});
     }
   }
@@ -90,22 +105,24 @@ bool set_periods(Cascade& cascade) {
         }
       };
       for (const Source& source : stage.sources) {
-        if (source.first) link(source.tensor, whole_ratio(source.rate));
+        if (source.first) link(source.tensor, ratio_of(stage, source));
       }
       if (writes_rows(stage)) link(stage.part.output, 1);
     }
   }
   if (std::ranges::min(periods) == 0) return false;
-  const double tick = longest_tick(periods);
+  const double ticks = ticks_in_unit(periods);
+  int64_t most_ticks = kFewTicks;
+  for (const Slot& slot : cascade.slots) most_ticks = std::max(most_ticks, kMostTicksForARow * slot.stage->steps);
   for (size_t i = 0; i < periods.size(); ++i) {
     Slot& slot = cascade.slots[i];
-    if (periods[i] / tick * static_cast<double>(slot.stage->steps) > 1 << 24) return false;  // Ticks are indices.
-    slot.period = std::llround(periods[i] / tick);
+    if (periods[i] * ticks * static_cast<double>(slot.stage->steps) > static_cast<double>(most_ticks)) return false;
+    slot.period = std::llround(periods[i] * ticks);
   }
   return true;
 }
 
-void set_lags(Cascade& cascade) {
+bool set_lags(Cascade& cascade) {
   std::vector<Slot>& slots = cascade.slots;
   const std::vector<Edge> edges = edges_of(cascade);
   std::vector<std::optional<int64_t>> earliest(slots.size());
@@ -121,18 +138,25 @@ void set_lags(Cascade& cascade) {
   for (size_t slot = 0; slot < slots.size(); ++slot) slots[slot].lag = lag(slot);
   const int64_t start = std::ranges::min_element(slots, {}, &Slot::lag)->lag;
   for (Slot& slot : slots) slot.lag -= start;
+  return ticks_of(cascade) <= INT32_MAX;
 }
 
 std::vector<Step> steps_of(const Cascade& cascade) {
-  std::vector<std::pair<int64_t, size_t>> turns;
+  const auto is_long = [&](const Slot& slot) { return stripes_of(cascade, slot) > kMostRounds; };
+  const int64_t ticks_in_round =
+      std::ranges::any_of(cascade.slots, is_long) ? ceil_div(ticks_of(cascade), kMostRounds) : 1;
+  std::vector<std::tuple<int64_t, size_t, int64_t, int64_t>> turns;  // the round, the slot, and its stripes
   std::vector<std::vector<std::pair<size_t, const Source*>>> recomputes(cascade.slots.size());
   for (size_t i = 0; i < cascade.slots.size(); ++i) {
     const Slot& slot = cascade.slots[i];
     if (slot.recomputed) continue;
-    for (int64_t stripe = 0; stripe < stripes_of(cascade, slot); ++stripe)
-      turns.emplace_back(slot.lag + stripe * slot.period, i);
+    for (int64_t stripe = 0; stripe < stripes_of(cascade, slot);) {
+      const int64_t round = (slot.lag + stripe * slot.period) / ticks_in_round;
+      const int64_t end = ceil_div((round + 1) * ticks_in_round - slot.lag, slot.period);
+      turns.emplace_back(round, i, std::exchange(stripe, end), end);
+    }
     for (const Source& source : slot.stage->sources) {
-      const std::optional<size_t> producer = producer_of(cascade, source.tensor);
+      const std::optional<size_t> producer = cascade.scattered ? producer_of(cascade, source.tensor) : std::nullopt;
       if (producer && cascade.slots[*producer].recomputed) recomputes[i].emplace_back(*producer, &source);
     }
   }
@@ -140,14 +164,19 @@ std::vector<Step> steps_of(const Cascade& cascade) {
 
   std::vector<Step> steps;
   steps.reserve(turns.size());
-  for (const auto& [tick, i] : turns) {
-    const Slot& slot = cascade.slots[i];
-    const int64_t first = (tick - slot.lag) / slot.period * cascade.height;
+  const auto next = [&] { return Interval{std::ssize(steps), std::ssize(steps)}; };
+  for (const auto& [round, i, stripe, end] : turns) {
+    const int64_t first = stripe * cascade.height;
     for (const auto& [producer, source] : recomputes[i]) {
       const Interval need = source->needs[first];
-      for (int64_t row = need.min; row <= need.max; ++row) steps.push_back({producer, {row, row}, first});
+      for (int64_t row = need.min; row <= need.max; ++row) steps.push_back({producer, {row, row}, next(), first});
     }
-    steps.push_back({i, {first, std::min(first + cascade.height, slot.stage->steps) - 1}});
+    Interval during = next();
+    if (ticks_in_round > 1) {
+      const auto peers = std::ranges::equal_range(turns, round, {}, [](const auto& turn) { return std::get<0>(turn); });
+      during = {peers.begin() - turns.begin(), peers.end() - turns.begin() - 1};
+    }
+    steps.push_back({i, {first, std::min(end * cascade.height, cascade.slots[i].stage->steps) - 1}, during});
   }
   return steps;
 }

@@ -72,13 +72,17 @@ bool can_join(const Cascade& cascade, const Stage& stage);
 // Sets periods. Returns false if the stages are not all connected through rows.
 bool set_periods(Cascade& cascade);
 
-// Sets lags, for the periods and the height.
-void set_lags(Cascade& cascade);
+// Sets lags, for the periods and the height. Returns false if there are then more ticks than an index can count.
+bool set_lags(Cascade& cascade);
 
-// One slot's turn.
+// A cascade with more stripes than this is followed in so many rounds of several ticks each.
+constexpr int64_t kMostRounds = 4096;
+
+// One slot's turn, or all its turns in a round.
 struct Step {
   size_t slot = 0;
   Interval rows;
+  Interval during;         // Its own position, or those of its round's steps, which take turns with it.
   int64_t reader_row = 0;  // For a recomputed slot: the step of its reader that it serves.
 };
 

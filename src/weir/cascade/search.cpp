@@ -14,6 +14,7 @@ namespace {
 
 // Each scattered row is an entry in a table and a block to place.
 constexpr int64_t kMostScatteredRows = 4096;
+static_assert(kMostScatteredRows <= kMostRounds, "each scattered row needs a lifetime of its own");
 
 // A stage's calls would cost more than its work if it had this many stripes, each smaller than this.
 constexpr int64_t kManyStripes = 1024;
@@ -22,8 +23,12 @@ constexpr Bytes kTinyStripe = 256;
 // The heights that are tried: this many, each twice the one before.
 constexpr int kHeights = 4;
 
-// Pricing a run simulates each of its rows, and a row is in about n * n / 2 runs of up to n stages. The search keeps
-// the model's rows times n * n near this number. A stage counts as at least kLeastRows, for the rest of its pricing.
+// A sliding call has a pointer on the stack for each row of its windows.
+constexpr int64_t kMostSlidingRows = 512;
+
+// Pricing a run simulates each row that it can scatter, and a row is in about n * n / 2 runs of up to n stages. The
+// search keeps the model's rows times n * n near this number. A stage counts as at least kLeastRows, for the rest of
+// its pricing.
 constexpr double kEffort = 3e6;
 constexpr int64_t kLeastRows = 96;
 
@@ -42,7 +47,8 @@ class Search {
       const std::optional<Stage> striped =
           input_read_by(graph, part, io) ? striped_read(graph, part) : striped_stage(graph, part);
       striped_.push_back(striped ? std::make_shared<const Stage>(*striped) : nullptr);
-      rows += striped ? static_cast<double>(std::max(striped->steps, kLeastRows)) : 0;
+      if (!striped) continue;
+      rows += static_cast<double>(std::max(striped->steps > kMostScatteredRows ? 0 : striped->steps, kLeastRows));
     }
     fine_length_ = std::max<size_t>(2, static_cast<size_t>(std::sqrt(kEffort / rows)));
   }
@@ -121,10 +127,11 @@ class Search {
     };
     Cascade cascade;
     for (size_t part = begin; part < graph_.parts.size() && can_extend(cascade, part); ++part) {
+      if (!begins_on_grid(begin, part + 1)) break;
       cascade.slots.push_back({.stage = striped_[part], .routine = singles[part].back()->cascade.slots[0].routine});
-      if (!is_on_grid(begin, part + 1) || !set_periods(cascade)) continue;
+      if (!ends_on_grid(begin, part + 1) || !set_periods(cascade)) continue;
       cascade.height = lowest_height(cascade);
-      set_lags(cascade);
+      if (!set_lags(cascade)) continue;
       if (can_scatter(cascade)) {
         Cascade scattered = cascade;
         scattered.scattered = true;
@@ -135,8 +142,8 @@ class Search {
       if (add(cascade)->price.rolling > 2 * baseline) break;
       for (int tried = 1; tried < kHeights && ticks_of(cascade) > 2; ++tried) {
         cascade.height *= 2;
-        set_lags(cascade);
-        add(cascade);
+        if (passes_too_many_rows(cascade)) break;
+        if (set_lags(cascade)) add(cascade);
       }
     }
     return choices;
@@ -144,10 +151,15 @@ class Search {
 
   // Every short run is priced. Longer ones must begin and end on a grid, or where stripes do, and each doubling of the
   // length doubles the grid's spacing, so that the work grows only as n log n with the model's depth.
-  bool is_on_grid(size_t begin, size_t end) const {
-    const size_t spacing = std::bit_ceil((end - begin - 1) / fine_length_ + 1);
-    return (begin % spacing == 0 || !striped_[begin - 1]) &&
-           (end % spacing == 0 || end == striped_.size() || !striped_[end] || !writes_rows(*striped_[end - 1]));
+  size_t spacing(size_t begin, size_t end) const { return std::bit_ceil((end - begin - 1) / fine_length_ + 1); }
+
+  bool begins_on_grid(size_t begin, size_t end) const {
+    return begin % spacing(begin, end) == 0 || !striped_[begin - 1];
+  }
+
+  bool ends_on_grid(size_t begin, size_t end) const {
+    return end % spacing(begin, end) == 0 || end == striped_.size() || !striped_[end] ||
+           !writes_rows(*striped_[end - 1]);
   }
 
   bool can_extend(const Cascade& cascade, size_t part) const {
@@ -161,6 +173,16 @@ class Search {
       while (slot.stage->steps > height * kManyStripes && height * row < kTinyStripe) height *= 2;
     }
     return height;
+  }
+
+  static bool passes_too_many_rows(const Cascade& cascade) {
+    return std::ranges::any_of(cascade.slots, [&](const Slot& slot) {
+      const Stage& stage = *slot.stage;
+      int64_t rows = 0;
+      for (const Source& source : stage.sources)
+        rows += stage.slides ? window_in_call(stage, source, rows_in_call(stage, cascade.height)).rows : 0;
+      return rows > kMostSlidingRows;
+    });
   }
 
   static bool can_scatter(const Cascade& cascade) {

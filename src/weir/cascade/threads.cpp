@@ -130,8 +130,7 @@ class Sharing {
     const auto slots = std::span(whole.slots).subspan(first, count);
     Cascade piece{{slots.begin(), slots.end()}, whole.height, whole.scattered};
     for (Slot& slot : piece.slots) slot.recomputed = false;
-    if (!set_periods(piece)) return std::nullopt;
-    set_lags(piece);
+    if (!set_periods(piece) || !set_lags(piece)) return std::nullopt;
     return piece;
   }
 
@@ -151,7 +150,7 @@ class Sharing {
         const auto suits = [&](const Origin& origin) { return origin.suits(height); };
         if (!std::ranges::all_of(std::span(origins_).subspan(begin, end - begin), suits)) continue;
         piece.height = height;
-        set_lags(piece);
+        if (!set_lags(piece)) continue;
         const PricedCascade alone = priced(piece, begin);
         for (const int64_t tasks : task_counts()) offer(begin, banded(alone, begin, tasks));
       }

@@ -1,6 +1,7 @@
 #include "weir/cascade/trace.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace weir {
 namespace {
@@ -8,29 +9,46 @@ namespace {
 // A slot's way into the trace.
 struct Access {
   std::vector<Lifetime>* rows = nullptr;
+  int64_t grain = 1;
   int64_t window = 0;  // of the reader, if the tensor is recomputed
   int64_t whole_until = kNever;
 
-  Lifetime& at(int64_t reader_row, int64_t row) const {
-    return (*rows)[window == 0 ? row : recomputed_row(reader_row, row, window)];
+  template <typename See>
+  void for_each(int64_t reader_row, Interval touched, See see) const {
+    for (int64_t row = touched.min / grain; !touched.empty() && row <= touched.max / grain; ++row)
+      see((*rows)[window == 0 ? row : recomputed_row(reader_row, row, window)]);
   }
 };
 
-void record(const Stage& stage, const Step& step, int64_t time, std::vector<Access>& reads, const Access& write) {
+void record(const Stage& stage, const Step& step, std::vector<Access>& reads, const Access& write) {
+  const int64_t time = step.during.max;
+  const int64_t grain = grain_of(stage.steps);
   for (size_t i = 0; i < reads.size(); ++i) {
     if (!stage.sources[i].first) {
       reads[i].whole_until = time;
       continue;
     }
-    for (int64_t y = step.rows.min; y <= step.rows.max; ++y) {
-      const Interval need = stage.sources[i].needs[y];
-      for (int64_t row = need.min; row <= need.max; ++row) reads[i].at(y, row).last = time;
+    for (int64_t y = step.rows.min; y <= step.rows.max; y += grain) {
+      const Interval need = stage.sources[i].needs.over({y, std::min(y + grain - 1, step.rows.max)});
+      reads[i].for_each(y, need, [&](Lifetime& life) { life.last = time; });
     }
   }
   if (writes_rows(stage)) {
-    for (int64_t y = step.rows.min; y <= step.rows.max; ++y) write.at(step.reader_row, y) = {time, time};
+    write.for_each(step.reader_row, step.rows, [&](Lifetime& life) {
+      life = {life.first == kNever ? step.during.min : life.first, time};
+    });
   } else if (step.rows.max == stage.steps - 1) {
-    std::ranges::fill(*write.rows, Lifetime{time, time});
+    std::ranges::fill(*write.rows, Lifetime{step.during.min, time});
+  }
+}
+
+// Calls `see(slot, source)` for each source that is the tensor.
+template <typename See>
+void for_each_reader(const Cascade& cascade, TensorId tensor, See see) {
+  for (size_t slot = 0; slot < cascade.slots.size(); ++slot) {
+    for (const Source& source : cascade.slots[slot].stage->sources) {
+      if (source.tensor == tensor) see(slot, source);
+    }
   }
 }
 
@@ -45,11 +63,19 @@ void last_throughout(Trace& trace) {
 
 }  // namespace
 
+size_t lifetime_count(const Tensor& tensor) { return ceil_div(rows_of(tensor).count, grain_of(rows_of(tensor).count)); }
+
+int64_t rows_sharing(const Tensor& tensor, size_t lifetime) {
+  const int64_t count = rows_of(tensor).count;
+  return std::clamp<int64_t>(count - static_cast<int64_t>(lifetime) * grain_of(count), 1, grain_of(count));
+}
+
 Trace trace_of(const Graph& graph, const Cascade& cascade) {
-  Trace trace{.rows_computed = std::vector<int64_t>(cascade.slots.size())};
-  const auto access = [&](TensorId tensor) {
-    const auto count = static_cast<size_t>(rows_of(graph.tensors[tensor]).count);
-    return Access{&trace.rows.try_emplace(tensor, count, Lifetime{kNever, kNever}).first->second};
+  Trace trace;
+  const auto access = [&](TensorId id) {
+    const Tensor& tensor = graph.tensors[id];
+    return Access{&trace.rows.try_emplace(id, lifetime_count(tensor), Lifetime{kNever, kNever}).first->second,
+                  grain_of(rows_of(tensor).count)};
   };
   std::vector<Access> writes;
   std::vector<std::vector<Access>> reads;
@@ -58,7 +84,7 @@ Trace trace_of(const Graph& graph, const Cascade& cascade) {
     reads.emplace_back();
     for (const Source& source : slot.stage->sources) {
       Access& read = reads.back().emplace_back(access(source.tensor));
-      const std::optional<size_t> producer = producer_of(cascade, source.tensor);
+      const std::optional<size_t> producer = cascade.scattered ? producer_of(cascade, source.tensor) : std::nullopt;
       if (!producer || !cascade.slots[*producer].recomputed) continue;
       read.window = writes[*producer].window = source.window;
       read.rows->assign(slot.stage->steps * source.window, {kNever, kNever});
@@ -66,10 +92,10 @@ Trace trace_of(const Graph& graph, const Cascade& cascade) {
   }
   std::vector<Lifetime> running(cascade.slots.size());
   for (const Step& step : steps_of(cascade)) {
-    if (step.rows.min == 0) running[step.slot].first = trace.duration;
-    running[step.slot].last = trace.duration;
-    record(*cascade.slots[step.slot].stage, step, trace.duration++, reads[step.slot], writes[step.slot]);
-    trace.rows_computed[step.slot] += step.rows.size();
+    if (step.rows.min == 0) running[step.slot].first = step.during.min;
+    running[step.slot].last = step.during.max;
+    record(*cascade.slots[step.slot].stage, step, reads[step.slot], writes[step.slot]);
+    ++trace.duration;
   }
   for (size_t slot = 0; slot < running.size(); ++slot) {
     const Stage& stage = *cascade.slots[slot].stage;
@@ -87,14 +113,49 @@ Trace trace_of(const Graph& graph, const Cascade& cascade) {
   return trace;
 }
 
-int64_t ring_rows(const std::vector<Lifetime>& rows, int64_t height) {
-  int64_t most = 1;
-  int64_t written = 0;
-  for (int64_t row = 0; row < std::ssize(rows); ++row) {
-    while (written < std::ssize(rows) && rows[written].first <= rows[row].last) ++written;
-    most = std::max(most, written - row);
-  }
-  return std::min<int64_t>(round_up(most, height), std::ssize(rows));
+int64_t rows_computed(const Cascade& cascade, size_t slot) {
+  const Stage& stage = *cascade.slots[slot].stage;
+  if (!cascade.slots[slot].recomputed) return stage.steps;
+  int64_t rows = 0;
+  for_each_reader(cascade, stage.part.output, [&](size_t reader, const Source& source) {
+    for (int64_t y = 0; y < cascade.slots[reader].stage->steps; ++y) rows += source.needs[y].size();
+  });
+  return rows;
+}
+
+int64_t lead_over(const Cascade& cascade, size_t writer, TensorId tensor) {
+  const Slot& ahead = cascade.slots[writer];
+  int64_t most = 0;
+  for_each_reader(cascade, tensor, [&](size_t reader, const Source& source) {
+    const Slot& slot = cascade.slots[reader];
+    if (slot.recomputed) {
+      // It is pointwise, so it reads its rows when its own reader does.
+      most = std::max(most, source.first ? lead_over(cascade, writer, slot.stage->part.output) : ahead.stage->steps);
+      return;
+    }
+    const int64_t start = ahead.lag - slot.lag + (writer > reader ? 1 : 0);  // Within a tick, slots go in order.
+    const auto see = [&](int64_t stripe, Interval rows) {
+      const int64_t turns = floor_div(stripe * slot.period - start, ahead.period) + 1;
+      const int64_t written = std::min(turns * cascade.height, ahead.stage->steps);
+      most = std::max(most, written - rows.min);
+    };
+    const int64_t last = stripes_of(cascade, slot) - 1;
+    if (!source.first) return see(last, {0, 0});
+    // The writer changes its pace when it has finished.
+    const int64_t finished = ceil_div(start + (stripes_of(cascade, ahead) - 1) * ahead.period, slot.period);
+    const int64_t cycle = ahead.period / std::gcd(ahead.period, slot.period);
+    source.needs.sample({0, std::min(finished - 1, last)}, cascade.height, cycle, see);
+    source.needs.sample({finished, last}, cascade.height, 1, see);
+  });
+  return most;
+}
+
+int64_t ring_rows(const Graph& graph, const Cascade& cascade, TensorId output) {
+  const int64_t count = rows_of(graph.tensors[output]).count;
+  const size_t writer = producer_of(cascade, output).value_or(0);
+  const Stage& stage = *cascade.slots[writer].stage;
+  if (!writes_rows(stage) || stage.part.output != output || !cascade.bands.empty()) return count;
+  return std::min(round_up(std::max<int64_t>(1, lead_over(cascade, writer, output)), cascade.height), count);
 }
 
 }  // namespace weir

@@ -51,9 +51,10 @@ class GraphDescription {
     return json;
   }
 
-  Json propagator(const Source& source) {
+  Json propagator(const Stage& stage, const Source& source) {
     Json rows = source.first ? Json::array() : Json();
-    for (const Interval need : source.first ? source.needs : std::vector<Interval>()) {
+    for (int64_t step = 0; source.first && step < stage.steps; ++step) {
+      const Interval need = source.needs[step];
       rows.push_back(need.empty() ? Json::array({0, 0}) : Json::array({need.min, need.max + 1}));
     }
     return {{"tensor", mention(source.tensor)}, {"rows", rows}};
@@ -86,7 +87,7 @@ class GraphDescription {
     const Stage stage = striped ? *striped : whole_stage(graph_, part);
     json["steps"] = stage.steps;
     json["propagators"] = Json::array();
-    for (const Source& source : stage.sources) json["propagators"].push_back(propagator(source));
+    for (const Source& source : stage.sources) json["propagators"].push_back(propagator(stage, source));
     return json;
   }
 

@@ -4,24 +4,13 @@
 #include <utility>
 
 #include "weir/cascade/routine_plan.h"
-#include "weir/interpreter/interpreter.h"
-#include "weir/lower/shadow.h"
-#include "weir/support/error.h"
+#include "weir/lower/judge.h"
 
 namespace weir {
 namespace {
 
-// claim(number, step, first row, index in the buffer)
-const std::string kClaim = "claim";
-
-constexpr int64_t kScratchOwner = -1;
 int64_t owner_of(TensorId tensor) { return static_cast<int64_t>(tensor); }
 int64_t owner_of_sums(TensorId tensor) { return -2 - owner_of(tensor); }
-
-std::string owner_text(int64_t owner, int64_t row) {
-  if (owner == kScratchOwner) return "scratch";
-  return owner < 0 ? fmt::format("the sums of t{}", -2 - owner) : fmt::format("row {} of t{}", row, owner);
-}
 
 bool is_claim(const Stmt& stmt) {
   const auto* call = std::get_if<Call>(&stmt);
@@ -45,47 +34,6 @@ Block take_claims(Block& block) {
   std::erase_if(block, is_claim);
   if (std::ranges::all_of(taken, [](const Stmt& stmt) { return std::holds_alternative<Let>(stmt); })) return {};
   return taken;
-}
-
-// Variables of the loops around a subgraph stand at 0.
-Module module_of_claims(Block claims, const std::vector<Constant>& tables) {
-  std::set<std::string> outer = names_used_in(claims);
-  Module module;
-  for (const Constant& table : tables) {
-    if (outer.erase(table.name) > 0) module.constants.push_back(table);
-  }
-  walk(std::as_const(claims), [&](const Stmt& stmt) {
-    if (const auto* loop = std::get_if<For>(&stmt)) outer.erase(loop->variable);
-    if (const auto* let = std::get_if<Let>(&stmt)) outer.erase(let->name);
-  });
-  for (const std::string& name : outer) claims.insert(claims.begin(), Let{name, 0});
-  module.functions.push_back({.name = kClaim,
-                              .parameters = {ScalarParameter{"number"}, ScalarParameter{"step"},
-                                             ScalarParameter{"first"}, ScalarParameter{"index"}},
-                              .external = true});
-  module.functions.push_back({.name = "audit", .body = std::move(claims)});
-  return module;
-}
-
-void judge(const Audit::Claim& claim, int64_t y, int64_t first, int64_t index, Shadow& shadow) {
-  Interval rows{first, first + claim.rows - 1};
-  if (claim.source != nullptr) {
-    const Interval given = std::exchange(rows, {});
-    for (int64_t step = y; step < y + claim.steps; ++step)
-      rows = hull(rows, intersect(given, claim.source->needs.at(step)));
-  }
-  const Bytes origin = index * claim.unit - first * claim.layout.bytes;
-  for (int64_t plane = 0; plane < claim.layout.planes && !rows.empty(); ++plane) {
-    const Bytes position = (plane * claim.layout.count + rows.min) * claim.layout.bytes;
-    const Stretch stretch{origin + position, rows.size() * claim.layout.bytes, claim.owner, position};
-    const auto refuse = [&](std::string_view fault) {
-      throw std::logic_error(fmt::format("internal error: the plan is wrong: {} {} at byte {} of {}",
-                                         owner_text(claim.owner, rows.min), fault, stretch.address, claim.buffer));
-    };
-    if (claim.access == Audit::Access::grant) shadow.grant(stretch);
-    if (claim.access == Audit::Access::write && !shadow.write(stretch)) refuse("leaves its memory");
-    if (claim.access == Audit::Access::read && !shadow.holds(stretch)) refuse("is not there when it is read");
-  }
 }
 
 }  // namespace
@@ -206,14 +154,7 @@ Block Audit::passed(Block body, const std::vector<Constant>& tables) {
   append(claims, take_claims(body));
   for (const TensorId output : outputs_of(graph_)) claims.push_back(of_whole(Access::read, output));
 
-  std::map<std::string, Shadow> shadows;
-  const auto judged = [&](const std::vector<Value>& values) {
-    const Claim& claim = claims_[values[0].integer];
-    judge(claim, values[1].integer, values[2].integer, values[3].integer, shadows[claim.buffer]);
-    return Reply();
-  };
-  std::vector<Storage> none;
-  interpret(module_of_claims(std::move(claims), tables), none, {{kClaim, judged}});
+  judge(std::move(claims), claims_, tables);
   return body;
 }
 

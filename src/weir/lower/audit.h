@@ -11,6 +11,7 @@
 // own, so nothing rests on the planner's lifetimes.
 #pragma once
 
+#include "weir/lower/claim.h"
 #include "weir/lower/views.h"
 
 namespace weir {
@@ -31,20 +32,9 @@ class Audit {
   // The block without its claims. Throws std::logic_error if one is false, or if an output is not whole at the end.
   Block passed(Block body, const std::vector<Constant>& tables);
 
-  enum class Access { grant, write, read };
-
-  struct Claim {
-    Access access = Access::read;
-    int64_t owner = 0;  // a tensor, its sums, or scratch
-    Rows layout;
-    int64_t rows = 1;
-    const Source* source = nullptr;  // It says which of the rows are really read,
-    int64_t steps = 1;               // by so many steps from y on.
-    std::string buffer;
-    Bytes unit = 1;  // of the buffer's elements
-  };
-
  private:
+  using Access = Claim::Access;
+
   Stmt state(Claim claim, const Place& place, const Expr& row = 0, const Expr& y = 0);
   Stmt of_bytes(Access access, int64_t owner, Bytes size, const Place& place);
   Stmt of_whole(Access access, TensorId tensor);

@@ -5,8 +5,8 @@
 namespace weir {
 namespace {
 
-// Plans come from simulating every row, which for more than these would take minutes.
-constexpr int64_t kMostRows = 1 << 17;
+// A row's number is an i32, and must still be one with a stripe or a window added to it.
+constexpr int64_t kMostRows = 1 << 30;
 
 std::vector<size_t> long_axes(const Tensor& tensor) {
   std::vector<size_t> axes;

@@ -38,7 +38,7 @@ std::optional<Stage> striped_routine_stage(const Graph& graph, const Part& part)
     if (!only_sliced || !goes_by_rows(source.tensor)) continue;
     reads_rows = true;
     source.first = variable(stage.axis);
-    for (int64_t step = 0; step < stage.steps; ++step) source.needs.push_back({step, step});
+    source.needs = RowNeeds({{{0, stage.steps - 1}, {1, 1}}}, [](int64_t step) { return Interval{step, step}; });
   }
   return reads_rows || !stage.accumulates ? std::optional(stage) : std::nullopt;
 }

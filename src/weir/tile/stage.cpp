@@ -25,20 +25,45 @@ std::optional<Expr> row_along(const Graph& graph, const Expr& load, const std::s
   return load.arg(*row_axis);
 }
 
+// The rows among `real` that each step's load reads.
+std::optional<RowNeeds> needs_of(const Graph& graph, const Stage& stage, const Expr& load, Interval real) {
+  const size_t row_axis = graph.tensors[tensor_of(load)].row_axis.value_or(0);
+  Ranges stripe = ranges_of(graph, stage.part);
+  const auto runs = steady_runs(stage.steps, [&](Interval steps) -> std::optional<Pace> {
+    stripe[stage.axis] = steps;
+    const Interval rows = bounds(load.arg(row_axis), stripe);
+    if (intersect(rows, real).empty()) return Pace();
+    const std::optional<Pace> pace = pace_of(load.arg(row_axis), stripe, {{stage.axis, {1, 1}}});
+    return real.contains(rows) || (pace && pace->shift == 0) ? pace : std::nullopt;
+  });
+  if (!runs) return std::nullopt;
+  return RowNeeds(*runs, [&](int64_t step) {
+    stripe[stage.axis] = {step, step};
+    return intersect(propagate(graph, load, stripe)[row_axis], real);
+  });
+}
+
 void find_window(const Graph& graph, const Stage& stage, Source& source) {
   const Expr& load = source.loads.front();
   const std::optional<Expr> row = row_along(graph, load, stage.axis);
   if (!row) return;
   Ranges stripe = ranges_of(graph, stage.part);
   const Expr first = lower_bound_in(*row, stage.axis, stripe);
+  const auto runs = steady_runs(stage.steps, [&](Interval steps) {
+    stripe[stage.axis] = steps;
+    return pace_of(*row - first, stripe, {{stage.axis, {1, 1}}});
+  });
+  if (!runs) return;
   int64_t window = 1;
-  std::vector<Interval> needs;
-  for (int64_t step = 0; step < stage.steps && window <= kLargestWindow; ++step) {
-    stripe[stage.axis] = {step, step};
-    window = std::max(window, bounds(*row, stripe).max - bounds(first, stripe).min + 1);
-    needs.push_back(propagate(graph, load, stripe)[graph.tensors[source.tensor].row_axis.value_or(0)]);
+  for (const SteadyRun& run : *runs) {
+    at_both_ends(run.steps, run.pace.period, [&](int64_t step) {
+      stripe[stage.axis] = {step, step};
+      window = std::max(window, bounds(*row, stripe).max - bounds(first, stripe).min + 1);
+    });
   }
   if (window > kLargestWindow) return;
+  std::optional<RowNeeds> needs = needs_of(graph, stage, load, {0, rows_of(graph.tensors[source.tensor]).count - 1});
+  if (!needs) return;
   source.first = first;
   source.window = window;
   const auto first_at = [&](int64_t step) {
@@ -46,7 +71,7 @@ void find_window(const Graph& graph, const Stage& stage, Source& source) {
   };
   const double travel = first_at(stage.steps - 1) - first_at(0);
   if (travel > 0) source.rate = travel / static_cast<double>(stage.steps - 1);
-  source.needs = std::move(needs);
+  source.needs = std::move(*needs);
 }
 
 // Moves the guard on a window's rows out of the reduction and into the source.
@@ -69,24 +94,29 @@ void find_padding(const Graph& graph, Stage& stage, Source& source) {
       if (allowed) real = intersect(real, *allowed);
       return allowed.has_value();
     });
-    if (moved == 0) return;
+    std::optional<RowNeeds> needs = moved == 0 ? std::nullopt : needs_of(graph, stage, load, real);
+    if (!needs) return;
     term = replace(term, guarded, guards.empty() ? load : select(conjunction(guards), load, *read->fill));
     source.padding = {real, *read->fill};
-    for (Interval& need : source.needs) need = intersect(need, real);
+    source.needs = std::move(*needs);
     return;
   }
 }
 
 Stage stage_along(const Graph& graph, const Part& part, const Axis& axis) {
   Stage stage{.part = part, .axis = axis.name, .steps = axis.extent};
+  std::map<TensorId, std::vector<size_t>> sources_of;
   for (const Expr& load : loads_of(part)) {
     if (graph.tensors[tensor_of(load)].data) continue;
-    auto source = std::ranges::find_if(stage.sources, [&](const Source& known) {
-      return known.tensor == tensor_of(load) &&
-             row_along(graph, known.loads.front(), axis.name) == row_along(graph, load, axis.name);
+    std::vector<size_t>& known = sources_of[tensor_of(load)];
+    auto source = std::ranges::find_if(known, [&](size_t k) {
+      return row_along(graph, stage.sources[k].loads.front(), axis.name) == row_along(graph, load, axis.name);
     });
-    if (source == stage.sources.end()) source = stage.sources.insert(source, {.tensor = tensor_of(load)});
-    source->loads.push_back(load);
+    if (source == known.end()) {
+      source = known.insert(source, stage.sources.size());
+      stage.sources.push_back({.tensor = tensor_of(load)});
+    }
+    stage.sources[*source].loads.push_back(load);
   }
   for (Source& source : stage.sources) {
     find_window(graph, stage, source);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "weir/graph/propagator.h"
+#include "weir/tile/row_needs.h"
 
 namespace weir {
 
@@ -22,8 +23,8 @@ struct Source {
   // may read the whole tensor.
   std::optional<Expr> first;
   int64_t window = 1;
-  double rate = 1;              // How many rows the window moves in a step.
-  std::vector<Interval> needs;  // For each step, the rows that it really reads.
+  double rate = 1;  // How many rows the window moves in a step.
+  RowNeeds needs;   // For each step, the rows that it really reads.
 
   // The stage has no guard on rows outside `real`. In their place it is given a constant row of `fill`.
   struct Padding {
