@@ -40,6 +40,12 @@ def test_shapes(tmp_path, shape, message):
     assert message in refused(model, tmp_path, model.op("Relu", model.input_of(np.float32(0), shape)))
 
 
+def test_the_tensors_that_one_launch_reads(tmp_path):
+    model = OnnxModel()
+    path = model.save(tmp_path, [model.op("Concat", *[model.input(2) for _ in range(4001)], axis=0)])
+    assert "reads 4001 tensors" in refusal("plan", path, "--target=cuda")
+
+
 def nested_functions(folder, depth, calls):
     """Each function calls the one before it so many times. The first is empty."""
     opsets = [helper.make_opsetid("", 18), helper.make_opsetid("local", 1)]

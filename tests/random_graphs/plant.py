@@ -9,9 +9,9 @@ from support.weir import ROOT
 
 # The file, what it says, and what it says with the fault.
 FAULTS = {
-    "short-ring": ("cascade/trace.cpp", "std::max(most, written - row)", "std::max(most, written - row - 1)"),
+    "short-ring": ("cascade/trace.cpp", "most, written - rows.min)", "most, written - rows.min - 1)"),
     "early-reader": ("cascade/schedule.cpp", "{*producer, reader, *delay}", "{*producer, reader, *delay - 1}"),
-    "early-death": ("cascade/trace.cpp", "reads[i].at(y, row).last = time", "reads[i].at(y, row).last = time - 1"),
+    "early-death": ("cascade/trace.cpp", "{ life.last = time; }", "{ life.last = time - 1; }"),
     "touching-blocks": ("placement/placement.cpp", "life.last < own.life.first", "life.last <= own.life.first"),
     "narrow-propagator": ("graph/propagator.cpp", "{0, shape[axis] - 1}", "{1, shape[axis] - 1}"),
     "dropped-transpose": ("rewrite/drop_reshapes.cpp", "return in_place && ", "return (in_place || true) && "),

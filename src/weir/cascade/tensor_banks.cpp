@@ -1,6 +1,8 @@
 #include "weir/cascade/tensor_banks.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <numeric>
 
 namespace weir {
@@ -9,8 +11,35 @@ namespace {
 // When a placement overflows, the next try leaves free at least one part in this many more.
 constexpr int64_t kRetreat = 32;
 
-// The live bytes at each time.
-using Profile = std::vector<Bytes>;
+// The live bytes at each time, as a tree whose nodes each hold their span's peak, so that a change takes log time.
+class Profile {
+ public:
+  explicit Profile(int64_t duration)
+      : leaves_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(duration)))),
+        added_(2 * leaves_),
+        peaks_(2 * leaves_) {}
+
+  void add(Lifetime life, Bytes bytes) { add(life, bytes, 1, {0, leaves_ - 1}); }
+  Bytes peak() const { return peaks_[1]; }
+
+ private:
+  void add(Lifetime life, Bytes bytes, int64_t node, Lifetime span) {
+    if (life.last < span.first || span.last < life.first) return;
+    if (life.first <= span.first && span.last <= life.last) {
+      added_[node] += bytes;
+      peaks_[node] += bytes;
+      return;
+    }
+    const int64_t middle = std::midpoint(span.first, span.last);
+    add(life, bytes, 2 * node, {span.first, middle});
+    add(life, bytes, 2 * node + 1, {middle + 1, span.last});
+    peaks_[node] = added_[node] + std::max(peaks_[2 * node], peaks_[2 * node + 1]);
+  }
+
+  int64_t leaves_;
+  std::vector<Bytes> added_;  // throughout the node's span
+  std::vector<Bytes> peaks_;
+};
 
 class Landlord {
  public:
@@ -20,16 +49,10 @@ class Landlord {
     }
   }
 
-  Profile profile_of(const Tenant& tenant) const {
-    Profile profile(duration_ + 1);
-    for (const size_t group : tenant.groups) {
-      for (const MemoryBlock& block : groups_[group].blocks) {
-        profile[block.life.first] += block.size;
-        profile[block.life.last + 1] -= block.size;
-      }
-    }
-    std::partial_sum(profile.begin(), profile.end(), profile.begin());
-    return profile;
+  std::vector<MemoryBlock> blocks_of(const Tenant& tenant) const {
+    std::vector<MemoryBlock> blocks;
+    for (const size_t group : tenant.groups) std::ranges::copy(groups_[group].blocks, std::back_inserter(blocks));
+    return blocks;
   }
 
   // Tenants are served in their order.
@@ -57,14 +80,14 @@ class Landlord {
 
   Admission admit(size_t bank, Bytes room, const std::vector<Tenant>& waiting) const {
     Admission admission;
-    Profile used(duration_ + 1);
+    Profile used(duration_);
     for (const Tenant& tenant : waiting) {
-      Profile with = profile_of(tenant);
-      std::ranges::transform(with, used, with.begin(), std::plus());
-      if (tenant.in_workspace ? bank == 0 : std::ranges::max(with) <= room) {
+      const std::vector<MemoryBlock> blocks = blocks_of(tenant);
+      for (const MemoryBlock& block : blocks) used.add(block.life, block.size);
+      if (tenant.in_workspace ? bank == 0 : used.peak() <= room) {
         admission.groups.insert(admission.groups.end(), tenant.groups.begin(), tenant.groups.end());
-        used = std::move(with);
       } else {
+        for (const MemoryBlock& block : blocks) used.add(block.life, -block.size);
         admission.refused.push_back(tenant);
       }
     }
@@ -114,15 +137,17 @@ Tenancy place_in_banks(std::span<const BlockGroup> groups, const std::vector<Ten
                        const std::vector<Bank>& banks) {
   const Landlord landlord(groups, banks);
   const auto density = [&](const Tenant& tenant) {
-    const Profile profile = landlord.profile_of(tenant);
-    return tenant.traffic / std::accumulate(profile.begin(), profile.end(), 1.0);
+    double area = 1;
+    for (const auto& [size, life, offset] : landlord.blocks_of(tenant))
+      area += static_cast<double>(size) * static_cast<double>(life.last - life.first + 1);
+    return tenant.traffic / area;
   };
   Tenancy fast = landlord.place_all(best_first(tenants, density));
   if (fast.shortfall == 0 || banks.size() == 1) return fast;
 
   // Small and busy tenants may have taken the only room that a large one fits.
   const auto size = [&](const Tenant& tenant) {
-    return static_cast<double>(std::ranges::max(landlord.profile_of(tenant)));
+    return static_cast<double>(peak_bytes(std::array{BlockGroup{landlord.blocks_of(tenant)}}));
   };
   Tenancy tight = landlord.place_all(best_first(tenants, size));
   return tight.shortfall < fast.shortfall ? tight : fast;

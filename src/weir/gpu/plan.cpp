@@ -18,6 +18,16 @@ constexpr double kDearestCascade = 8;  // times the cycles of its parts on their
 constexpr size_t kMostPartialPlans = 16;
 constexpr Bytes kLine = 128;  // A tensor of many lines starts at one.
 
+// Each tensor is a pointer among a kernel's parameters, for which CUDA has at most 32,764 bytes.
+constexpr size_t kMostTensorsRead = 4000;
+
+void require_launchable(const Graph& graph, const Part& part) {
+  const size_t count = part.routine ? 0 : inputs_of(graph, part).size();
+  if (count <= kMostTensorsRead) return;
+  fail("node \"{}\": it reads {} tensors, and on a GPU the limit is {}", part.layers.empty() ? "" : part.layers.back(),
+       count, kMostTensorsRead);
+}
+
 // Keeps, of the smaller first, those that are faster than all before them.
 template <typename Candidate>
 void keep_front(std::vector<Candidate>& candidates) {
@@ -48,6 +58,7 @@ class Search {
     live_before_.resize(end + 2);
     for (int64_t position = 0; position < end; ++position) {
       const Part& part = graph_.parts[position];
+      require_launchable(graph_, part);
       recipes_.push_back(part.routine ? nullptr
                                       : &source_->recipes.emplace_back(recipe_for(graph_, part, rescalings, gpu)));
       for (const TensorId tensor : outputs_of(part)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <unordered_map>
 
 #include "weir/gpu/holdings.h"
 #include "weir/ir/kernel.h"
@@ -49,10 +50,10 @@ Memory memory_for(const Read& read, const Launch& launch) {
 }
 
 Work as_placed(Work work, const Piece& piece, const Launch& launch) {
+  std::unordered_map<std::string_view, const Read*> reads;
+  for (const Read& read : piece.recipe->reads) reads.emplace(read.load.name(), &read);
   const auto memory_of = [&](const Touch& touch) {
-    const auto read =
-        std::ranges::find(piece.recipe->reads, touch.buffer, [](const Read& it) { return it.load.name(); });
-    if (read != piece.recipe->reads.end()) return memory_for(*read, launch);
+    if (const auto read = reads.find(touch.buffer); read != reads.end()) return memory_for(*read->second, launch);
     return touch.buffer.starts_with('t') && tensor_named(touch.buffer) == piece.tensor ? piece.memory : Memory::global;
   };
   std::erase_if(work.touches, [&](const Touch& touch) { return memory_of(touch) == Memory::registers; });

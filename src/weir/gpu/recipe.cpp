@@ -1,6 +1,7 @@
 #include "weir/gpu/recipe.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "weir/graph/propagator.h"
 #include "weir/ir/linear.h"
@@ -22,6 +23,10 @@ Expr inside_of(const Expr& load, const Shape& shape, const Ranges& ranges) {
 }
 
 void add_reads(const Graph& graph, const Expr& e, bool in_term, Recipe& recipe) {
+  std::unordered_map<Expr, std::vector<Expr>, ExprHash> choices;  // by the load that they pad
+  for (const Expr& choice : find_all(e, Op::select)) {
+    if (const std::optional<PaddedRead> padded = as_padded_read(choice)) choices[padded->load].push_back(choice);
+  }
   for (const Expr& load : find_all(e, Op::load)) {
     const Tensor& tensor = graph.tensors[tensor_of(load)];
     if (tensor.data) {
@@ -29,11 +34,9 @@ void add_reads(const Graph& graph, const Expr& e, bool in_term, Recipe& recipe) 
       continue;
     }
     Read read{load, tensor.id, in_term};
-    for (const Expr& choice : find_all(e, Op::select)) {
-      const std::optional<PaddedRead> padded = as_padded_read(choice);
-      if (!padded || padded->load != load) continue;
+    for (const Expr& choice : choices[load]) {
       const std::vector<Expr> edges = conjuncts(inside_of(load, tensor.shape, recipe.ranges));
-      if (std::ranges::is_permutation(conjuncts(padded->guard), edges)) read.padding = choice;
+      if (std::ranges::is_permutation(conjuncts(choice.arg(0)), edges)) read.padding = choice;
     }
     for (size_t axis = 0; axis < tensor.rank(); ++axis) {
       const Interval reach = bounds(load.arg(axis), recipe.ranges);

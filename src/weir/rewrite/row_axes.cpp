@@ -41,10 +41,11 @@ bool can_be_rows(const Tensor& tensor, size_t axis) {
 }
 
 // An input's rows are those that its first reader's rows come from.
-std::optional<size_t> rows_of_input(const Graph& graph, const Tensor& input, const Part& reader) {
+std::optional<size_t> rows_of_input(const Graph& graph, const Tensor& input, const Part& reader,
+                                    const std::vector<Expr>& loads) {
   const std::optional<size_t> rows = outermost_axis(graph.tensors[reader.output]);
-  for (const Expr& load : loads_of(reader)) {
-    if (!rows || tensor_of(load) != input.id) continue;
+  for (const Expr& load : loads) {
+    if (!rows) break;
     const std::string name = output_axes(graph, reader)[*rows].name;
     for (size_t axis = 0; axis < input.rank(); ++axis) {
       if (uses(load.arg(axis), name) && can_be_rows(input, axis)) return axis;
@@ -57,10 +58,17 @@ std::optional<size_t> rows_of_input(const Graph& graph, const Tensor& input, con
 
 Graph choose_row_axes(Graph graph) {
   const std::vector<std::vector<size_t>> readers = readers_of(graph);
+  std::vector<std::vector<Expr>> first_loads(graph.tensors.size());  // those of each tensor's first reader
+  for (size_t position = 0; position < graph.parts.size(); ++position) {
+    for (const Expr& load : loads_of(graph.parts[position])) {
+      const TensorId id = tensor_of(load);
+      if (!readers[id].empty() && readers[id].front() == position) first_loads[id].push_back(load);
+    }
+  }
   for (const TensorId id : inputs_of(graph)) {
     Tensor& input = graph.tensors[id];
     if (!readers[input.id].empty())
-      input.row_axis = rows_of_input(graph, input, graph.parts[readers[input.id].front()]);
+      input.row_axis = rows_of_input(graph, input, graph.parts[readers[input.id].front()], first_loads[id]);
   }
   for (const Part& part : graph.parts) {
     const std::optional<size_t> follows = axis_along_rows(graph, part);

@@ -1,6 +1,7 @@
 #include "weir/passes/gpu/offload.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "weir/ir/kernel.h"
@@ -96,11 +97,13 @@ class Outliner {
       if (stays_on_host(*stmt)) {
         flush();
         if (declares) declarations.push_back(*stmt);
-        std::vector<Parameter> inner = scope;
-        if (const auto* loop = std::get_if<For>(&*stmt)) inner.emplace_back(ScalarParameter{loop->variable});
-        if (const auto* allocate = std::get_if<Allocate>(&*stmt))
-          inner.emplace_back(at_largest(allocate->buffer, ranges_));
-        for_each_block(*stmt, [&](Block& body) { body = run(std::move(body), inner, declarations); });
+        for_each_block(*stmt, [&](Block& body) {
+          std::vector<Parameter> inner = scope;
+          if (const auto* loop = std::get_if<For>(&*stmt)) inner.emplace_back(ScalarParameter{loop->variable});
+          if (const auto* allocate = std::get_if<Allocate>(&*stmt))
+            inner.emplace_back(at_largest(allocate->buffer, ranges_));
+          body = run(std::move(body), std::move(inner), declarations);
+        });
         out.push_back(std::move(*stmt));
         continue;
       }
@@ -163,19 +166,24 @@ class Outliner {
   Ranges ranges_;
 };
 
-void pass_constants(Module& module, Function& kernel) {
-  const std::set<std::string> used = names_used_in(kernel.body);
-  for (const Constant& constant : module.constants) {
-    if (!used.contains(constant.name)) continue;
-    kernel.parameters.emplace_back(buffer_of(constant));
-    walk(module.functions.back().body, [&](Stmt& stmt) {
-      auto* call = std::get_if<Call>(&stmt);
-      if (call != nullptr && call->function == kernel.name) call->arguments.emplace_back(Place{constant.name});
-    });
+void pass_constants(Module& module) {
+  std::map<std::string, const Constant*> constants;
+  for (const Constant& constant : module.constants) constants.emplace(constant.name, &constant);
+  std::map<std::string, std::set<const Constant*>> passed;  // by kernel, in the module's order
+  for (Function& kernel : module.functions) {
+    if (!kernel.kernel) continue;
+    std::set<const Constant*>& used = passed[kernel.name];
+    for (const std::string& name : names_used_in(kernel.body)) {
+      if (const auto constant = constants.find(name); constant != constants.end()) used.insert(constant->second);
+    }
+    for (const Constant* constant : used) kernel.parameters.emplace_back(buffer_of(*constant));
+    for (const Constant* constant : used) vacate(constant->name, module, kernel);
   }
-  for (const Constant& constant : module.constants) {
-    if (used.contains(constant.name)) vacate(constant.name, module, kernel);
-  }
+  walk(module.functions.back().body, [&](Stmt& stmt) {
+    auto* call = std::get_if<Call>(&stmt);
+    if (call == nullptr) return;
+    for (const Constant* constant : passed[call->function]) call->arguments.emplace_back(Place{constant->name});
+  });
 }
 
 // A module may end in a kernel, which is then launched on the caller's arrays.
@@ -197,9 +205,7 @@ Module offload(Module module, const Target& target) {
   gpu::Outliner outliner(module, entry, gpu_of(target));
   entry.body = outliner.run(entry.body, entry.parameters, {});
   module.functions.insert(module.functions.end() - 1, outliner.kernels.begin(), outliner.kernels.end());
-  for (Function& function : module.functions) {
-    if (function.kernel) gpu::pass_constants(module, function);
-  }
+  gpu::pass_constants(module);
   return simplify(std::move(module), target);
 }
 
