@@ -82,8 +82,8 @@ void fold(Graph& graph, Part& part) {
   if (bias_only || total_used_elsewhere) return;
 
   const std::vector<Axis> axes = weight_axes(graph, part, weight);
-  if (has_short_mantissas(evaluate(graph, axes, weight))) return;
   const Array weights = evaluate(graph, axes, simplify(weight * scaled->scale));
+  if (!has_short_mantissas(weights) && has_short_mantissas(evaluate(graph, axes, weight))) return;
   const Array bias = evaluate(graph, channels, scaled->shift);
   if (!is_finite(weights) || !is_finite(bias)) return;  // 0 * inf is not what the model computes.
   part.reduction->term = factors->data * stored_constant(graph, axes, weights);
