@@ -51,6 +51,17 @@ def test_reassociation_is_refused_or_undone(tmp_path, compiler, monkeypatch):
     assert_true(run(tmp_path / "model.onnx", model.inputs), truths)
 
 
+@pytest.mark.parametrize("flags", ["-fno-honor-nans", "-ffast-math -fhonor-infinities"])
+def test_clang_keeps_nans_where_it_defines_no_macro(tmp_path, monkeypatch, flags):
+    if not shutil.which("clang"):
+        pytest.skip("needs clang")
+    monkeypatch.setenv("CC", "clang")
+    monkeypatch.setenv("CFLAGS", flags)
+    model = OnnxModel()
+    model.op("IsNaN", model.input_of(np.array([np.nan, 1] * 20, np.float32)))
+    model.check(tmp_path)
+
+
 def test_an_integer_model_is_right_under_fast_math(tmp_path, compiler, monkeypatch):
     monkeypatch.setenv("CFLAGS", "-Ofast")
     model = TfliteModel()

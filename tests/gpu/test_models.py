@@ -30,7 +30,7 @@ def test_long_sums_and_odd_values(tmp_path, device):
     x = model.given(image)
     truths = [model.mean(model.given(np.full((1, 2, 540, 960), 0.7)), (2, 3)), model.total(line, (3,))]
     truths += [model.dense(line, np.full((100_003, 9), 0.3, np.float32))]
-    truths += [model.max_pool(x, [3, 3]), model.spread(x, model.weights(3, 4, 3, 3), (2, 2))]
+    truths += [*model.maxima_among_nans(), model.spread(x, model.weights(3, 4, 3, 3), (2, 2))]
     assert_true(run(model.save(tmp_path, [truth.name for truth in truths]), model.inputs, device), truths)
 
 

@@ -63,12 +63,21 @@ def test_a_transposed_convolution_keeps_an_infinity_in_its_footprint(tmp_path, t
     check(model, tmp_path, [truth], target)
 
 
-def test_a_maximum_passes_over_a_nan(tmp_path, target):
+@pytest.mark.parametrize("flags", ["--target=host", "--target=c --ram=min"])
+def test_a_maximum_is_a_nan_only_if_it_finds_no_number(tmp_path, flags):
     model = TrueModel()
-    image = model.weights(1, 8, 6, 40)
-    image[model.random.random(image.shape) < 0.2] = np.nan
-    x = model.given(image)
-    check(model, tmp_path, [model.max_pool(x, kernel) for kernel in ([2, 2], [3, 3], [1, 37], [6, 1])], target)
+    check(model, tmp_path, model.maxima_among_nans(), *flags.split())
+
+
+def test_scattered_sums_do_not_drift(tmp_path):
+    model = OnnxModel()
+    updates = np.full(1_000_000, 0.7, np.float32)
+    updates[1] = np.inf
+    positions = model.input_of((np.arange(len(updates)) == 1).astype(np.int64))
+    model.op(
+        "ScatterElements", model.input_of(np.ones(2, np.float32)), positions, model.input_of(updates), reduction="add"
+    )
+    assert run(model.save(tmp_path), model.inputs)[0].tolist() == pytest.approx([700_000.3, np.inf], rel=2e-7)
 
 
 def test_resizing_keeps_an_infinity_where_it_is_read(tmp_path):

@@ -11,7 +11,8 @@ from support.onnx_models import OnnxModel
 
 SHARE_OF_SIZE = 4e-6
 SHARE_OF_PRODUCTS = 2e-5  # Sums of products run longer between carries.
-LARGEST_EXACT = 2**20
+LARGEST_EXACT = 2**24
+LEAST_FILL = 2**22
 
 
 @dataclass(frozen=True)
@@ -64,19 +65,24 @@ class TrueModel(OnnxModel):
         with np.errstate(invalid="ignore"):
             return Truth(name, function(x.value), function(x.size), x.share, x.whole and whole)
 
-    def _weighted(self, name: str, x: Truth, function, weights: np.ndarray, sizes: np.ndarray) -> Truth:
+    def _weighted(self, name: str, x: Truth, function, weights: np.ndarray, excused=0) -> Truth:
         with np.errstate(invalid="ignore"):
-            value, size = function(x.value, weights.astype(np.float64)), function(x.size, sizes.astype(np.float64))
+            value, size = function(x.value, weights.astype(np.float64)), function(x.size, np.abs(weights)) + excused
         return Truth(name, value, size, SHARE_OF_PRODUCTS, x.whole and is_whole(weights))
 
     def convolve(self, x: Truth, weights: np.ndarray, pads=(0, 0, 0, 0), strides=(1, 1)) -> Truth:
-        """Winograd's rounding follows a filter's largest tap, except at a tap that is masked for all channels."""
+        """Winograd's rounding follows a filter's largest tap, but not for a huge fill, whole weights or a masked tap."""
 
         def function(data, kernel):
             return np.einsum("nchwyx,ocyx->nohw", windows(data, kernel.shape[2:], pads, strides), kernel)
 
-        sizes = np.abs(weights).max((2, 3), keepdims=True) * (weights != 0).any(1, keepdims=True)
-        return self._weighted(self.op("Conv", x.name, weights, pads=pads, strides=strides), x, function, weights, sizes)
+        largest = np.abs(weights).max((2, 3), keepdims=True) * (weights != 0).any(1, keepdims=True)
+        excused = (
+            0 if is_whole(weights) else function(np.where(np.abs(x.value) < LEAST_FILL, np.abs(x.value), 0), largest)
+        )
+        return self._weighted(
+            self.op("Conv", x.name, weights, pads=pads, strides=strides), x, function, weights, excused
+        )
 
     def spread(self, x: Truth, weights: np.ndarray, strides, dilations=(1, 1), pads=(0, 0, 0, 0)) -> Truth:
         def function(data, kernel):
@@ -89,23 +95,35 @@ class TrueModel(OnnxModel):
             return result[:, :, pads[0] : extents[0] - pads[2], pads[1] : extents[1] - pads[3]]
 
         name = self.op("ConvTranspose", x.name, weights, strides=strides, dilations=dilations, pads=pads)
-        return self._weighted(name, x, function, weights, np.abs(weights))
+        return self._weighted(name, x, function, weights)
 
     def dense(self, x: Truth, weights: np.ndarray) -> Truth:
         def function(data, matrix):
             return np.einsum("...k,kn->...n", data, matrix)
 
-        return self._weighted(self.op("MatMul", x.name, weights), x, function, weights, np.abs(weights))
+        return self._weighted(self.op("MatMul", x.name, weights), x, function, weights)
 
     def average_pool(self, x: Truth, kernel) -> Truth:
         name = self.op("AveragePool", x.name, kernel_shape=kernel)
         return self._linear(name, x, lambda data: windows(data, kernel, [0] * 4, (1, 1)).mean((4, 5)), whole=False)
 
-    def max_pool(self, x: Truth, kernel) -> Truth:
+    def max_pool(self, x: Truth, kernel, pads=(0, 0, 0, 0)) -> Truth:
         def function(data):
-            return np.fmax.reduce(windows(data, kernel, [0] * 4, (1, 1)), (4, 5), initial=-np.inf)
+            """A NaN comes through only where nothing is above -inf."""
+            taps = windows(data, kernel, pads, (1, 1), -np.inf)
+            greatest = np.fmax.reduce(taps, (4, 5), initial=-np.inf)
+            return np.where(greatest > -np.inf, greatest, taps.max((4, 5)))
 
-        return self._linear(self.op("MaxPool", x.name, kernel_shape=kernel), x, function)
+        return self._linear(self.op("MaxPool", x.name, kernel_shape=kernel, pads=pads), x, function)
+
+    def maxima_among_nans(self) -> list[Truth]:
+        """Windows of several shapes over some NaNs, nothing but NaNs, and nothing but -inf."""
+        image = self.weights(1, 8, 6, 40)
+        image[self.random.random(image.shape) < 0.2] = np.nan
+        image[0, 1], image[0, 2], image[0, 3, :4] = np.nan, -np.inf, np.nan
+        x = self.given(image)
+        truths = [self.max_pool(x, kernel) for kernel in ([2, 2], [1, 37], [6, 1], [6, 40], [6, 7])]
+        return [*truths, self.max_pool(x, [3, 3], [1] * 4)]
 
     def total(self, x: Truth, axes: tuple[int, ...]) -> Truth:
         return self._linear(self.op("ReduceSum", x.name, list(axes)), x, lambda data: data.sum(axes, keepdims=True))

@@ -40,13 +40,17 @@ def test_winograd_keeps_odd_values_in_their_windows(tmp_path: Path, target: str)
     model = TrueModel()
     image = model.weights(1, 16, 11, 30)
     image[0, 3, 1, 2], image[0, 0, 4, 9], image[0, 5, 9, 14] = np.nan, np.inf, -np.inf
+    image[0, 4, 9, 4] = -1e9
     image[0, :, 6, 21:23], image[0, 2, 2:4, 26:28] = -1e9, -3e38
     weights = model.weights(16, 16, 3, 3, spread=0.05)
-    counts = model.given(model.random.integers(0, 2, image.shape))
-    x = model.given(image)
-    truths = [model.convolve(x, weights, [1] * 4), model.convolve(counts, np.ones_like(weights), [1] * 4)]
+    weights[0, :8, 1, 1] = 0
+    pixels = model.given(model.random.integers(0, 256, (1, 32, 6, 16)))
     causal = weights * np.array([[1, 1, 1], [1, 0, 0], [0, 0, 0]], np.float32)
-    truths += [model.convolve(model.given(np.where(np.abs(image) < 1e10, image, 0)), causal)]
+    truths = [
+        model.convolve(model.given(image), weights, [1] * 4),
+        model.convolve(pixels, model.random.integers(0, 256, (16, 32, 3, 3)).astype(np.float32)),
+        model.convolve(model.given(np.where(np.abs(image) < 1e5, image, -1e5)), causal),
+    ]
     assert SHORTCUT in source_of(model, tmp_path, [truth.name for truth in truths], target)
     assert_true(run(tmp_path / "model.onnx", model.inputs, target), truths)
 

@@ -41,7 +41,9 @@ std::optional<std::string> model_in_banner(std::string_view source) {
   const std::string_view comment = source.substr(0, source.find("*/"));
   const size_t end = comment.rfind(", compiled by Weir for the target");
   if (!comment.starts_with("/* ") || end == std::string_view::npos) return std::nullopt;
-  if (!without_spaces(std::string(comment)).ends_with("compilethemodelagain.")) return std::nullopt;
+  std::string words = without_spaces(std::string(comment));
+  std::erase(words, '*');  // A formatter starts each line of a comment with one.
+  if (!words.ends_with("compilethemodelagain.")) return std::nullopt;
   return std::string(comment.substr(3, end - 3));
 }
 

@@ -130,6 +130,9 @@ class Search {
       if (!begins_on_grid(begin, part + 1)) break;
       cascade.slots.push_back({.stage = striped_[part], .routine = singles[part].back()->cascade.slots[0].routine});
       if (!ends_on_grid(begin, part + 1) || !set_periods(cascade)) continue;
+      // Single rows that are too small to be fast still make the smallest plan.
+      cascade.height = 1;
+      if (cascade.slots.size() > 1 && lowest_height(cascade) > 1 && set_lags(cascade)) add(cascade);
       cascade.height = lowest_height(cascade);
       if (!set_lags(cascade)) continue;
       if (can_scatter(cascade)) {

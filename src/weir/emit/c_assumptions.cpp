@@ -10,7 +10,8 @@ constexpr std::string_view kWideInt = R"(#include <limits.h>
 )";
 
 // Fusing the product in a * s - max(a * s) leaves its rounding error, which can overflow the exponential of a softmax.
-// Clang defines no macro for -fassociative-math, but has a pragma that undoes it.
+// Clang defines no macro for the parts of fast math, but has pragmas that undo them. Some of its targets lack the
+// first.
 constexpr std::string_view kStrictFloats = R"(
 /* Each float operation must round as it is written, and NaNs and infinities must be kept. */
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || __FINITE_MATH_ONLY__ + 0
@@ -18,10 +19,14 @@ constexpr std::string_view kStrictFloats = R"(
 #elif defined(_M_FP_FAST)
 #error "/fp:fast changes this model's answers. Use /fp:precise for this file."
 #elif defined(__clang__)
-#pragma STDC FP_CONTRACT OFF
 #if __clang_major__ >= 13
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wignored-pragmas"
+#pragma float_control(precise, on)
+#pragma clang diagnostic pop
 #pragma clang fp reassociate(off)
 #endif
+#pragma STDC FP_CONTRACT OFF
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off")
 #elif defined(_MSC_VER)

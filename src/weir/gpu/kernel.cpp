@@ -63,7 +63,12 @@ class PieceNests {
     const Type type = reduction().term.type();
     sum_ = load(type, buffers_.temporary("sums", type, shape_of(loops_)), index_of(loops_));
     const bool runs = piece_.accumulates && piece_.phase == Phase::during;
-    return nest({store_to(sum_, runs ? lowest_maximum(tensor_.type) : identity_of(reduction().combine, type))});
+    Block body{store_to(sum_, runs ? lowest_maximum(tensor_.type) : identity_of(reduction().combine, type))};
+    if (keeps_plain_sum()) {
+      plain_sum_ = load(type, buffers_.temporary("plain", type, shape_of(loops_)), index_of(loops_));
+      body.emplace_back(store_to(plain_sum_, identity_of(reduction().combine, type)));
+    }
+    return nest(std::move(body));
   }
 
   // By the whole reduction, or by one chunk if the piece accumulates.
@@ -77,7 +82,10 @@ class PieceNests {
     }
     const auto update = [&](const Expr& step) {
       ranges_ = ranges_of(axes, std::move(ranges_));
-      return Block{store_to(sum_, accumulated(reduction().combine, sum_, term_at(depth, start + step)))};
+      const Expr term = term_at(depth, start + step);
+      Block block{store_to(sum_, accumulated(reduction().combine, sum_, term))};
+      if (keeps_plain_sum()) block.emplace_back(store_to(plain_sum_, plain_sum_ + term));
+      return block;
     };
     if (piece_.form != Form::looped) return nest(loops_over(axes, update(variable(depth)), Loop::reduce));
     const Axis chunk{kChunkStep, std::gcd(piece_.recipe->chunk, axes.back().extent)};
@@ -89,7 +97,7 @@ class PieceNests {
     return loops_over(axes, nest(loops_over({chunk}, std::move(body), Loop::unrolled)));
   }
 
-  Block finished() { return stored(sum_); }
+  Block finished() { return stored(keeps_plain_sum() ? or_plain_sum(reduction().combine, sum_, plain_sum_) : sum_); }
 
   // One step of a running maximum. It leaves in `decay` what the sums so far must be multiplied by.
   Block raised(const std::string& decay) {
@@ -112,6 +120,11 @@ class PieceNests {
  private:
   const Part& part() const { return piece_.recipe->part; }
   const Reduction& reduction() const { return part().reduction.value(); }
+
+  // A softmax's maximum needs none, since a NaN reaches the result through its exponential.
+  bool keeps_plain_sum() const {
+    return needs_plain_sum(reduction().combine, reduction().term.type().scalar) && !piece_.recipe->rescaling;
+  }
 
   Index matrix_offsets(const ImplicitProduct& product) {
     const Shape box = shape_of(piece_.box);
@@ -161,14 +174,16 @@ class PieceNests {
   Expr written_out() {
     std::optional<Expr> sum;
     const Type type = reduction().term.type();
-    if (reduction().combine != Op::add && is_float(type.scalar)) sum = identity_of(reduction().combine, type);
+    if (needs_plain_sum(reduction().combine, type.scalar)) sum = identity_of(reduction().combine, type);
+    std::optional<Expr> plain_sum;
     for (int64_t step = 0; step < piece_.recipe->window; ++step) {
       Index at = unflatten(step, shape_of(reduction().axes));
       for (Expr& e : at) e = simplify(e);
       const Expr term = local(reduction().term, bound(reduction().axes, at));
       sum = sum ? accumulated(reduction().combine, *sum, term) : term;
+      plain_sum = plain_sum ? *plain_sum + term : term;
     }
-    return sum.value();
+    return keeps_plain_sum() ? or_plain_sum(reduction().combine, sum.value(), plain_sum.value()) : sum.value();
   }
 
   const Piece* copy_for(const Expr& load) const { return source_of(launch_, piece_, load, true); }
@@ -225,6 +240,7 @@ class PieceNests {
   Bindings bindings_;
   Ranges ranges_;
   Expr sum_;
+  Expr plain_sum_;
 };
 
 }  // namespace

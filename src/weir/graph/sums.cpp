@@ -5,8 +5,19 @@
 namespace weir {
 
 Expr combined(Op combine, const Expr& so_far, const Expr& term) {
-  const bool picks_floats = combine != Op::add && is_float(term.type().scalar);
-  return picks_floats ? apply(combine, term, so_far) : apply(combine, so_far, term);
+  return needs_plain_sum(combine, term.type().scalar) ? apply(combine, term, so_far) : apply(combine, so_far, term);
+}
+
+bool needs_plain_sum(Op combine, Scalar type) { return combine != Op::add && is_float(type); }
+
+Expr or_plain_sum(Op combine, const Expr& extreme, const Expr& sum) {
+  return select(equal(extreme, identity_of(combine, extreme.type())), sum, extreme);
+}
+
+Expr merged(Op combine, const Expr& first, const Expr& second) {
+  if (!needs_plain_sum(combine, first.type().scalar)) return apply(combine, first, second);
+  const Expr extreme = combined(combine, combined(combine, identity_of(combine, first.type()), first), second);
+  return or_plain_sum(combine, extreme, first + second);
 }
 
 bool needs_carries(Op combine, Scalar type, int64_t steps, int64_t longest) {

@@ -16,6 +16,14 @@ namespace weir {
 // One step of a reduction. A float minimum or maximum passes over a term that is NaN.
 Expr combined(Op combine, const Expr& so_far, const Expr& term);
 
+// So one of nothing but NaNs would end as its identity. The plain sum of its terms is kept beside it, and stands in for
+// it then: that is a NaN if any term was one, and otherwise the identity too.
+bool needs_plain_sum(Op combine, Scalar type);
+Expr or_plain_sum(Op combine, const Expr& extreme, const Expr& sum);
+
+// The results of two parts of one reduction, as that of the whole.
+Expr merged(Op combine, const Expr& first, const Expr& second);
+
 // The most steps that a sum takes without a carry. Products take more, since they would feel its cost.
 constexpr int64_t kLongestPlainSum = 256;
 constexpr int64_t kLongestPlainDot = 1024;

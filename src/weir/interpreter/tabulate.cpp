@@ -1,6 +1,7 @@
 #include "weir/interpreter/tabulate.h"
 
 #include <array>
+#include <cmath>
 #include <unordered_map>
 
 #include "weir/ir/arithmetic.h"
@@ -166,13 +167,21 @@ class Sweep {
 
 std::vector<Value> totals_of(std::vector<Axis> axes, const Reduction& reduction, const Arrays& arrays) {
   const Scalar type = reduction.term.type().scalar;
-  std::vector<Value> totals(element_count(shape_of(axes)), identity_of(reduction.combine, type).value());
+  const Value identity = identity_of(reduction.combine, type).value();
+  std::vector<Value> totals(element_count(shape_of(axes)), identity);
   const int64_t window = element_count(shape_of(reduction.axes));
   axes.insert(axes.end(), reduction.axes.begin(), reduction.axes.end());
   const Scalar wide = is_float(type) ? Scalar::f64 : type;  // A long sum would drift in float32.
   Sweep(axes, reduction.term, arrays, totals).run([&](int64_t point, Value term) {
     Value& total = totals[point / window];
-    total = compute(reduction.combine, wide, wide, std::array{term, total});
+    if (!is_float(type) || reduction.combine == Op::add) {
+      total = compute(reduction.combine, wide, wide, std::array{total, term});
+      return;
+    }
+    // NaNs are passed over, unless nothing else is beyond the identity.
+    const double extreme =
+        reduction.combine == Op::max ? std::fmax(total.real, term.real) : std::fmin(total.real, term.real);
+    total.real = extreme == identity.real ? total.real + term.real : extreme;
   });
   if (wide == type) return totals;
   for (Value& total : totals) total = compute(Op::cast, type, wide, {&total, 1});

@@ -20,6 +20,7 @@ constexpr int64_t kMostSingleLanes = 512;
 // The names of a grid's registers start so. In a long sum, the accumulators are the low parts.
 const std::string kAccumulator = "sum";
 const std::string kHighPart = "high";
+const std::string kPlainSum = "plain";
 
 // The first lanes of a vector, or more lanes with zeros.
 Expr resized(const Expr& e, int lanes) {
@@ -77,10 +78,14 @@ class Grid {
   Block lower() {
     Block block;
     for (const Cell& cell : cells_) block.emplace_back(set(cell, first_value(cell)));
+    for (const Cell& cell : cells_) {
+      if (keeps_plain_sum()) block.emplace_back(set(cell, first_value(cell), kPlainSum));
+    }
     std::vector<Axis> axes = window_.axes;
     if (ragged_lanes() > 0) --axes.back().extent;
     append(block, with_carries(axes));
     append(block, finish());
+    if (keeps_plain_sum()) block = in_registers(kPlainSum, std::move(block));
     return in_registers(kAccumulator, std::move(block));
   }
 
@@ -102,6 +107,7 @@ class Grid {
 
   const Columns::Column& column_of(const Cell& cell) const { return columns_.columns[cell.column]; }
   const Cell& cell(int pixel, size_t column) const { return cells_[column * at_.pixels.segment.width + pixel]; }
+  bool keeps_plain_sum() const { return needs_plain_sum(reduction_.combine, reduction_.term.type().scalar); }
   bool along_lanes() const { return tile_.schedule == Schedule::along_lanes; }
   int ragged_lanes() const { return along_lanes() ? static_cast<int>(reduction_.axes.back().extent % tile_.lanes) : 0; }
 
@@ -305,8 +311,12 @@ class Grid {
     for (const auto& [cell, data, weight] : products(axes, known)) {
       const bool is_padding = data == identity_of(reduction_.combine, data.type());
       if (is_padding && (!weight || reduction_.combine == Op::add)) continue;
-      if (const std::optional<double> factor = weight ? known_factor(data) : std::nullopt;
-          factor == 0 || factor == 1 || factor == -1) {
+      if (keeps_plain_sum()) {
+        const Expr term = named("a", weight ? data * *weight : data);
+        block.emplace_back(set(*cell, combined(reduction_.combine, get(*cell), term)));
+        block.emplace_back(set(*cell, get(*cell, kPlainSum) + term, kPlainSum));
+      } else if (const std::optional<double> factor = weight ? known_factor(data) : std::nullopt;
+                 factor == 0 || factor == 1 || factor == -1) {
         if (factor != 0)
           block.emplace_back(set(*cell, apply(factor == 1 ? Op::add : Op::sub, get(*cell), named("w", *weight))));
       } else if (weight) {
@@ -316,7 +326,7 @@ class Grid {
         const Expr second = named("b", data.arg(1));
         block.emplace_back(set(*cell, multiply_add(get(*cell), named("a", data.arg(0)), second)));
       } else {
-        block.emplace_back(set(*cell, combined(reduction_.combine, get(*cell), named("a", data))));
+        block.emplace_back(set(*cell, apply(reduction_.combine, get(*cell), named("a", data))));
       }
     }
     return block;
@@ -324,23 +334,28 @@ class Grid {
 
   Expr multiply_add(const Expr& sum, const Expr& a, const Expr& b) const {
     if (!columns_.dot && reduction_.combine == Op::add && sum.type() == Scalar::f32) return apply(Op::dot, {sum, a, b});
-    if (!columns_.dot) return combined(reduction_.combine, sum, a * b);
+    if (!columns_.dot) return apply(reduction_.combine, sum, a * b);
     if (columns_.dot->op == Op::fma) return apply(Op::fma, {a, b, sum});
     // Data that is not staged has one operand in the low part of each lane. The rest of the lane meets zeros.
     return apply(Op::dot, {sum, a.type().lanes == b.type().lanes ? a : convert(Op::bitcast, b.type(), a), b});
   }
 
-  // For the cell's channels, over the whole window of this call.
-  Expr total_of(const Cell& cell) const {
-    if (!along_lanes()) return resized(get(cell), column_of(cell).channels);
-    Expr sum = apply(across_lanes(reduction_.combine), {get(cell)});
+  // What one of a cell's registers comes to for its channels, over the whole window of this call.
+  Expr gathered(const Cell& cell, const std::string& stem, Op combine) const {
+    if (!along_lanes()) return resized(get(cell, stem), column_of(cell).channels);
+    Expr sum = apply(across_lanes(combine), {get(cell, stem)});
     const Axis& axis = reduction_.axes.back();
     Bindings place = cell.place;
     for (int64_t step = axis.extent - ragged_lanes(); step < axis.extent; ++step) {
       place[axis.name] = step;
-      sum = combined(reduction_.combine, sum, substitute(reduction_.term, place));
+      sum = combined(combine, sum, substitute(reduction_.term, place));
     }
     return sum;
+  }
+
+  Expr total_of(const Cell& cell) const {
+    const Expr own = gathered(cell, kAccumulator, reduction_.combine);
+    return keeps_plain_sum() ? or_plain_sum(reduction_.combine, own, gathered(cell, kPlainSum, Op::add)) : own;
   }
 
   // Of the cells of one pixel in some neighbouring columns, as one vector.
@@ -363,9 +378,11 @@ class Grid {
       sum = named("total", high + low);
       keep = {Store{kSums, {position}, sum}, Store{kSums, {low_position}, left_after_carry(high, low, sum)}};
     } else if (nest_.accumulates) {
-      sum = named("total", select(is_first, sum, apply(reduction_.combine, kept(position), sum)));
+      const Expr own = keeps_plain_sum() ? named("own", sum) : sum;
+      sum = named("total", select(is_first, own, merged(reduction_.combine, kept(position), own)));
       keep = {Store{kSums, {position}, sum}};
     }
+    if (keeps_plain_sum() && !nest_.accumulates) sum = named("total", sum);
     const Widening how{.lanes = sum.type().lanes, .known = {{total(reduction_.term.type()), sum}}};
     const Store output{nest_.output.name, {position}, in_cell(value_, first, how)};
     if (nest_.accumulates) {

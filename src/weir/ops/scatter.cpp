@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "weir/graph/sums.h"
 #include "weir/ir/linear.h"
 #include "weir/ir/simplify.h"
 #include "weir/ir/text.h"
@@ -28,6 +29,30 @@ func scatter(x: const {type}[{outer}, {length}, {inner}], positions: const i32[{
   }}
 }})";
 
+// Any element may get all of the updates, so each has a low part, as graph/sums.h describes.
+constexpr std::string_view kScatterLongSums = R"(
+func scatter(x: const {type}[{outer}, {length}, {inner}], positions: const i32[{outer}, {count}, {columns}],
+             updates: const {type}[{outer}, {count}, {inner}], y: {type}[{outer}, {length}, {inner}],
+             lows: {type}[{outer}, {length}, {inner}]) {{
+  for parallel a in 0..{outer} {{
+    for parallel c in 0..{inner} {{
+      for k in 0..{length} {{
+        y[a, k, c] = x[a, k, c]
+        lows[a, k, c] = 0
+      }}
+      for j in 0..{count} {{
+        let k = positions[a, j, c % {columns}]
+        if k >= 0 {{
+          let high = y[a, k, c]
+          let low = lows[a, k, c] + updates[a, j, c]
+          y[a, k, c] = high + low
+          lows[a, k, c] = select(abs(y[a, k, c]) < inf, low - (y[a, k, c] - high), 0)
+        }}
+      }}
+    }}
+  }}
+}})";
+
 // Each line takes its own updates. `positions` has an i32 for each update, or for each that all inner lines share:
 // inside the line, or -1 to drop it.
 Tensor scatter_lines(Builder& b, const Tensor& x, const Lines& lines, const Tensor& positions, const Tensor& updates,
@@ -36,10 +61,12 @@ Tensor scatter_lines(Builder& b, const Tensor& x, const Lines& lines, const Tens
   const int64_t count = element_count(updates.shape) / (lines.outer * lines.inner);
   const Expr there = load(x.type, "y", {variable("a"), variable("k"), variable("c")});
   const Expr update = load(x.type, "updates", {variable("a"), variable("j"), variable("c")});
-  const std::string text = fmt::format(kScatter, arg("type", name_of(x.type)), arg("outer", lines.outer),
-                                       arg("length", lines.length), arg("inner", lines.inner), arg("count", count),
-                                       arg("columns", element_count(positions.shape) / (lines.outer * count)),
-                                       arg("combined", to_text(combine ? combine(there, update) : update)));
+  const Expr updated = combine ? combine(there, update) : update;
+  const bool carries = needs_carries(Op::add, x.type, count) && updated == there + update;
+  const std::string text = fmt::format(
+      fmt::runtime(carries ? kScatterLongSums : kScatter), arg("type", name_of(x.type)), arg("outer", lines.outer),
+      arg("length", lines.length), arg("inner", lines.inner), arg("count", count),
+      arg("columns", element_count(positions.shape) / (lines.outer * count)), arg("combined", to_text(updated)));
   Tensor result = reshape(b, call_text(b, text, {x, positions, updates})[0], x.shape);
   result.quantization = x.quantization;
   return result;

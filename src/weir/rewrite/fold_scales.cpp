@@ -57,16 +57,6 @@ bool is_finite(const Array& array) {
   return std::ranges::all_of(array.reals(), [](double value) { return std::isfinite(value); });
 }
 
-// As those of a counting filter or a mask have. Their sums over small integers are exact, and would not be once the
-// weights were scaled and rounded.
-bool has_short_mantissas(const Array& weights) {
-  return std::ranges::all_of(weights.reals(), [](double value) {
-    int exponent = 0;
-    const double digits = std::ldexp(std::frexp(value, &exponent), 8);
-    return digits == std::floor(digits);
-  });
-}
-
 void fold(Graph& graph, Part& part) {
   const std::optional<Weighted> factors = as_weighted(graph, part);
   if (!part.reduction || !factors || !is_float(factors->weight.type().scalar)) return;
@@ -83,7 +73,7 @@ void fold(Graph& graph, Part& part) {
 
   const std::vector<Axis> axes = weight_axes(graph, part, weight);
   const Array weights = evaluate(graph, axes, simplify(weight * scaled->scale));
-  if (!has_short_mantissas(weights) && has_short_mantissas(evaluate(graph, axes, weight))) return;
+  if (!are_fixed_point(weights) && are_fixed_point(evaluate(graph, axes, weight))) return;
   const Array bias = evaluate(graph, channels, scaled->shift);
   if (!is_finite(weights) || !is_finite(bias)) return;  // 0 * inf is not what the model computes.
   part.reduction->term = factors->data * stored_constant(graph, axes, weights);

@@ -1,6 +1,7 @@
 #include "weir/rewrite/formula.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace weir {
 namespace {
@@ -93,6 +94,10 @@ std::vector<Axis> weight_axes(const Graph& graph, const Part& part, const Expr& 
   std::vector<Axis> axes = output_axes(graph, part);
   if (part.reduction) axes.insert(axes.end(), part.reduction->axes.begin(), part.reduction->axes.end());
   return used_by(weight, std::move(axes));
+}
+
+bool are_fixed_point(const Array& weights) {
+  return std::ranges::all_of(weights.reals(), [](double value) { return std::fmod(value * 256, 1) == 0; });
 }
 
 std::vector<std::string> joined_layers(std::vector<std::string> first, const std::vector<std::string>& second) {

@@ -40,6 +40,10 @@ std::optional<Weighted> as_weighted(const Graph& graph, const Part& part);
 // The output's axes that a weight follows, and then the window's.
 std::vector<Axis> weight_axes(const Graph& graph, const Part& part, const Expr& weight);
 
+// Whether floats are all integers or simple fractions, as in a counting or a binomial filter. Sums of their products
+// with small integers are exact, which scaling or transforming them would end.
+bool are_fixed_point(const Array& weights);
+
 // The layers of `first`, then the other ones of `second`.
 std::vector<std::string> joined_layers(std::vector<std::string> first, const std::vector<std::string>& second);
 

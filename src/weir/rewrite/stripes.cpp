@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "weir/graph/evaluate.h"
+#include "weir/graph/sums.h"
 
 namespace weir {
 namespace {
@@ -126,7 +127,7 @@ class Cutter {
     if (!part.reduction) return;
     const Expr own = total(part.reduction->term.type());
     const Index index = index_of(output_axes(graph_, part));
-    const Expr sum = ends.size() == 1 ? own : apply(part.reduction->combine, ends[ends.size() - 2].at(index), own);
+    const Expr sum = ends.size() == 1 ? own : merged(part.reduction->combine, ends[ends.size() - 2].at(index), own);
     if (std::ssize(ends) == striping_.count) {
       result_.pieces[last_.output] = result_.pieces.extract(part.output).mapped();
       part.output = last_.output;

@@ -29,6 +29,10 @@ constexpr double kLeastSaved = 64;
 // With fewer in a row, each weight is loaded for too few products.
 constexpr int64_t kLeastWidth = 13;
 
+// An input of 2^20 or more overflows when it is multiplied by this. The windows that hold such a fill are then computed
+// plainly, since its rounding error would swamp an output that gives it little weight.
+constexpr double kOverflowsFills = 0x1p108;
+
 // One axis along which a convolution slides, in tiles that read `points` inputs.
 struct Filtering {
   size_t output_axis = 0;
@@ -119,17 +123,20 @@ std::optional<Filtering> filtering_along(const Graph& graph, Convolution& of, si
   return found;
 }
 
-// Whether some filter has only zeros at one of its taps, as a causal or a shifting one has. The plain sum gives that
-// input no weight at all, where the transforms would let its rounding errors in.
-bool masks_a_tap(const Graph& graph, const Convolution& of, const Axis& channel) {
+// Whether the plain sum would be notably better than the transforms' rounding. It is exact for fixed-point weights. And
+// it gives no weight at all to an input whose tap is zero, where a filter is pruned or masks a tap as a causal one
+// does.
+bool suffers_from_transforms(const Graph& graph, const Convolution& of, const Axis& channel) {
   std::vector<Axis> axes = weight_axes(graph, of.part, of.weight);
   std::erase(axes, channel);
-  const Reduction largest{Op::max, {channel}, apply(Op::abs, {of.weight})};
-  const std::vector<double> sizes = evaluate(graph, axes, total(Scalar::f32), largest).reals();
-  const int64_t taps = element_count(shape_of(used_by(of.weight, of.reduction.axes))) / channel.extent;
-  for (auto filter = sizes.begin(); filter != sizes.end(); filter += taps) {
-    const int64_t zeros = std::count(filter, filter + taps, 0.0);
-    if (zeros > 0 && zeros < taps) return true;
+  axes.push_back(channel);
+  const Array weights = evaluate(graph, axes, of.weight);
+  if (are_fixed_point(weights)) return true;
+  const std::vector<double> values = weights.reals();
+  const int64_t size = element_count(shape_of(used_by(of.weight, of.reduction.axes)));
+  for (auto filter = values.begin(); filter != values.end(); filter += size) {
+    const int64_t zeros = std::count(filter, filter + size, 0.0);
+    if (zeros < size && zeros >= channel.extent) return true;
   }
   return false;
 }
@@ -161,7 +168,7 @@ std::optional<Convolution> as_convolution(const Graph& graph, const Part& part, 
   const double share = columns->share() * (found.rows ? found.rows->share() : 1);
   if (static_cast<double>(element_count(shape_of(found.reduction.axes))) * (1 - share) < kLeastSaved)
     return std::nullopt;
-  if (!fast_math && masks_a_tap(graph, found, channels[0])) return std::nullopt;
+  if (!fast_math && suffers_from_transforms(graph, found, channels[0])) return std::nullopt;
   return found;
 }
 
@@ -175,7 +182,7 @@ class Winograd {
         row_{"row", of_.rows ? of_.rows->tiles() * kExactPoints : 1} {}
 
   void append_parts(bool fast_math) {
-    const Expr quick = across_rows(append_gathered(append_products(append_spread())));
+    const Expr quick = across_rows(append_gathered(append_products(append_spread(fast_math))));
     Part part = of_.part;
     part.value = replace(part.value, total(Scalar::f32), fast_math ? quick : shortcut_or_total(quick));
     if (fast_math) part.reduction.reset();
@@ -217,7 +224,7 @@ class Winograd {
     return apply(Op::fma, {select(adds, real(Scalar::f32, 1), -1.0), b, a});
   }
 
-  Tensor append_spread() {
+  Tensor append_spread(bool fast_math) {
     const Filtering& columns = of_.columns;
     const Tensor source = graph_.tensors[tensor_of(of_.load)];
     const std::vector<Axis> axes = axes_for("s", source.shape);
@@ -235,6 +242,7 @@ class Winograd {
       const Expr r = variable(row_.name);
       data = plus_or_minus(read(r / 4 + (r + 1) / 4 + 2), equal(r % 4, 1), read(r / 4 + (r + 3) / 4));
     }
+    if (!fast_math) data = data * kOverflowsFills * (1 / kOverflowsFills);
     const Tensor spreads = matrix(point_.extent, step.extent, std::bind_front(&Filtering::spreads, columns));
     const Expr term = select(columns.inside_at(column), data, 0.0) * spreads(index_of({point_, step}));
     return append(source.id, tiled(axes), {.axes = {step}, .term = term});

@@ -6,9 +6,9 @@
 //   rows[r, 2*t + i, o]  = sum over j of A[i, j] * products[r, j, t, o]
 //   out[y, x, o]         = epilogue(rows[r(y), x, o] +- rows[r(y) + 1, x, o] + rows[r(y) + 2, x, o])
 //
-// An output is made only of the inputs in its own window, and the factors are powers of two, so small integers stay
-// exact. The transforms do turn an infinity into a NaN. So the last line is only a shortcut (graph/sums.h) of the plain
-// convolution, which still gives the outputs that are not finite.
+// An output is made only of the inputs in its own window. The transforms do turn an infinity into a NaN, and are made
+// to do the same to a huge fill. So the last line is only a shortcut (graph/sums.h) of the plain convolution, which
+// gives the outputs that the shortcut leaves not finite.
 #pragma once
 
 #include "weir/graph/graph.h"
