@@ -23,7 +23,7 @@ def bottleneck(folder: Path) -> Network:
 def filtering(folder: Path) -> Network:
     """float32, with a function that vectors and scalars compute differently, and sums over the whole image."""
     model = OnnxModel()
-    x = model.op("Tanh", model.conv(model.input(1, 2, 75, 24), 2, 32, **SAME))
+    x = model.op("Tanh", model.conv(model.input(1, 2, 39, 96), 2, 32, **SAME))
     x = model.conv(model.conv(x, 32, 32, **SAME), 32, 8, (1, 1))
     return Network(model.save(folder, [model.op("Mul", x, model.op("GlobalAveragePool", x))]), model.inputs)
 
