@@ -57,25 +57,25 @@ test: everything .venv/ready
 SEEDS ?= 0:10000
 random: weir .venv/ready
 	@$(INSTALL) $(QEMU_PACKAGES) $(AARCH64_PACKAGES)
-	PYTHONPATH=tests .venv/bin/python -m random_graphs.many $(SEEDS) --jobs $(JOBS)
+	PYTHONPATH=tests/program .venv/bin/python -m random_graphs.many $(SEEDS) --jobs $(JOBS)
 
 plant: weir .venv/ready
 	@$(INSTALL) $(QEMU_PACKAGES) $(AARCH64_PACKAGES)
-	PYTHONPATH=tests .venv/bin/python -m random_graphs.plant $(FAULTS)
+	PYTHONPATH=tests/program .venv/bin/python -m random_graphs.plant $(FAULTS)
 
 fuzz: .venv/ready
 	@$(INSTALL) $(BUILD_PACKAGES) clang libclang-rt-dev
 	cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++ -DWEIR_FUZZ=ON -DWEIR_TESTS=OFF
 	ninja -C build/fuzz -j $(JOBS) fuzz
-	PYTHONPATH=tests .venv/bin/python -m fuzz.run $(FUZZ)
+	PYTHONPATH=tests/program .venv/bin/python -m fuzz.run $(FUZZ)
 
 altered: weir .venv/ready
-	PYTHONPATH=tests .venv/bin/python -m fuzz.altered $(SEEDS)
+	PYTHONPATH=tests/program .venv/bin/python -m fuzz.altered $(SEEDS)
 
 # uv downloads and unpacks in parallel. Triton is a gigabyte that only GPUs use.
 torch: .venv/ready
 	echo triton | .venv/bin/uv pip install --quiet --no-cache --python .venv/bin/python --excludes - \
-	  --requirement tests/package/requirements.txt --constraint requirements.txt
+	  --requirement tests/program/package/requirements.txt --constraint requirements.txt
 
 package:
 	@$(INSTALL) $(BUILD_PACKAGES) python3-dev python3-venv git
@@ -109,7 +109,7 @@ hub: weir bench/hub/.venv/ready
 	bench/hub/.venv/bin/python -m bench.hub $(BENCH)
 
 kernels: weir .venv/ready
-	WEIR_KERNELS=1 .venv/bin/pytest -n $(JOBS) --quiet tests/gpu/test_products.py
+	WEIR_KERNELS=1 .venv/bin/pytest -n $(JOBS) --quiet tests/program/gpu/test_products.py
 
 # The machine may have no network, so a weir that was built elsewhere will do.
 gpu:

@@ -50,7 +50,14 @@ def passes(*command: str | Path, runner: str = "") -> bool:
 
 def tests_pass(sanitizer: str) -> bool:
     return passes(
-        sys.executable, "-m", "pytest", "-q", "tests/gpu", "-k", "not opencl and not fake_cuda", runner=sanitizer
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "tests/program/gpu",
+        "-k",
+        "not opencl and not fake_cuda",
+        runner=sanitizer,
     )
 
 

@@ -19,14 +19,11 @@ function(weir_unity target)
   endforeach()
 endfunction()
 
-# The library `weir_<folder>`, from everything under src/weir/<folder>. The other arguments are the folders and
-# outside libraries that it uses.
-function(weir_layer folder)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/weir/${folder}/*.cpp)
-  if(NOT sources)
-    add_library(weir_${folder} INTERFACE)
-    return()
-  endif()
+# The library `weir_<folder>`, from everything under src/weir/<path>, where <folder> is the path's last name. The other
+# arguments are the folders and outside libraries that it uses.
+function(weir_layer path)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/weir/${path}/*.cpp)
+  cmake_path(GET path FILENAME folder)
   add_library(weir_${folder} STATIC ${sources})
   set_property(GLOBAL APPEND PROPERTY WEIR_LAYERS weir_${folder})
   target_include_directories(weir_${folder} PUBLIC ${PROJECT_SOURCE_DIR}/src)

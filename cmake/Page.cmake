@@ -1,4 +1,4 @@
-# Joins the files of the page that `weir plan --html` writes, and puts them into `weir_driver` as an array.
+# Joins the files of the page that `weir plan --html` writes, and puts them into `weir_report` as an array.
 function(weir_embed_page folder)
   set(script "")
   foreach(name page.html page.css drawing.js memory.js front.js graph.js cost.js page.js)
@@ -15,14 +15,14 @@ function(weir_embed_page folder)
   file(READ ${generated}/page.html bytes HEX)
   string(REGEX REPLACE ".." "0x\\0," bytes "${bytes}")
   file(CONFIGURE OUTPUT ${generated}/page_template.cpp CONTENT [[
-#include "weir/driver/page.h"
+#include "weir/report/page.h"
 
 std::string_view weir::page_template() {
   static const unsigned char bytes[] = {${bytes}};
   return {reinterpret_cast<const char*>(bytes), sizeof bytes};
 }
 ]])
-  target_sources(weir_driver PRIVATE ${generated}/page_template.cpp)
+  target_sources(weir_report PRIVATE ${generated}/page_template.cpp)
 endfunction()
 
-weir_embed_page(${PROJECT_SOURCE_DIR}/src/weir/driver/page)
+weir_embed_page(${PROJECT_SOURCE_DIR}/src/weir/report/page)

@@ -6,10 +6,10 @@
 
 #include "tests/graph/network.h"
 #include "tests/lower/one_cascade.h"
-#include "weir/cascade/reads.h"
-#include "weir/cascade/routine_plan.h"
 #include "weir/lower/lower.h"
 #include "weir/lower/shadow.h"
+#include "weir/plan/reads.h"
+#include "weir/plan/routine_plan.h"
 #include "weir/rewrite/rewrite.h"
 
 namespace weir {
@@ -24,7 +24,7 @@ class PlantedFault : public testing::Test {
   }
 
   void adopt(const Draft& draft, Io io) {
-    plan = Layout(graph, draft, target, io).placed();
+    plan = UnplacedPlan(graph, draft, target, io).placed();
     lower(graph, plan, target);
   }
 

@@ -69,7 +69,8 @@ TEST(Packing, WeightsAreNotRepeatedAlongAnImageOfOneChannel) {
   const Target target = target_named("x86-avx2");
   const Draft draft = without_cascades(graph, target, Io::shared);
   check(net, graph, draft, target);
-  for (const Constant& constant : lower(graph, Layout(graph, draft, target, Io::shared).placed(), target).constants) {
+  for (const Constant& constant :
+       lower(graph, UnplacedPlan(graph, draft, target, Io::shared).placed(), target).constants) {
     EXPECT_LE(constant.data.size(), 2000) << constant.name;
   }
 }

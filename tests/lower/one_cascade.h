@@ -3,7 +3,7 @@
 
 #include <gtest/gtest.h>
 
-#include "weir/cascade/search.h"
+#include "weir/plan/search.h"
 
 namespace weir {
 
@@ -17,8 +17,8 @@ inline Draft one_cascade(const Graph& graph, const Target& target, int64_t heigh
   }
   EXPECT_TRUE(set_periods(cascade));
   set_lags(cascade);
-  const Surroundings surroundings(graph, Io::shared);
-  const Price price = CostModel(graph, surroundings, target).price(cascade, 0);
+  const Liveness liveness(graph, Io::shared);
+  const Price price = CostModel(graph, liveness, target).price(cascade, 0);
   return {{{cascade, price}}, price.cycles};
 }
 

@@ -35,7 +35,7 @@ class RandomCascade : public testing::TestWithParam<int> {
   Module lowered(const Target& target) {
     const int64_t height = between(1, 3);
     const Draft draft = one_cascade(graph, target, height, height == 1 && between(0, 1) == 1, false);
-    plan = Layout(graph, draft, target, Io::shared).placed();
+    plan = UnplacedPlan(graph, draft, target, Io::shared).placed();
     return lower(graph, plan, target);
   }
 
@@ -56,7 +56,7 @@ TEST_P(RandomCascade, ComputesEachElementOnce) {
 TEST_P(RandomCascade, EveryPassKeepsTheResultAndItsTextRoundTrips) {
   const Target target = target_named(GetParam() % 4 == 1 ? "cortex-m55" : "x86-avx2");
   Module module = lowered(target);
-  for (const Pass& pass : pipeline(target)) {
+  for (const Pass& pass : cpu_passes()) {
     SCOPED_TRACE(pass.name);
     const std::string text = to_text(pass.run(std::move(module), target));
     module = parse_module(text);

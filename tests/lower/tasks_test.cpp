@@ -6,8 +6,8 @@
 #include "tests/graph/network.h"
 #include "tests/lower/interpreted.h"
 #include "tests/lower/one_cascade.h"
-#include "weir/cascade/bands.h"
-#include "weir/cascade/threads.h"
+#include "weir/plan/bands.h"
+#include "weir/plan/threads.h"
 #include "weir/rewrite/rewrite.h"
 #include "weir/support/error.h"
 
@@ -17,7 +17,7 @@ namespace {
 std::optional<Draft> one_banded_cascade(const Graph& graph, const Target& target, int64_t height, int64_t tasks) {
   Draft draft = one_cascade(graph, target, height, false, false);
   PricedCascade& only = draft.cascades[0];
-  const std::optional<Cascade> banded = in_bands(graph, Surroundings(graph, Io::shared), only.cascade, 0, tasks);
+  const std::optional<Cascade> banded = in_bands(graph, Liveness(graph, Io::shared), only.cascade, 0, tasks);
   if (!banded) return std::nullopt;
   only.cascade = *banded;
   return draft;

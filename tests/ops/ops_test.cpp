@@ -1,5 +1,5 @@
 // What no oracle can check: the forms that later stages rely on, behaviour that frameworks leave open, and errors.
-// tests/operators compares values with the frameworks'.
+// tests/program/operators compares values with the frameworks'.
 #include <gmock/gmock.h>
 
 #include "weir/graph/evaluate.h"

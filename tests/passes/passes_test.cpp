@@ -12,7 +12,7 @@ namespace weir {
 namespace {
 
 Module after(std::string_view pass, const Module& module, const std::string& target = "x86-avx2") {
-  return pass_named(pass).run(module, target_named(target));
+  return std::ranges::find(cpu_passes(), pass, &Pass::name)->run(module, target_named(target));
 }
 
 // Each pass alone and all in turn, on both targets. Going through the text shows that it can hold each result.
@@ -28,7 +28,7 @@ void expect_passes_keep_results(const std::string& text) {
   };
   for (const char* target : {"c", "x86-avx2"}) {
     Module module = original;
-    for (const Pass& pass : pipeline(target_named(target))) {
+    for (const Pass& pass : cpu_passes()) {
       SCOPED_TRACE(fmt::format("{} for {}", pass.name, target));
       expect_same(after(pass.name, original, target));
       module = after(pass.name, module, target);
@@ -197,10 +197,6 @@ TEST(Share, NamesEachLevelOfATreeThatDoublesInSize) {
   Module module = parse_module("func main(x: f32[1]) {}");
   module.functions[0].body = {Store{"x", {0}, e}};
   EXPECT_EQ(after("share", module).functions[0].body.size(), 40);
-}
-
-TEST(Passes, AnUnknownNameListsTheOthers) {
-  EXPECT_THAT(error_of([] { pass_named("inline"); }), testing::HasSubstr("the passes are offload, promote"));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "tests/graph/network.h"
 #include "weir/graph/evaluate.h"
+#include "weir/graph/text.h"
 #include "weir/ir/linear.h"
 #include "weir/rewrite/rewrite.h"
 

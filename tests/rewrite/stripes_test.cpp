@@ -6,6 +6,7 @@
 
 #include "weir/graph/builder.h"
 #include "weir/graph/evaluate.h"
+#include "weir/graph/text.h"
 #include "weir/rewrite/rewrite.h"
 
 namespace weir {

@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weir ${sources})
-target_link_libraries(weir PRIVATE weir_driver CLI11::CLI11)
+target_link_libraries(weir PRIVATE weir_run weir_report CLI11::CLI11)
 weir_warnings(weir)
 weir_unity(weir ${sources})
 if(WEIR_STATIC)

@@ -10,17 +10,16 @@
 #include "output_files.h"
 #include "progress_line.h"
 #include "spelling.h"
-#include "weir/driver/descriptions.h"
-#include "weir/driver/execute.h"
-#include "weir/driver/gpu_tune.h"
-#include "weir/driver/interpreted.h"
 #include "weir/driver/manifest.h"
 #include "weir/driver/model.h"
-#include "weir/driver/process.h"
-#include "weir/driver/report.h"
+#include "weir/driver/opt.h"
 #include "weir/import/catalog.h"
-#include "weir/ir/text.h"
-#include "weir/ir/verify.h"
+#include "weir/report/descriptions.h"
+#include "weir/report/report.h"
+#include "weir/run/execute.h"
+#include "weir/run/gpu_tune.h"
+#include "weir/run/interpreted.h"
+#include "weir/run/process.h"
 #include "weir/support/error.h"
 #include "weir/support/files.h"
 #include "weir/support/npy.h"
@@ -56,15 +55,6 @@ Options options_to_run(const Request& request) {
 std::string memory_text(const Artifacts& artifacts) {
   return fmt::format("{} of RAM, {} of constants", size_text(ram_bytes(artifacts.interface)),
                      size_text(artifacts.constant_bytes));
-}
-
-Module read_module(const std::filesystem::path& path) {
-  const std::vector<std::byte> file = read_file(path);
-  try {
-    return parse_module(as_text(file));
-  } catch (const Error& error) {
-    fail("{}:{}", path.string(), error.what());  // With no space, as editors expect of file:line:column.
-  }
 }
 
 }  // namespace
@@ -107,8 +97,7 @@ void verify_command(const Request& request) {
   const GivenInputs given = read_inputs(request.inputs);
   add_given_shapes(given, options.import);
   const std::vector<std::byte> file = read_file(request.model);
-  const std::variant<Graph, Module> model =
-      in_file(request.model, [&] { return load_model(file, for_model_at(request.model, options)); });
+  const Model model = in_file(request.model, [&] { return load_model(file, for_model_at(request.model, options)); });
   const std::optional<ModelFormat> format = model_format(file);
   if (!format)
     fail("{}: IR text has no framework to be compared with; 'weir run --interpret' checks it", request.model.string());
@@ -193,16 +182,9 @@ void save_command(const Request& request) {
 void call_command(const Request& request) { fmt::print("{}", run_program(request.inputs)); }
 
 void opt_command(const Request& request) {
-  const Target target = target_of(request);
-  Module module = read_module(request.model);
-  at_place(request.model.string(), [&] {
-    verify(module);
-    for (const Pass& pass : request.passes) {
-      module = pass.run(std::move(module), target);
-      at_place(fmt::format("after the pass {}", pass.name), [&] { verify(module); });
-    }
-  });
-  fmt::print("{}", to_text(module));
+  const std::string text = text_after_passes(request.model, request.passes, options_of(request));
+  end_progress();
+  fmt::print("{}", text);
 }
 
 }  // namespace weir

@@ -9,7 +9,6 @@
 #include "verify.h"
 #include "weir/driver/compile.h"
 #include "weir/driver/frameworks.h"
-#include "weir/passes/passes.h"
 
 namespace weir {
 
@@ -24,7 +23,7 @@ struct Request {
   Framework framework = Framework::none;         // --layout
   bool quantize = false;
   bool interpret = false;
-  std::vector<Pass> passes;
+  std::vector<std::string> passes;
   bool json = false;
   std::filesystem::path tuning_file;  // -o of `tune`
   int64_t candidates = 8;

@@ -31,6 +31,7 @@ constexpr Example kExamples[] = {
     {"plan", "kws.tflite --io shared --ram min --json", "the smallest plan, for a script"},
     {"tune", "net.onnx -o net.tune --target cuda", "time eight candidates on this GPU"},
     {"opt", "kernel.weir --pass simplify --pass arena", "print the module after two passes"},
+    {"opt", "kws.tflite --pass rewrite", "print the model's graph as the planner sees it"},
 };
 
 std::string example_text(const Example& example) {

@@ -9,6 +9,7 @@
 #include "examples.h"
 #include "progress_line.h"
 #include "spelling.h"
+#include "weir/driver/opt.h"
 #include "weir/driver/threading.h"
 #include "weir/support/error.h"
 
@@ -69,6 +70,11 @@ void add_output_options(CLI::App& command, ImportOptions& options) {
   command.add_flag("--pad-nms", options.pad_nms, "Give NonMaxSuppression a fixed number of rows, the unused ones -1");
 }
 
+void add_fast_math(CLI::App& command, Options& options) {
+  command.add_flag("--fast-math", options.fast_math,
+                   "Allow faster convolutions, in which a NaN or a huge value spoils its neighbours");
+}
+
 void add_memory_options(CLI::App& command, Options& options) {
   add_value(command, "--ram", "SIZE|min", "Take the fastest plan that fits (20480, 20k, 1.5MiB), or the smallest",
             [&](const std::string& text) {
@@ -80,8 +86,7 @@ void add_memory_options(CLI::App& command, Options& options) {
             [&](const std::string& mode) { options.io = parse_io(mode); });
   command.add_flag_callback(
       "--no-cascade", [&] { options.cascade = false; }, "Run one operator at a time, to see what cascading buys");
-  command.add_flag("--fast-math", options.fast_math,
-                   "Allow faster convolutions, in which a NaN or a huge value spoils its neighbours");
+  add_fast_math(command, options);
 }
 
 void add_firmware_options(CLI::App& command, Options& options) {
@@ -249,12 +254,17 @@ void add_commands(CLI::App& app, Request& request) {
 
   add_tune(app, request);
 
-  CLI::App& opt = add_command(app, "opt", "Run passes on IR text, and print the result", opt_command, request);
-  opt.add_option("FILE", request.model, "A .weir file")->required()->type_name("");
+  CLI::App& opt = add_command(app, "opt", "Run passes on IR text or on a model's graph, and print the result",
+                              opt_command, request);
+  opt.add_option("FILE", request.model, "A .weir file, or an ONNX or TFLite model")->required()->type_name("");
   add_value(opt, "--pass", "NAME", "A pass to run; repeat it for several, in order", [&](const std::string& name) {
-    request.passes.push_back(pass_named(name));
+    require_pass(name);
+    request.passes.push_back(name);
   })->take_all();
   add_target(opt, request);
+  add_input_options(opt, request);
+  add_output_options(opt, request.options.import);
+  add_fast_math(opt, request.options);
 
   add_command(app, "operators", "List the ONNX and TFLite operators that Weir compiles", operators_command, request);
 

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <random>
 
-#include "weir/driver/process.h"
+#include "weir/run/process.h"
 #include "weir/support/files.h"
 #include "weir/support/npy.h"
 

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "weir/cascade/peak.h"
-#include "weir/cascade/reads.h"
-#include "weir/driver/model.h"
+#include "weir/driver/cpu_plans.h"
 #include "weir/emit/c_text.h"
+#include "weir/plan/peak.h"
+#include "weir/plan/reads.h"
 #include "weir/support/error.h"
 
 namespace weir {
@@ -59,7 +59,7 @@ std::vector<Item> items_at_peak(const Plan& plan) {
   for (const State& state : plan.graph->states) {
     items.push_back({std::ssize(state.initial.bytes()), fmt::format("state \"{}\"", shortened(state.name))});
   }
-  for (const auto& [tensor, rows, bytes] : holdings_at_peak(plan)) {
+  for (const auto& [tensor, rows, bytes] : rows_at_peak(plan)) {
     const int64_t count = rows_of(plan.graph->tensors[tensor]).count;
     const std::string share = rows == count ? "all" : fmt::format("{} of {} rows", rows, count);
     items.push_back({bytes, fmt::format("{} of {}", share, name_of(plan, tensor))});

@@ -7,8 +7,8 @@
 //     with --io shared it needs 27.4 KiB (--ram 28032)
 #pragma once
 
-#include "weir/cascade/front.h"
 #include "weir/driver/compile.h"
+#include "weir/plan/front.h"
 
 namespace weir {
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "weir/driver/board.h"
 #include "weir/driver/manifest.h"
 #include "weir/support/error.h"
 
@@ -69,7 +68,7 @@ Framework framework_named(const std::string& name) {
 }
 
 void check_framework(Framework framework, const Target& target) {
-  if (framework == Framework::none || target.machine == "c" || board_for(target) != nullptr) return;
+  if (framework == Framework::none || target.machine == "c" || target.microcontroller) return;
   fail("this layout is for microcontrollers, and the target {} is none; pass one such as --target cortex-m4, or c",
        target.name);
 }

@@ -17,11 +17,15 @@ constexpr std::string_view kTuningFormat = "weir tuning";
 constexpr int kTuningVersion = 1;
 constexpr std::array kCopiesNames{"none", "inputs", "inputs and weights"};
 
-std::string digest_of(const gpu::Plan& plan) {
+std::string digest_of(const gpu::LaunchPlan& plan) {
   const Graph& graph = plan.source->graph;
-  std::string text = to_text(graph);
+  std::string text;
+  for (const Part& part : graph.parts) {
+    text += fmt::format("{} {} {};", shape_text(graph.tensors[part.output].shape), part.value.hash(),
+                        part.reduction ? part.reduction->term.hash() : 0);
+  }
   for (const auto& step : plan.steps) text += fmt::format(" {}", step->last - graph.parts.data());
-  return fmt::format("{:016x}", variable(text).hash());  // It is the same on every machine.
+  return fmt::format("{:016x}", fnv1a(text));
 }
 
 std::string ports_digest(const Graph& graph) {
@@ -47,7 +51,7 @@ bool offers(const gpu::TiledLaunch& own, const nlohmann::json& wanted) {
 }
 
 // Whether the plan has just these launches.
-bool offers(const gpu::Plan& plan, const nlohmann::json& launches) {
+bool offers(const gpu::LaunchPlan& plan, const nlohmann::json& launches) {
   auto wanted = launches.begin();
   for (const auto& step : plan.steps) {
     if (step->launch && (wanted == launches.end() || !offers(*step->launch, *wanted++))) return false;
@@ -55,7 +59,7 @@ bool offers(const gpu::Plan& plan, const nlohmann::json& launches) {
   return wanted == launches.end();
 }
 
-gpu::Plan with_tilings(gpu::Plan plan, const nlohmann::json& launches, const Gpu& gpu) {
+gpu::LaunchPlan with_tilings(gpu::LaunchPlan plan, const nlohmann::json& launches, const Gpu& gpu) {
   const auto count = std::ranges::count_if(plan.steps, [](const auto& step) { return step->launch.has_value(); });
   if (!launches.is_array() || std::ssize(launches) != count) fail("it is damaged: \"launches\" must list {}", count);
   size_t number = 0;
@@ -74,7 +78,7 @@ gpu::Plan with_tilings(gpu::Plan plan, const nlohmann::json& launches, const Gpu
 
 }  // namespace
 
-gpu::Plan plan_chosen_by(std::string_view text, const std::vector<gpu::Plan>& plans, const Target& target) {
+gpu::LaunchPlan plan_chosen_by(std::string_view text, const std::vector<gpu::LaunchPlan>& plans, const Target& target) {
   const nlohmann::json tuning = nlohmann::json::parse(text, nullptr, false);
   const auto field = [&](const char* key) -> const nlohmann::json& {
     if (!tuning.contains(key)) fail("it is damaged: it has no \"{}\"", key);
@@ -94,14 +98,14 @@ gpu::Plan plan_chosen_by(std::string_view text, const std::vector<gpu::Plan>& pl
   auto plan = std::ranges::find(plans.rbegin(), plans.rend(), field("plan").get<std::string>(), digest_of);
   const std::string ports = ports_digest(plans.front().source->graph);
   if (plan == plans.rend() && (!tuning.contains("ports") || tuning["ports"] == ports)) {
-    plan = std::find_if(plans.rbegin(), plan, [&](const gpu::Plan& it) { return offers(it, field("launches")); });
+    plan = std::find_if(plans.rbegin(), plan, [&](const gpu::LaunchPlan& it) { return offers(it, field("launches")); });
   }
   if (plan == plans.rend())
     fail_stale("the model, its options or Weir's planner differ from those that it was made with");
   return with_tilings(*plan, field("launches"), gpu_of(target));
 }
 
-std::string tuning_text(const gpu::Plan& plan, const Target& target, double seconds) {
+std::string tuning_text(const gpu::LaunchPlan& plan, const Target& target, double seconds) {
   nlohmann::ordered_json tuning{{"format", kTuningFormat},
                                 {"version", kTuningVersion},
                                 {"target", target.name},
@@ -115,7 +119,8 @@ std::string tuning_text(const gpu::Plan& plan, const Target& target, double seco
   return tuning.dump(2) + "\n";
 }
 
-gpu::Plan tuned_plan(const std::filesystem::path& file, const std::vector<gpu::Plan>& plans, const Target& target) {
+gpu::LaunchPlan tuned_plan(const std::filesystem::path& file, const std::vector<gpu::LaunchPlan>& plans,
+                           const Target& target) {
   const std::vector<std::byte> bytes = read_file(file);
   return at_place("--tuning " + file.string(), [&] { return plan_chosen_by(as_text(bytes), plans, target); });
 }

@@ -12,17 +12,18 @@
 #include <filesystem>
 #include <string>
 
-#include "weir/gpu/plan.h"
+#include "weir/backend/gpu/plan.h"
 
 namespace weir {
 
-std::string tuning_text(const gpu::Plan& plan, const Target& target, double seconds);
+std::string tuning_text(const gpu::LaunchPlan& plan, const Target& target, double seconds);
 
 // The one of `plans` that the file chooses, with its tilings. Throws an Error that names the file if that is damaged,
 // is no tuning file, or is for another version, target, model or planner.
-gpu::Plan tuned_plan(const std::filesystem::path& file, const std::vector<gpu::Plan>& plans, const Target& target);
+gpu::LaunchPlan tuned_plan(const std::filesystem::path& file, const std::vector<gpu::LaunchPlan>& plans,
+                           const Target& target);
 
 // The same, from the file's text.
-gpu::Plan plan_chosen_by(std::string_view text, const std::vector<gpu::Plan>& plans, const Target& target);
+gpu::LaunchPlan plan_chosen_by(std::string_view text, const std::vector<gpu::LaunchPlan>& plans, const Target& target);
 
 }  // namespace weir

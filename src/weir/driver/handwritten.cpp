@@ -47,7 +47,11 @@ Module with_streamed_inputs(Module module, Interface& interface) {
 
 }  // namespace
 
-Module with_interface(Module module, Interface& interface) {
+Module with_interface(Module module, const Options& options, Interface& interface) {
+  if (options.hook || options.external_weights || options.compress_weights) {
+    fail("--hook, --weights extern and --compress-weights are for ONNX and TFLite models, and not for IR text");
+  }
+  options.progress(Activity::lowering);
   if (module.functions.empty()) fail("there is no function to compile");
   for (const Function& function : module.functions) {
     if (function.external && function.symbol.empty())

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "weir/driver/table.h"
+#include "weir/support/table.h"
 
 namespace weir {
 namespace {

@@ -1,10 +1,10 @@
-// The first steps of every command: from a file to a graph and its plans, or to a module.
+// The first step of every command: from a file to a graph, or to a module.
 #pragma once
 
 #include <variant>
 
-#include "weir/cascade/front.h"
 #include "weir/driver/compile.h"
+#include "weir/graph/graph.h"
 #include "weir/ir/module.h"
 #include "weir/support/error.h"
 
@@ -26,14 +26,12 @@ auto in_file(const std::filesystem::path& path, Body body) {
 // The options, with the path beside which the model may keep more files.
 Options for_model_at(const std::filesystem::path& path, Options options);
 
-// A graph comes rewritten and in order, unless it is for a GPU, whose planner tries two ways.
-// Errors do not name the file.
-std::variant<Graph, Module> load_model(std::span<const std::byte> file, const Options& options);
+using Model = std::variant<Graph, Module>;
 
-// With threads, these are the ways to share the plan that the options choose for one.
-Front plans_for(const Graph& graph, const Options& options);
+// As the file has it. Errors do not name the file.
+Model read_model(std::span<const std::byte> file, const Options& options);
 
-// Throws an Error with the smallest size that fits, if the budget does not.
-const Plan& choose_plan(Front& front, const Options& options);
+// Likewise, but a graph comes as its back end plans it, and options that the back end lacks are refused.
+Model load_model(std::span<const std::byte> file, const Options& options);
 
 }  // namespace weir

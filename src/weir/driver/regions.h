@@ -2,7 +2,7 @@
 #pragma once
 
 #include "weir/emit/interface.h"
-#include "weir/lower/library.h"
+#include "weir/passes/library.h"
 #include "weir/target/target.h"
 
 namespace weir {

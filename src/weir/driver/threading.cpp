@@ -1,6 +1,5 @@
 #include "weir/driver/threading.h"
 
-#include "weir/driver/board.h"
 #include "weir/emit/c_tasks.h"
 #include "weir/support/error.h"
 
@@ -19,10 +18,7 @@ constexpr double kLateCycles = 130'000;
 }  // namespace
 
 void check_threads(const Options& options) {
-  if (options.target.gpu && (options.threads > 1 || options.pool)) {
-    fail("--threads and --pool are for CPUs, and not for the target {}", options.target.name);
-  }
-  if (options.threads > 1 && !options.pool && board_for(options.target) != nullptr) {
+  if (options.threads > 1 && !options.pool && options.target.microcontroller) {
     fail(
         "the target {} has no operating system to start threads; on a chip with several cores, add --pool and run "
         "the tasks yourself",
@@ -42,8 +38,8 @@ Threading threading_for(const Options& options) {
 
 void describe_threads(const Module& module, const Options& options, Interface& interface) {
   interface.pool = options.pool;
-  interface.tasks = most_tasks(module);
-  interface.starts_threads = interface.tasks > 1 && board_for(options.target) == nullptr;
+  interface.tasks = options.threads > 1 ? most_tasks(module) : 1;
+  interface.starts_threads = interface.tasks > 1 && !options.target.microcontroller;
   if (options.threads > 1 && interface.tasks == 1) {
     options.import.notice(fmt::format("no plan {}would gain from more threads, so the model runs on one",
                                       options.ram || options.least_ram ? "within --ram " : ""));

@@ -1,9 +1,9 @@
 // What --threads and --pool mean on a target.
 #pragma once
 
-#include "weir/cascade/threads.h"
 #include "weir/driver/compile.h"
 #include "weir/ir/module.h"
+#include "weir/plan/threads.h"
 
 namespace weir {
 
@@ -15,7 +15,7 @@ void check_threads(const Options& options);
 
 Threading threading_for(const Options& options);
 
-// Of a model's module, after the passes. Gives a notice if it has no use for the threads.
+// Of a module after the passes. Gives a notice if it has no use for the threads.
 void describe_threads(const Module& module, const Options& options, Interface& interface);
 
 }  // namespace weir

@@ -4,7 +4,7 @@
 #include "weir/emit/c_interface.h"
 #include "weir/emit/c_tasks.h"
 #include "weir/emit/c_text.h"
-#include "weir/emit/gpu.h"
+#include "weir/emit/gpu/gpu.h"
 #include "weir/emit/packed.h"
 
 namespace weir {

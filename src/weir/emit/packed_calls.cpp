@@ -7,6 +7,7 @@
 #include "weir/emit/c_text.h"
 #include "weir/emit/packed.h"
 #include "weir/support/error.h"
+#include "weir/support/files.h"
 
 namespace weir {
 namespace {
@@ -134,8 +135,7 @@ std::string packed_calls(const Module& module, const Interface& interface) {
 
 std::string packed_source(std::string_view file_name, std::string_view contents,
                           const std::map<std::string, std::string>& renamed) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";  // C compilers take it only at the start of a file.
-  if (contents.starts_with(kByteOrderMark)) contents.remove_prefix(kByteOrderMark.size());
+  contents = without_byte_order_mark(contents);  // C compilers take one only at the start of a file.
   const std::string name = c_string_text(file_name);
   std::string macros;
   for (const auto& [before, after] : renamed) macros += fmt::format("#define {} {}\n", before, after);

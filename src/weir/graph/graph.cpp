@@ -1,7 +1,6 @@
 #include "weir/graph/graph.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -9,41 +8,14 @@
 #include "weir/graph/routine.h"
 #include "weir/graph/sums.h"
 #include "weir/ir/simplify.h"
-#include "weir/ir/text.h"
 #include "weir/support/error.h"
 #include "weir/support/limits.h"
-#include "weir/support/overloaded.h"
 
 namespace weir {
 namespace {
 
 bool holds(const std::vector<Boundary>& boundaries, TensorId tensor) {
   return std::ranges::find(boundaries, tensor, &Boundary::tensor) != boundaries.end();
-}
-
-std::string declaration(const Tensor& tensor) {
-  return fmt::format("t{}: {}[{}]", tensor.id, name_of(tensor.type), fmt::join(tensor.shape, ", "));
-}
-
-std::string indented_text(const std::string& text) {
-  std::string result;
-  for (const char c : text) result.append(result.empty() || result.back() == '\n' ? "  " : "").push_back(c);
-  return result;
-}
-
-std::string routine_text(const Graph& graph, const Routine& routine) {
-  std::vector<std::string> results;
-  for (const TensorId result : routine.results) results.push_back(declaration(graph.tensors[result]));
-  const std::string kind = std::visit(Overloaded{[](const Scan& scan) {
-                                                   return fmt::format("scan {} steps, {} carried, {} sequences ",
-                                                                      scan.steps, scan.carried, scan.sequences);
-                                                 },
-                                                 [](const Branch&) { return std::string("branch "); },
-                                                 [](const Function& function) { return "call " + function.name; }},
-                                      routine.kind);
-  std::string text = fmt::format("{} = {}(t{})", fmt::join(results, ", "), kind, fmt::join(routine.operands, ", t"));
-  for (const Graph* subgraph : subgraphs_of(routine)) text += " {\n" + indented_text(to_text(*subgraph)) + "}";
-  return text + "\n";
 }
 
 }  // namespace
@@ -154,17 +126,19 @@ bool is_contraction(const Part& part) {
 int64_t macs_of(const Graph& graph, const Part& part) {
   if (part.routine) {
     int64_t most = 0;
-    for (const Graph* subgraph : subgraphs_of(*part.routine)) {
-      int64_t macs = 0;
-      for (const Part& inner : subgraph->parts) macs = checked_add(macs, macs_of(*subgraph, inner));
-      most = std::max(most, macs);
-    }
+    for (const Graph* subgraph : subgraphs_of(*part.routine)) most = std::max(most, macs_of(*subgraph));
     const Scan* scan = std::get_if<Scan>(&part.routine->kind);
     return checked_multiply(most, scan != nullptr ? scan->steps : 1);
   }
   if (!part.reduction || !is_contraction(part) || shortcut_in(part.value)) return 0;
   return checked_multiply(element_count(graph.tensors[part.output].shape),
                           element_count(shape_of(part.reduction->axes)));
+}
+
+int64_t macs_of(const Graph& graph) {
+  int64_t macs = 0;
+  for (const Part& part : graph.parts) macs = checked_add(macs, macs_of(graph, part));
+  return macs;
 }
 
 Part transform(const Graph& graph, Part part, const std::function<Expr(const Expr&)>& change) {
@@ -190,25 +164,17 @@ Graph without_dead_parts(Graph graph) {
   return graph;
 }
 
-std::string to_text(const Graph& graph) {
-  std::string text;
-  for (const Boundary& input : graph.inputs)
-    text += fmt::format("input {}\n", declaration(graph.tensors[input.tensor]));
-  for (const State& state : graph.states) {
-    text += fmt::format("state {}, then t{}\n", declaration(graph.tensors[state.before]), state.after);
-  }
-  for (const Part& part : graph.parts) {
-    if (part.routine) {
-      text += routine_text(graph, *part.routine);
-      continue;
-    }
-    text += fmt::format("{} = {}\n", declaration(graph.tensors[part.output]), to_text(part.value));
-    if (!part.reduction) continue;
-    text += fmt::format("  total = {} over [{}] of {}\n", name_of(part.reduction->combine),
-                        fmt::join(shape_of(part.reduction->axes), ", "), to_text(part.reduction->term));
-  }
-  for (const Boundary& output : graph.outputs) text += fmt::format("output t{}\n", output.tensor);
-  return text;
+bool same_formulas(const Graph& a, const Graph& b) {
+  const auto same_tensor = [&](TensorId u, TensorId v) {
+    return u == v && a.tensors[u].type == b.tensors[v].type && a.tensors[u].shape == b.tensors[v].shape;
+  };
+  return std::ranges::equal(a.parts, b.parts, [&](const Part& p, const Part& q) {
+    if (!std::ranges::equal(outputs_of(p), outputs_of(q), same_tensor)) return false;
+    if (!p.routine || !q.routine) return p.routine == q.routine && p.value == q.value && p.reduction == q.reduction;
+    return p.routine->operands == q.routine->operands &&
+           std::ranges::equal(subgraphs_of(*p.routine), subgraphs_of(*q.routine),
+                              [](const Graph* u, const Graph* v) { return same_formulas(*u, *v); });
+  });
 }
 
 }  // namespace weir

@@ -116,6 +116,7 @@ bool is_contraction(const Part& part);
 // The multiply-adds of a contraction, padded positions included, or of those that a scan or the dearer side of a
 // branch runs; 0 for other parts.
 int64_t macs_of(const Graph& graph, const Part& part);
+int64_t macs_of(const Graph& graph);
 
 // Passes the reduction's term and the value through `change`, and simplifies them.
 Part transform(const Graph& graph, Part part, const std::function<Expr(const Expr&)>& change);
@@ -123,6 +124,7 @@ Part transform(const Graph& graph, Part part, const std::function<Expr(const Exp
 // Drops the parts that no output needs.
 Graph without_dead_parts(Graph graph);
 
-std::string to_text(const Graph& graph);
+// For two results of rewriting one graph: whether they have the same parts, whatever their constants hold.
+bool same_formulas(const Graph& a, const Graph& b);
 
 }  // namespace weir

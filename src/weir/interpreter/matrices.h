@@ -1,6 +1,6 @@
 // Which lane holds which element of a tensor core's matrices, in the terms of the PTX manual ("Matrix Fragments for
 // mma.m16n8k16", "for mma.m16n8k32", "ldmatrix" and "Shared Memory Matrix Layout"). The passes have their own account,
-// in layout/products.h, and share nothing with this one, so that each checks the other.
+// in backend/gpu/layout/products.h, and share nothing with this one, so that each checks the other.
 #pragma once
 
 #include <vector>

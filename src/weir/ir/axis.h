@@ -27,6 +27,8 @@ struct Reduction {
   Op combine = Op::add;  // add, min or max
   std::vector<Axis> axes;
   Expr term;
+
+  bool operator==(const Reduction&) const = default;
 };
 
 // The result of combining nothing.

@@ -1,3 +1,5 @@
+#include "weir/ir/parse.h"
+
 #include <algorithm>
 #include <charconv>
 
@@ -14,27 +16,37 @@ using syntax::Token;
 
 class Parser {
  public:
-  explicit Parser(std::string_view text) : tokens_(text) {}
+  explicit Parser(syntax::Tokens& tokens) : tokens_(tokens) {}
 
   Module module() {
     if (tokens_.accept("weir")) version();
     while (tokens_.peek().kind != Token::end) {
       if (tokens_.accept("const")) {
         module_.constants.push_back(constant());
-      } else if (tokens_.accept("func")) {
-        module_.functions.push_back(function(false));
       } else if (tokens_.accept("kernel")) {
         module_.functions.push_back(function(false));
         module_.functions.back().kernel = true;
-      } else if (tokens_.accept("extern")) {
-        tokens_.expect("func");
-        module_.functions.push_back(function(true));
-        if (tokens_.accept("packed")) module_.functions.back().symbol = tokens_.contents(new_name());
+      } else if (tokens_.at("func") || tokens_.at("extern")) {
+        module_.functions.push_back(function());
       } else {
         tokens_.expected("`func`, `kernel` or `const`");
       }
     }
     return std::move(module_);
+  }
+
+  Function function() {
+    const bool external = tokens_.accept("extern");
+    tokens_.expect("func");
+    Function result = function(external);
+    if (external && tokens_.accept("packed")) result.symbol = tokens_.contents(new_name());
+    return result;
+  }
+
+  Array array(Scalar type, const Shape& shape) {
+    const Token& data = tokens_.peek();
+    std::vector<std::byte> bytes = tokens_.accept("hex") ? hex_strings() : numbers(type);
+    return tokens_.blaming(data, [&] { return Array(type, shape, std::move(bytes)); });
   }
 
  private:
@@ -75,10 +87,7 @@ class Parser {
     tokens_.expect("[");
     tokens_.list("]", [&] { shape.push_back(exprs_.count(0, INT32_MAX)); });
     tokens_.expect("=");
-    const Token& data = tokens_.peek();
-    std::vector<std::byte> bytes = tokens_.accept("hex") ? hex_strings() : numbers(type);
-    return {declare(name, {type, true, {shape.begin(), shape.end()}}),
-            tokens_.blaming(data, [&] { return Array(type, shape, std::move(bytes)); })};
+    return {declare(name, {type, true, {shape.begin(), shape.end()}}), array(type, shape)};
   }
 
   std::vector<std::byte> numbers(Scalar type) {
@@ -376,7 +385,7 @@ class Parser {
     return {tokens_.contents(tokens_.next())};
   }
 
-  syntax::Tokens tokens_;
+  syntax::Tokens& tokens_;
   Scope<syntax::Symbol> scope_;
   syntax::ExprParser exprs_{tokens_, scope_};
   syntax::TileParser tiles_{tokens_, scope_, exprs_};
@@ -385,11 +394,16 @@ class Parser {
 
 }  // namespace
 
-Module parse_module(std::string_view text) { return Parser(text).module(); }
+Array syntax::parse_array(Tokens& tokens, Scalar type, const Shape& shape) { return Parser(tokens).array(type, shape); }
+Function syntax::parse_function(Tokens& tokens) { return Parser(tokens).function(); }
+
+Module parse_module(std::string_view text) {
+  syntax::Tokens tokens(text);
+  return Parser(tokens).module();
+}
 
 bool looks_like_module(std::string_view text) {
-  text = syntax::from_first_token(text);
-  const std::string_view word(text.begin(), std::ranges::find_if_not(text, syntax::is_word_character));
+  const std::string_view word = syntax::first_word(text);
   return word == "weir" || word == "const" || word == "func" || word == "kernel" || word == "extern";
 }
 

@@ -79,7 +79,25 @@ class Printer {
   void print(const Module& module) {
     write("weir ", std::to_string(syntax::kVersion), "\n", module.constants.empty() ? "" : "\n");
     for (const Constant& constant : module.constants) print(constant);
-    for (const Function& function : module.functions) print(function);
+    for (const Function& function : module.functions) {
+      write("\n");
+      print(function);
+      write("\n");
+    }
+  }
+
+  void print(const Array& data) { suits_list(data) ? print_numbers(data) : print_hex(data.bytes()); }
+
+  void print(const Function& function) {
+    if (function.kernel) kernels_.insert(function.name);
+    element_lanes_.clear();
+    write(function.external ? "extern func " : function.kernel ? "kernel " : "func ", name_text(function.name), "(");
+    print_list(function.parameters);
+    write(")");
+    if (!function.symbol.empty()) write(" packed ", name_text(function.symbol));
+    if (function.external) return;
+    if (function.workspace) write(" workspace ", std::to_string(*function.workspace));
+    print_block(function.body);
   }
 
   // In parentheses unless it binds at least as tightly as `precedence`.
@@ -279,30 +297,14 @@ class Printer {
     write(")");
   }
 
-  void print(const Function& function) {
-    if (function.kernel) kernels_.insert(function.name);
-    element_lanes_.clear();
-    write(function.external ? "\nextern func "
-          : function.kernel ? "\nkernel "
-                            : "\nfunc ",
-          name_text(function.name), "(");
-    print_list(function.parameters);
-    write(")");
-    if (!function.symbol.empty()) write(" packed ", name_text(function.symbol));
-    if (function.external) return write("\n");
-    if (function.workspace) write(" workspace ", std::to_string(*function.workspace));
-    print_block(function.body);
-    write("\n");
-  }
-
   void print_numbers(const Array& data) {
-    write(" [");
+    write("[");
     for (int64_t i = 0; i < data.size(); ++i) write(i > 0 ? ", " : "", number_text(data.type(), data.at(i)));
     write("]");
   }
 
   void print_hex(std::span<const std::byte> bytes) {
-    write(" hex");
+    write("hex");
     for (size_t start = 0; start < bytes.size(); start += kBytesPerLine) {
       write("\n  \"");
       for (const std::byte byte : bytes.subspan(start, std::min(kBytesPerLine, bytes.size() - start))) {
@@ -314,9 +316,9 @@ class Printer {
 
   void print(const Constant& constant) {
     const Array& data = constant.data;
-    write(fmt::format("const {}: {}[{}] =", name_text(constant.name), name_of(data.type()),
+    write(fmt::format("const {}: {}[{}] = ", name_text(constant.name), name_of(data.type()),
                       fmt::join(data.shape(), ", ")));
-    suits_list(data) ? print_numbers(data) : print_hex(data.bytes());
+    print(data);
     write("\n");
   }
 
@@ -326,24 +328,23 @@ class Printer {
   std::map<std::string, int> element_lanes_;  // No name hides another, so the latest buffer of a name is the one meant.
 };
 
+template <typename Item>
+std::string printed(const Item& item) {
+  Printer printer;
+  printer.print(item);
+  return printer.take();
+}
+
 }  // namespace
 
-std::string to_text(const Expr& e) {
-  Printer printer;
-  printer.print(e);
-  return printer.take();
-}
-
-std::string to_text(const Module& module) {
-  Printer printer;
-  printer.print(module);
-  return printer.take();
-}
+std::string to_text(const Expr& e) { return printed(e); }
+std::string to_text(const Function& function) { return printed(function); }
+std::string to_text(const Module& module) { return printed(module); }
+std::string to_text(const Array& data) { return printed(data); }
+std::string quoted_text(std::string_view bytes) { return quote(bytes, '"'); }
 
 std::string location_text(const Function& function, const Stmt& stmt) {
-  Printer printer;
-  printer.print(stmt);
-  const std::string text = printer.take();
+  const std::string text = printed(stmt);
   std::string line = text.substr(0, text.find(" {\n"));
   if (line.size() > kLongestQuote) line = line.substr(0, kLongestQuote) + "...";
   return fmt::format("function {}, `{}`", function.name, line);

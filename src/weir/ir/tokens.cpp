@@ -4,17 +4,13 @@
 #include <charconv>
 
 #include "weir/ir/syntax.h"
+#include "weir/support/files.h"
 
 namespace weir::syntax {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::array<std::string_view, 7> kPairs{"..", "==", "!=", "<=", ">=", "<<", ">>"};
 constexpr size_t kLongestEcho = 40;
-
-std::string_view without_mark(std::string_view text) {
-  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
-}
 
 std::string_view skip_blanks(std::string_view text) {
   for (;;) {
@@ -67,9 +63,12 @@ std::string description(const Token& token) {
 
 }  // namespace
 
-std::string_view from_first_token(std::string_view source) { return skip_blanks(without_mark(source)); }
+std::string_view first_word(std::string_view source) {
+  const std::string_view text = skip_blanks(without_byte_order_mark(source));
+  return {text.begin(), std::ranges::find_if_not(text, is_word_character)};
+}
 
-Tokens::Tokens(std::string_view source) : source_(without_mark(source)) {
+Tokens::Tokens(std::string_view source) : source_(without_byte_order_mark(source)) {
   std::string_view rest = skip_blanks(source_);
   while (!rest.empty()) {
     tokens_.push_back(scan(rest));

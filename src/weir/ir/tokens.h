@@ -20,8 +20,8 @@ struct Token {
   bool is_name() const { return kind == word || kind == quoted_name; }
 };
 
-// The text from its first token on: without a byte-order mark, blanks and comments.
-std::string_view from_first_token(std::string_view source);
+// What the text starts with, after any byte order mark, blanks and comments. Empty if that is no word.
+std::string_view first_word(std::string_view source);
 
 class Tokens {
  public:

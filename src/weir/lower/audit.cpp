@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "weir/cascade/routine_plan.h"
 #include "weir/lower/judge.h"
+#include "weir/plan/routine_plan.h"
 
 namespace weir {
 namespace {

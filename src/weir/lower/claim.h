@@ -3,7 +3,7 @@
 
 #include "weir/ir/module.h"
 #include "weir/lower/shadow.h"
-#include "weir/tile/stage.h"
+#include "weir/schedule/stage.h"
 
 namespace weir {
 

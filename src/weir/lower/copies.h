@@ -1,7 +1,7 @@
 // Plain copies. One function for each element type serves all lengths.
 #pragma once
 
-#include "weir/lower/library.h"
+#include "weir/passes/library.h"
 
 namespace weir {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "weir/cascade/compression.h"
 #include "weir/lower/copies.h"
+#include "weir/plan/compression.h"
 #include "weir/support/error.h"
 
 namespace weir {

@@ -1,10 +1,10 @@
 // The code that brings a stripe of packed weights into scratch, and the kernel that finds it there.
 #pragma once
 
-#include "weir/cascade/kernel_plan.h"
-#include "weir/lower/kernel.h"
-#include "weir/lower/library.h"
-#include "weir/lower/packing.h"
+#include "weir/backend/cpu/kernel.h"
+#include "weir/backend/cpu/packing.h"
+#include "weir/passes/library.h"
+#include "weir/plan/kernel_plan.h"
 
 namespace weir {
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "weir/cascade/reads.h"
 #include "weir/ir/simplify.h"
 #include "weir/lower/audit.h"
 #include "weir/lower/context.h"
@@ -12,6 +11,7 @@
 #include "weir/lower/routines.h"
 #include "weir/lower/tasks.h"
 #include "weir/lower/views.h"
+#include "weir/plan/reads.h"
 
 namespace weir {
 namespace {

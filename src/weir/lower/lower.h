@@ -5,8 +5,8 @@
 // calls the external `reader`. The bytes of any state come after the arrays.
 #pragma once
 
-#include "weir/cascade/plan.h"
-#include "weir/lower/library.h"
+#include "weir/passes/library.h"
+#include "weir/plan/plan.h"
 
 namespace weir {
 

@@ -3,7 +3,7 @@
 #include "weir/graph/routine.h"
 #include "weir/lower/copies.h"
 #include "weir/lower/tasks.h"
-#include "weir/tile/routine_stage.h"
+#include "weir/schedule/routine_stage.h"
 
 namespace weir {
 namespace {

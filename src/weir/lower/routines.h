@@ -4,8 +4,8 @@
 //   for step in 0..steps { the body's cascades }    if condition[0] { cascades } else { cascades }
 #pragma once
 
-#include "weir/cascade/routine_plan.h"
 #include "weir/lower/views.h"
+#include "weir/plan/routine_plan.h"
 
 namespace weir {
 

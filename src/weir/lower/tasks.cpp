@@ -1,8 +1,8 @@
 #include "weir/lower/tasks.h"
 
-#include "weir/cascade/splits.h"
+#include "weir/backend/cpu/loops.h"
 #include "weir/ir/simplify.h"
-#include "weir/lower/loops.h"
+#include "weir/plan/splits.h"
 #include "weir/support/error.h"
 
 namespace weir {

@@ -1,9 +1,9 @@
 // Work for several threads is a `for parallel task` in the entry. Here are the ways for a task to find its share.
 #pragma once
 
-#include "weir/cascade/schedule.h"
-#include "weir/lower/library.h"
-#include "weir/tile/nest.h"
+#include "weir/backend/cpu/nest.h"
+#include "weir/passes/library.h"
+#include "weir/schedule/schedule.h"
 
 namespace weir {
 

@@ -2,21 +2,11 @@
 // the kernels.
 #pragma once
 
-#include "weir/cascade/plan.h"
-#include "weir/lower/library.h"
+#include "weir/ir/start.h"
+#include "weir/passes/library.h"
+#include "weir/plan/plan.h"
 
 namespace weir {
-
-// Where some rows that lie in one piece begin.
-struct Start {
-  Place place;
-  Bytes unit = 1;  // the size of an element of the place's buffer
-
-  // So many pieces of `each` bytes further on.
-  Start after(const Expr& count, Bytes each) const {
-    return {{place.buffer, place.index + count * (each / unit)}, unit};
-  }
-};
 
 // What a subgraph is given, in the order of its ports and states.
 struct Outside {

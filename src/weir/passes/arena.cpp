@@ -5,7 +5,6 @@
 #include <set>
 #include <utility>
 
-#include "weir/passes/gpu/workgroup_arena.h"
 #include "weir/passes/names.h"
 #include "weir/passes/ranges.h"
 #include "weir/placement/placement.h"
@@ -205,10 +204,8 @@ Module arena(Module module, const Target& target) {
   const Bytes alignment = alignment_for(module, target);
   Needs needs;
   for (Function& function : module.functions) {
-    at_place("function " + function.name, [&] {
-      if (function.kernel && target.gpu) return gpu::merge_workgroup_buffers(module, function, *target.gpu);
-      merge_allocations(module, function, alignment, needs);
-    });
+    if (function.kernel && target.gpu) continue;  // Its buffers are its workgroup's.
+    at_place("function " + function.name, [&] { merge_allocations(module, function, alignment, needs); });
   }
   return module;
 }

@@ -1,8 +1,8 @@
-// The passes by name, and the order in which a compile runs them.
+// Passes by name, and those that a compile for a CPU runs, in order.
 #pragma once
 
+#include <span>
 #include <string_view>
-#include <vector>
 
 #include "weir/ir/module.h"
 #include "weir/target/target.h"
@@ -14,10 +14,6 @@ struct Pass {
   Module (*run)(Module module, const Target& target);
 };
 
-// Afterwards the entry knows its workspace.
-std::vector<Pass> pipeline(const Target& target);
-
-// Throws an Error that lists the names.
-Pass pass_named(std::string_view name);
+std::span<const Pass> cpu_passes();
 
 }  // namespace weir

@@ -27,6 +27,11 @@ inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+// Editors on Windows put one at the start of a UTF-8 file.
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
 // Writes `files` into the folder and removes the files named in `stale`, all or nothing: after an Error the folder
 // holds what it held before, or still does not exist.
 void write_files(const std::filesystem::path& folder, const Files& files, const std::vector<std::string>& stale = {});

@@ -9,6 +9,7 @@ Target single_issue(const std::string& name, std::vector<std::string> cflags, in
       .name = name,
       .machine = name,
       .cflags = std::move(cflags),
+      .microcontroller = true,
       .scalar_registers = registers,
       .single_issue = true,
       .unroll = 4,

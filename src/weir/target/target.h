@@ -1,6 +1,7 @@
 // A machine as data. The schedules, the cost model and the printer are the same for every target, and read this.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -82,8 +83,8 @@ struct Idiom {
   double cycles = 1;
 };
 
-// A tensor core's multiply-accumulate: a warp's 16 by 8 sums each gain `depth` products. layout/products.h says which
-// lane holds which element.
+// A tensor core's multiply-accumulate: a warp's 16 by 8 sums each gain `depth` products. backend/gpu/layout/products.h
+// says which lane holds which element.
 struct MatrixDot {
   Scalar operand = Scalar::f16;
   Scalar sum = Scalar::f32;
@@ -124,6 +125,7 @@ struct Target {
   std::string machine;  // The built-in target whose instructions it uses, and so what can run it.
   std::vector<std::string> cflags;
   std::vector<std::string> headers;  // that the instructions need
+  bool microcontroller = false;      // It has no operating system.
   Bytes alignment = 8;               // of the workspace
 
   int lanes = 1;  // of 32 bits in a vector register; 1 where there are no vectors
@@ -153,6 +155,9 @@ Target target_named(const std::string& name);
 
 // Throws Error if it is not a GPU.
 const Gpu& gpu_of(const Target& target);
+
+// The columns of the widest register tile.
+inline int64_t widest_tile(const Target& target) { return std::max(1, target.lanes * target.vector_registers / 8); }
 
 // Whether this machine can run the target's code.
 bool runs_here(const Target& target);

@@ -101,8 +101,7 @@ class Table {
 // toml++ has undefined behaviour on letters such as "é" outside a string. No key or value here has any, so it sees
 // none.
 std::string ascii_text(const std::filesystem::path& path) {
-  std::string text(as_text(read_file(path)));
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  std::string text(without_byte_order_mark(as_text(read_file(path))));
   int line = 1;
   bool in_comment = false;
   for (char& c : text) {

@@ -1,0 +1,468 @@
+#include "weir/backend/cpu/grid.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "weir/backend/cpu/kernel.h"
+#include "weir/graph/sums.h"
+#include "weir/ir/simplify.h"
+
+namespace weir {
+namespace {
+
+// An axis is unrolled to decide a guard, up to this extent.
+constexpr int64_t kUnrolledForGuards = 16;
+
+// Nor is it unrolled if that would fill more lanes than this one by one. C compilers keep such elements for their next
+// use, on the stack.
+constexpr int64_t kMostSingleLanes = 512;
+
+// The names of a grid's registers start so. In a long sum, the accumulators are the low parts.
+const std::string kAccumulator = "sum";
+const std::string kHighPart = "high";
+const std::string kPlainSum = "plain";
+
+// The first lanes of a vector, or more lanes with zeros.
+Expr resized(const Expr& e, int lanes) {
+  if (e.type().lanes == lanes) return e;
+  std::vector<Expr> elements(lanes, integer(e.type().scalar, 0));
+  for (int i = 0; i < std::min(lanes, e.type().lanes); ++i) {
+    elements[i] = e.type().lanes == 1 ? e : apply(Op::lane, std::vector<Expr>{e, i});
+  }
+  return lanes == 1 ? elements[0] : apply(Op::vector, elements);
+}
+
+Op across_lanes(Op combine) {
+  return combine == Op::add ? Op::sum_lanes : combine == Op::min ? Op::min_lanes : Op::max_lanes;
+}
+
+// Names each value where it is first needed, once.
+class Lets {
+ public:
+  Lets(Block& block, int& counter) : block_(block), counter_(counter) {}
+
+  Expr operator()(const std::string& prefix, const Expr& value) {
+    if (value.op() == Op::constant) return value;
+    const auto [entry, fresh] = names_.try_emplace(value);
+    if (fresh) {
+      entry->second = variable(prefix + std::to_string(counter_++), value.type());
+      block_.emplace_back(Let{entry->second.name(), value});
+    }
+    return entry->second;
+  }
+
+ private:
+  Block& block_;
+  int& counter_;
+  std::unordered_map<Expr, Expr, ExprHash> names_;
+};
+
+class Grid {
+ public:
+  Grid(const Nest& nest, const Reduction& reduction, const Tile& tile, const Columns& columns, const GridPosition& at)
+      : nest_(nest),
+        reduction_(reduction),
+        tile_(tile),
+        columns_(columns),
+        at_(at),
+        window_(window_of(reduction, tile)),
+        ranges_(ranges_of(window_.axes, at.ranges)),
+        start_(identity_of(reduction.combine, reduction.term.type())),
+        value_(nest.value) {
+    start_from_bias();
+    for (size_t column = 0; column < columns.columns.size(); ++column) {
+      for (int pixel = 0; pixel < at.pixels.segment.width; ++pixel) cells_.push_back(cell_at(pixel, column));
+    }
+  }
+
+  Block lower() {
+    Block block;
+    for (const Cell& cell : cells_) block.emplace_back(set(cell, first_value(cell)));
+    for (const Cell& cell : cells_) {
+      if (keeps_plain_sum()) block.emplace_back(set(cell, first_value(cell), kPlainSum));
+    }
+    std::vector<Axis> axes = window_.axes;
+    if (ragged_lanes() > 0) --axes.back().extent;
+    append(block, with_carries(axes));
+    append(block, finish());
+    if (keeps_plain_sum()) block = in_registers(kPlainSum, std::move(block));
+    return in_registers(kAccumulator, std::move(block));
+  }
+
+ private:
+  // One accumulator, with its factors as functions of the window's axes.
+  struct Cell {
+    int pixel = 0;
+    size_t column = 0;
+    Bindings place;  // of its first channel
+    Expr data;
+    std::optional<Expr> weight;
+  };
+
+  struct Product {
+    const Cell* cell;
+    Expr data;
+    std::optional<Expr> weight;
+  };
+
+  const Columns::Column& column_of(const Cell& cell) const { return columns_.columns[cell.column]; }
+  const Cell& cell(int pixel, size_t column) const { return cells_[column * at_.pixels.segment.width + pixel]; }
+  bool keeps_plain_sum() const { return needs_plain_sum(reduction_.combine, reduction_.term.type().scalar); }
+  bool along_lanes() const { return tile_.schedule == Schedule::along_lanes; }
+  int ragged_lanes() const { return along_lanes() ? static_cast<int>(reduction_.axes.back().extent % tile_.lanes) : 0; }
+
+  Expr get(const Cell& cell, const std::string& stem = kAccumulator) const {
+    return load({reduction_.term.type().scalar, column_of(cell).lanes}, stem + std::to_string(cell.column),
+                {cell.pixel});
+  }
+
+  static Store set(const Cell& cell, const Expr& value, const std::string& stem = kAccumulator) {
+    return {stem + std::to_string(cell.column), {cell.pixel}, value};
+  }
+
+  // Gives each cell a register around the block.
+  Block in_registers(const std::string& stem, Block block) const {
+    for (size_t column = columns_.columns.size(); column-- > 0;) {
+      const Expr first = get(cell(0, column), stem);
+      const Buffer registers{
+          .name = first.name(), .type = first.type(), .shape = {at_.pixels.segment.width}, .memory = Memory::registers};
+      Allocate allocate{registers, std::move(block)};
+      block = Block();
+      block.emplace_back(std::move(allocate));
+    }
+    return block;
+  }
+
+  Expr in_cell(const Expr& e, const Cell& cell, const Widening& how) const {
+    return in_channels(nest_, e, cell.place, at_.ranges, how);
+  }
+
+  // A formula of the nest, for neighbouring steps of the window's last axis.
+  Expr along_window(const Expr& e, const Cell& cell) const {
+    const std::string& axis = reduction_.axes.back().name;
+    const Expr decided = simplify(substitute(e, cell.place), at_.ranges);
+    return substitute(widen(decided, {axis, tile_.lanes}), {{axis, variable(axis) * tile_.lanes}});
+  }
+
+  Cell cell_at(int pixel, size_t column) const {
+    Cell cell{pixel, column};
+    const Columns::Column& shape = column_of(cell);
+    cell.place = place_in_tile(nest_, at_, pixel, shape.channel);
+    const Factors factors = factors_of(nest_, reduction_.term);
+    const Expr& data = factors.data;
+    if (factors.partner) {
+      cell.weight = along_lanes() ? along_window(*factors.partner, cell)
+                                  : in_cell(*factors.partner, cell, {.lanes = shape.lanes});
+    }
+    if (tile_.staging && columns_.dot) {
+      cell.data = StagingCopy(*tile_.staging, at_.pixels, *columns_.dot).operands(pixel, shape.lanes);
+    } else if (tile_.stacked && columns_.dot) {
+      const auto in_lanes = [&](const Expr& tap) { return in_cell(tap, cell, {.lanes = shape.lanes}); };
+      cell.data = stacked_data(*columns_.dot, reduction_.axes.front(), data, in_lanes);
+    } else if (along_lanes()) {
+      cell.data = along_window(data, cell);
+    } else if (tile_.schedule == Schedule::outer_product) {
+      cell.data = broadcast(substitute(data, cell.place), shape.lanes);
+    } else {
+      cell.data = in_cell(data, cell, {.lanes = shape.channels});
+    }
+    if (columns_.weights) {
+      const int count = shape.lanes * (columns_.dot ? columns_.dot->depth : 1);
+      const Scalar operand = columns_.dot ? columns_.dot->weight() : reduction_.term.type().scalar;
+      cell.weight = cast(operand, columns_.weights->load(at_.channels.index, shape.channel, count));
+    }
+    return cell;
+  }
+
+  // Where the epilogue only ever sees total + bias, the accumulators start at the bias.
+  void start_from_bias() {
+    const Expr sum = total(reduction_.term.type());
+    const auto padded = [](const Columns::Column& column) { return column.lanes != column.channels; };
+    if (reduction_.combine != Op::add || nest_.accumulates || std::ranges::any_of(columns_.columns, padded)) return;
+    if (const std::optional<Expr> bias = bias_of(nest_)) {
+      start_ = *bias;
+      value_ = replace(value_, sum + *bias, sum);
+    }
+  }
+
+  Expr first_value(const Cell& cell) const {
+    const int lanes = column_of(cell).lanes;
+    return start_.op() == Op::constant ? broadcast(start_, lanes) : in_cell(start_, cell, {.lanes = lanes});
+  }
+
+  // Whether a guard in this tile is waiting for the axis to be known.
+  bool decides_guard(const Axis& axis) const {
+    return axis.extent <= kUnrolledForGuards && std::ranges::any_of(cells_, [&](const Cell& cell) {
+             return std::ranges::any_of(find_all(simplify(cell.data, ranges_), Op::select), [&](const Expr& guarded) {
+               return uses(guarded.arg(0), axis.name) && find_all(guarded.arg(0), Op::variable).size() == 1;
+             });
+           });
+  }
+
+  // In one step of the window.
+  int64_t single_lanes() const {
+    int64_t lanes = 0;
+    for (const Cell& cell : cells_) {
+      for (const Expr& gathered : find_all(cell.data, Op::vector)) lanes += gathered.type().lanes;
+    }
+    return lanes;
+  }
+
+  // At most, if the axis and the short ones inside it lose their loops.
+  int64_t steps_unrolled_with(const Axis& axis, const std::vector<Axis>& inner) const {
+    int64_t steps = axis.extent;
+    for (const Axis& each : inner) steps *= each.extent <= kUnrolledForGuards ? each.extent : tile_.unroll;
+    return steps;
+  }
+
+  // The loops over the whole window.
+  Block with_carries(const std::vector<Axis>& axes) {
+    const int64_t longest = reduction_.term.op() == Op::mul ? kLongestPlainDot : kLongestPlainSum;
+    int64_t steps = 1;
+    for (auto axis = axes.rbegin(); axis != axes.rend() && !carries_; ++axis) {
+      steps *= axis->extent;
+      if (needs_carries(reduction_.combine, reduction_.term.type().scalar, steps, longest))
+        carries_ = {axis->name, ceil_div(steps, longest)};
+    }
+    if (!carries_) return over_window(axes, {});
+    Block block;
+    for (const Cell& cell : cells_) block.emplace_back(set(cell, real(get(cell).type(), 0), kHighPart));
+    append(block, over_window(axes, {}));
+    for (const Cell& cell : cells_) block.emplace_back(set(cell, get(cell, kHighPart) + get(cell)));
+    return in_registers(kHighPart, std::move(block));
+  }
+
+  // After some steps of an axis.
+  Block carry(const Axis& axis) {
+    Block block;
+    if (!carries_ || carries_->name != axis.name) return block;
+    for (const Cell& cell : cells_) {
+      const Expr high = get(cell, kHighPart);
+      const Expr carried = Lets(block, names_)("carried", high + get(cell));
+      block.emplace_back(set(cell, left_after_carry(high, get(cell), carried)));
+      block.emplace_back(set(cell, carried, kHighPart));
+    }
+    return block;
+  }
+
+  Block loop(const Axis& axis, Block body) {
+    if (!carries_ || carries_->name != axis.name) return loops_over({axis}, std::move(body));
+    const int64_t run = ceil_div(axis.extent, carries_->extent);
+    const Axis runs{"run", ceil_div(axis.extent, run)};
+    const Expr first = variable(runs.name) * run;
+    Block block{For{axis.name, first, simplify(min(first + run, axis.extent), ranges_of({runs})), std::move(body)}};
+    append(block, carry(axis));
+    return loops_over({runs}, std::move(block));
+  }
+
+  Block over_window(std::vector<Axis> axes, Bindings known) {
+    if (axes.size() <= unrolled_axes(window_, tile_)) return gather(axes, known);
+    const Axis axis = axes.front();
+    axes.erase(axes.begin());
+    const bool is_innermost_loop = axes.size() == unrolled_axes(window_, tile_);
+    const bool stays_small = steps_unrolled_with(axis, axes) * single_lanes() <= kMostSingleLanes;
+    if ((is_innermost_loop && axis.extent == tile_.unroll) || (stays_small && decides_guard(axis))) {
+      Block block;
+      for (int64_t step = 0; step < axis.extent; ++step) {
+        known[axis.name] = step;
+        append(block, over_window(axes, known));
+        append(block, carry(axis));
+      }
+      return block;
+    }
+    if (!axes.empty()) return loop(axis, over_window(axes, known));
+    const Axis inner{"step", tile_.unroll};
+    known[axis.name] = variable(axis.name) * inner.extent + variable(inner.name);
+    return loop({axis.name, axis.extent / inner.extent}, gather({inner}, known));
+  }
+
+  // The products at every point of `axes`, ordered so that each piece of data is used up before the next is loaded.
+  std::vector<Product> products(const std::vector<Axis>& axes, const Bindings& known) const {
+    std::vector<Product> all;
+    Bindings at;
+    for (int64_t point = 0; point < element_count(shape_of(axes)); ++point) {
+      const Shape strides = strides_of(shape_of(axes));
+      for (size_t i = 0; i < axes.size(); ++i) at[axes[i].name] = point / strides[i] % axes[i].extent;
+      const auto here = [&](const Expr& e) { return simplify(substitute(substitute(e, known), at), ranges_); };
+      for (const Cell& cell : cells_) {
+        all.push_back({&cell, here(cell.data), cell.weight ? std::optional(here(*cell.weight)) : std::nullopt});
+      }
+    }
+    if (tile_.schedule == Schedule::depthwise) std::ranges::stable_sort(all, {}, &Product::cell);
+    std::unordered_map<Expr, size_t, ExprHash> first_use;
+    for (const Product& product : all) first_use.try_emplace(product.data, first_use.size());
+    std::ranges::stable_sort(all, {}, [&](const Product& product) { return first_use[product.data]; });
+    return all;
+  }
+
+  // Of a sum whose factors are an entry of a constant table and a partner, as in a small linear transform.
+  std::optional<double> known_factor(const Expr& data) const {
+    const Expr& entry = data.op() == Op::broadcast ? data.arg(0) : data;
+    if (reduction_.combine != Op::add || entry.op() != Op::load || entry.type() != Scalar::f32) return std::nullopt;
+    const auto table = nest_.constants.find(entry.name());
+    const std::optional<int64_t> position = as_integer(entry.arg(0));
+    if (table == nest_.constants.end() || !position) return std::nullopt;
+    return table->second.at(*position).real;
+  }
+
+  Block gather(const std::vector<Axis>& axes, const Bindings& known) {
+    Block block;
+    Lets named(block, names_);
+    for (const auto& [cell, data, weight] : products(axes, known)) {
+      const bool is_padding = data == identity_of(reduction_.combine, data.type());
+      if (is_padding && (!weight || reduction_.combine == Op::add)) continue;
+      if (keeps_plain_sum()) {
+        const Expr term = named("a", weight ? data * *weight : data);
+        block.emplace_back(set(*cell, combined(reduction_.combine, get(*cell), term)));
+        block.emplace_back(set(*cell, get(*cell, kPlainSum) + term, kPlainSum));
+      } else if (const std::optional<double> factor = weight ? known_factor(data) : std::nullopt;
+                 factor == 0 || factor == 1 || factor == -1) {
+        if (factor != 0)
+          block.emplace_back(set(*cell, apply(factor == 1 ? Op::add : Op::sub, get(*cell), named("w", *weight))));
+      } else if (weight) {
+        const Expr second = named("w", *weight);
+        block.emplace_back(set(*cell, multiply_add(get(*cell), named("a", data), second)));
+      } else if (columns_.dot && data.op() == Op::mul) {
+        const Expr second = named("b", data.arg(1));
+        block.emplace_back(set(*cell, multiply_add(get(*cell), named("a", data.arg(0)), second)));
+      } else {
+        block.emplace_back(set(*cell, apply(reduction_.combine, get(*cell), named("a", data))));
+      }
+    }
+    return block;
+  }
+
+  Expr multiply_add(const Expr& sum, const Expr& a, const Expr& b) const {
+    if (!columns_.dot && reduction_.combine == Op::add && sum.type() == Scalar::f32) return apply(Op::dot, {sum, a, b});
+    if (!columns_.dot) return apply(reduction_.combine, sum, a * b);
+    if (columns_.dot->op == Op::fma) return apply(Op::fma, {a, b, sum});
+    // Data that is not staged has one operand in the low part of each lane. The rest of the lane meets zeros.
+    return apply(Op::dot, {sum, a.type().lanes == b.type().lanes ? a : convert(Op::bitcast, b.type(), a), b});
+  }
+
+  // What one of a cell's registers comes to for its channels, over the whole window of this call.
+  Expr gathered(const Cell& cell, const std::string& stem, Op combine) const {
+    if (!along_lanes()) return resized(get(cell, stem), column_of(cell).channels);
+    Expr sum = apply(across_lanes(combine), {get(cell, stem)});
+    const Axis& axis = reduction_.axes.back();
+    Bindings place = cell.place;
+    for (int64_t step = axis.extent - ragged_lanes(); step < axis.extent; ++step) {
+      place[axis.name] = step;
+      sum = combined(combine, sum, substitute(reduction_.term, place));
+    }
+    return sum;
+  }
+
+  Expr total_of(const Cell& cell) const {
+    const Expr own = gathered(cell, kAccumulator, reduction_.combine);
+    return keeps_plain_sum() ? or_plain_sum(reduction_.combine, own, gathered(cell, kPlainSum, Op::add)) : own;
+  }
+
+  // Of the cells of one pixel in some neighbouring columns, as one vector.
+  Expr totals_of(int pixel, size_t begin, size_t end) const {
+    std::vector<Expr> totals;
+    for (size_t column = begin; column < end; ++column) totals.push_back(total_of(cell(pixel, column)));
+    return totals.size() == 1 ? totals.front() : apply(Op::vector, totals);
+  }
+
+  void finish(const Cell& first, Expr sum, Block& block) {
+    const Expr position = substitute(nest_.position, first.place);
+    Lets named(block, names_);
+    const auto kept = [&](const Expr& at) { return load(sum.type(), kSums, {at}); };
+    const Expr is_first = less(variable(kStep), 1);
+    Block keep;
+    if (carries_between_calls(nest_)) {
+      const Expr low_position = position + nest_.output.shape[0];
+      const Expr high = named("upper", select(is_first, 0, kept(position)));
+      const Expr low = named("lower", select(is_first, sum, kept(low_position) + sum));
+      sum = named("total", high + low);
+      keep = {Store{kSums, {position}, sum}, Store{kSums, {low_position}, left_after_carry(high, low, sum)}};
+    } else if (nest_.accumulates) {
+      const Expr own = keeps_plain_sum() ? named("own", sum) : sum;
+      sum = named("total", select(is_first, own, merged(reduction_.combine, kept(position), own)));
+      keep = {Store{kSums, {position}, sum}};
+    }
+    if (keeps_plain_sum() && !nest_.accumulates) sum = named("total", sum);
+    const Widening how{.lanes = sum.type().lanes, .known = {{total(reduction_.term.type()), sum}}};
+    const Store output{nest_.output.name, {position}, in_cell(value_, first, how)};
+    if (nest_.accumulates) {
+      block.emplace_back(If{less(variable(kStep), nest_.steps - 1), std::move(keep), {output}});
+    } else {
+      block.emplace_back(output);
+    }
+  }
+
+  // Channel by channel, so that the epilogue's constants serve all pixels while they are in registers.
+  Block finish() {
+    Block block;
+    const size_t together = tile_.finish_lanes / tile_.channels_per_vector();
+    for (size_t column = 0; column < columns_.columns.size(); column += together) {
+      for (int pixel = 0; pixel < at_.pixels.segment.width; ++pixel) {
+        finish(cell(pixel, column), totals_of(pixel, column, std::min(column + together, columns_.columns.size())),
+               block);
+      }
+    }
+    return block;
+  }
+
+  const Nest& nest_;
+  const Reduction& reduction_;
+  const Tile& tile_;
+  const Columns& columns_;
+  const GridPosition& at_;
+  Window window_;
+  Ranges ranges_;
+  std::optional<Axis> carries_;  // The axis whose loop is cut into blocks, each with a carry, and their number.
+  Expr start_;
+  Expr value_;
+  std::vector<Cell> cells_;
+  int names_ = 0;
+};
+
+}  // namespace
+
+Columns columns_of(const Nest& nest, const Reduction& reduction, const Tile& tile, const Segment& segment) {
+  const Factors factors = factors_of(nest, reduction.term);
+  const bool along_lanes = tile.schedule == Schedule::along_lanes;
+  const bool padded = along_lanes || (tile.schedule == Schedule::outer_product && !factors.partner);
+  const int width = tile.channels_per_vector();
+  const int least = tile.least_channels();
+  Columns result{.dot = tile.dot};
+  for (int64_t channel = 0; channel < segment.width; channel += width) {
+    const auto channels = static_cast<int>(std::min<int64_t>(width, segment.width - channel));
+    result.columns.push_back({channel, channels,
+                              !padded       ? channels
+                              : along_lanes ? tile.lanes
+                                            : static_cast<int>(round_up(channels, least))});
+  }
+  if (result.dot && result.dot->op == Op::dot && result.columns.back().lanes % least != 0) result.dot.reset();
+
+  if (const std::optional<Expr> weight = factors.weight) {
+    const bool in_low_parts = result.dot && result.dot->depth > 1 && !tile.staging && !tile.stacked;
+    const int slots = in_low_parts ? result.dot->depth : window_of(reduction, tile).products;
+    result.weights.emplace(
+        kPackedWeights + std::to_string(segment.begin), nest, tile, segment,
+        padded ? round_up(segment.width, least) : segment.width, slots,
+        in_low_parts || (result.dot && tile.stacked) ? result.dot->weight() : narrowest_type(*weight));
+  }
+  return result;
+}
+
+Bindings place_in_tile(const Nest& nest, const GridPosition& at, int pixel, int64_t channel) {
+  return {{nest.pixel.name, at.pixels.first + pixel}, {nest.lane.name, at.channels.first + channel}};
+}
+
+Expr in_channels(const Nest& nest, const Expr& e, Bindings place, const Ranges& ranges, Widening how) {
+  how.variable = "lane";
+  place[nest.lane.name] = place[nest.lane.name] + variable(how.variable);
+  how.readable = flat_buffers(nest);
+  how.ranges = ranges_of({{how.variable, how.lanes}}, ranges);
+  return substitute(widen(simplify(substitute(e, place), how.ranges), how), {{how.variable, 0}});
+}
+
+Block lower_grid(const Nest& nest, const Reduction& reduction, const Tile& tile, const Columns& columns,
+                 const GridPosition& position) {
+  return Grid(nest, reduction, tile, columns, position).lower();
+}
+
+}  // namespace weir

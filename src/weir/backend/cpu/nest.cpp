@@ -1,0 +1,272 @@
+#include "weir/backend/cpu/nest.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "weir/graph/propagator.h"
+#include "weir/graph/sums.h"
+#include "weir/ir/linear.h"
+#include "weir/ir/simplify.h"
+
+namespace weir {
+namespace {
+
+// While a nest is being built, `outer` holds all of its axes.
+
+std::vector<Expr*> formulas_of(Nest& nest) {
+  std::vector<Expr*> formulas{&nest.value, &nest.position};
+  if (nest.reduction) formulas.push_back(&nest.reduction->term);
+  return formulas;
+}
+
+void rebind(Nest& nest, const Bindings& bindings) {
+  const Ranges ranges = ranges_of(nest);
+  for (Expr* formula : formulas_of(nest)) *formula = simplify(substitute(*formula, bindings), ranges);
+}
+
+// From the start of the first row to the end of the last, in the last plane.
+int64_t span_of(const Tensor& tensor, int64_t rows) {
+  const Rows layout = rows_of(tensor);
+  return ((layout.planes - 1) * layout.count + rows) * layout.elements;
+}
+
+Expr position_in_rows(const Tensor& tensor, Index index, const Expr& row) {
+  index[tensor.row_axis.value_or(0)] = row;
+  return flatten(index, tensor.shape);
+}
+
+Buffer buffer_for(const std::string& name, const Tensor& tensor, const Stage& stage, const Source& source,
+                  int64_t rows) {
+  const int64_t window = window_in_call(stage, source, rows).rows;
+  Buffer buffer{.name = name, .type = tensor.type, .read_only = true, .row_table = window > 1};
+  if (buffer.row_table) buffer.shape.emplace_back(window);
+  buffer.shape.emplace_back(source.first ? span_of(tensor, buffer.row_table ? 1 : rows) : element_count(tensor.shape));
+  return buffer;
+}
+
+class Flattener {
+ public:
+  Flattener(const Graph& graph, const Stage& stage, int64_t rows, Nest& nest)
+      : graph_(graph), stage_(stage), rows_(rows), nest_(nest) {
+    for (const Source& source : stage.sources) {
+      for (const Expr& read : source.loads) sources_.emplace(read, &source);
+    }
+  }
+
+  // The stage's axis becomes y + itself, so that it counts the rows of one call.
+  Expr operator()(const Expr& e) {
+    if (e.op() == Op::variable && e.name() == stage_.axis) return variable(kStep) + e;
+    Index index;
+    for (const Expr& arg : e.args()) index.push_back((*this)(arg));
+    if (e.op() != Op::load) return with_args(e, index);
+
+    const Tensor& tensor = graph_.tensors[tensor_of(e)];
+    if (tensor.data) return load(e.type(), constant_name(tensor.id, *tensor.data), {flatten(index, tensor.shape)});
+    const Source* source = sources_.at(e);
+    const Buffer& buffer = nest_.sources[source - stage_.sources.data()];
+    if (!source->first) return load(e.type(), buffer.name, {flatten(index, tensor.shape)});
+    const Expr first = substitute(window_in_call(stage_, *source, rows_).first, {{stage_.axis, variable(kStep)}});
+    const Expr row = index[tensor.row_axis.value_or(0)] - first;
+    if (buffer.row_table) return load(e.type(), buffer.name, {row, position_in_rows(tensor, index, 0)});
+    return load(e.type(), buffer.name, {position_in_rows(tensor, index, stage_.pointwise ? row : 0)});
+  }
+
+ private:
+  std::string constant_name(TensorId tensor, const Array& data) {
+    const auto [entry, fresh] = names_.try_emplace(tensor, "c" + std::to_string(names_.size()));
+    if (fresh) nest_.constants.emplace(entry->second, data.reshaped({data.size()}));
+    return entry->second;
+  }
+
+  const Graph& graph_;
+  const Stage& stage_;
+  int64_t rows_;
+  Nest& nest_;
+  std::map<TensorId, std::string> names_;
+  std::unordered_map<Expr, const Source*, ExprHash> sources_;  // by load
+};
+
+bool split_one_axis(Nest& nest) {
+  for (const Expr* formula : formulas_of(nest)) {
+    for (const Op op : {Op::div, Op::mod}) {
+      for (const Expr& division : find_all(*formula, op)) {
+        const auto axis = std::ranges::find(nest.outer, division.arg(0).name(), &Axis::name);
+        const int64_t inner = as_integer(division.arg(1)).value_or(0);
+        if (division.arg(0).op() != Op::variable || axis == nest.outer.end() || inner < 2) continue;
+        if (axis->extent <= inner || axis->extent % inner != 0) continue;
+        const std::string whole = axis->name;
+        *axis = {whole + "a", axis->extent / inner};
+        nest.outer.insert(axis + 1, {whole + "b", inner});
+        rebind(nest, {{whole, variable(whole + "a") * inner + variable(whole + "b")}});
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+// Two axes merge if stepping the outer one is the same as running the inner one past its end.
+void merge_axes(Nest& nest, std::vector<Axis>& axes) {
+  for (size_t inner = axes.size(); inner-- > 1;) {
+    const Axis a = axes[inner - 1];
+    const Axis b = axes[inner];
+    const Bindings overrun{{a.name, 0}, {b.name, variable(a.name) * b.extent + variable(b.name)}};
+    const auto unchanged = [&](const Expr* formula) {
+      return simplify(substitute(*formula, overrun), ranges_of(nest)) == *formula;
+    };
+    if (!std::ranges::all_of(formulas_of(nest), unchanged)) continue;
+    axes[inner].extent *= a.extent;
+    axes.erase(axes.begin() + static_cast<ptrdiff_t>(inner) - 1);
+    rebind(nest, {{a.name, 0}});
+  }
+}
+
+// As in a convolution with one output channel: along the axis the weight stays the same, and the data is too far apart
+// for a vector to load.
+bool only_suits_pixels(const Nest& nest, const Axis& axis) {
+  if (!nest.reduction) return false;
+  const Factors factors = factors_of(nest, nest.reduction->term);
+  const std::optional<PaddedRead> read = as_padded_read(factors.data);
+  return factors.weight && !uses(*factors.weight, axis.name) && read &&
+         stride_in(read->load.args().back(), axis.name).value_or(0) > 1;
+}
+
+// Of a product of two reads, the one that alone follows the lanes.
+std::optional<size_t> side_with_lanes(const Expr& term, const std::string& lane) {
+  if (term.op() != Op::mul || !term.arg(0).reads_data() || !term.arg(1).reads_data()) return std::nullopt;
+  if (uses(term.arg(0), lane) == uses(term.arg(1), lane)) return std::nullopt;
+  return uses(term.arg(1), lane) ? 1 : 0;
+}
+
+// Takes the lane and pixel axes out of `outer`, and gives all axes names that say what they are.
+void name_axes(Nest& nest) {
+  Bindings names;
+  const auto take = [&](std::vector<Axis>::iterator axis, Axis& role) {
+    names[axis->name] = variable(role.name);
+    role.extent = axis->extent;
+    nest.outer.erase(axis);
+  };
+  std::optional<Expr> weight = weight_of(nest);  // or a partner
+  if (!nest.outer.empty() && stride_in(nest.position, nest.outer.back().name) == 1 &&
+      !only_suits_pixels(nest, nest.outer.back())) {
+    const Expr term = nest.reduction ? nest.reduction->term : 0;
+    const std::optional<size_t> side = side_with_lanes(term, nest.outer.back().name);
+    take(nest.outer.end() - 1, nest.lane);
+    const auto shares = [&](const Axis& axis) { return !uses(term.arg(*side), axis.name); };
+    if (side && std::ranges::any_of(nest.outer, shares)) weight = term.arg(*side);
+  }
+  const auto pixel = std::find_if(nest.outer.rbegin(), nest.outer.rend(),
+                                  [&](const Axis& axis) { return !weight || !uses(*weight, axis.name); });
+  if (pixel != nest.outer.rend()) take(std::prev(pixel.base()), nest.pixel);
+
+  const auto rename = [&](std::vector<Axis>& axes, const std::string& prefix) {
+    const std::vector<Axis> renamed = axes_for(prefix, shape_of(axes));
+    for (size_t i = 0; i < axes.size(); ++i) names[axes[i].name] = variable(renamed[i].name);
+    axes = renamed;
+  };
+  rename(nest.outer, "n");
+  if (nest.reduction) rename(nest.reduction->axes, "k");
+  rebind(nest, names);
+}
+
+}  // namespace
+
+Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows) {
+  const Tensor& output = graph.tensors[stage.part.output];
+  Nest nest{.steps = stage.steps - rows + 1,
+            .period = stage.period,
+            .accumulates = stage.accumulates,
+            .outer = output_axes(graph, stage.part),
+            .pixel = {"p"},
+            .lane = {"c"},
+            .reduction = stage.part.reduction};
+  for (const Source& source : stage.sources) {
+    const std::string name = "x" + std::to_string(nest.sources.size());
+    nest.sources.push_back(buffer_for(name, graph.tensors[source.tensor], stage, source, rows));
+  }
+  nest.output = {"out", output.type, {writes_rows(stage) ? span_of(output, rows) : element_count(output.shape)}};
+
+  Flattener flattened(graph, stage, rows, nest);
+  if (nest.reduction) nest.reduction->term = flattened(nest.reduction->term);
+  nest.value = flattened(stage.part.value);
+  nest.position = flatten(index_of(nest.outer), output.shape);
+
+  std::vector<Axis> none;
+  std::vector<Axis>& window = nest.reduction ? nest.reduction->axes : none;
+  for (Axis& axis : stage.accumulates ? window : nest.outer) {
+    if (axis.name == stage.axis) axis.extent = rows;
+  }
+  rebind(nest, {});
+  for (std::vector<Axis>* axes : {&nest.outer, &window}) {
+    std::erase_if(*axes, [](const Axis& axis) { return axis.extent == 1; });
+  }
+  while (split_one_axis(nest)) {
+  }
+  merge_axes(nest, nest.outer);
+  merge_axes(nest, window);
+  name_axes(nest);
+  return nest;
+}
+
+Ranges ranges_of(const Nest& nest) {
+  const Ranges ranges = ranges_of(nest.outer, ranges_of({nest.pixel, nest.lane, {kStep, nest.steps}}));
+  return nest.reduction ? ranges_of(nest.reduction->axes, ranges) : ranges;
+}
+
+bool is_constant(const Nest& nest, const Expr& e) {
+  if (e.op() == Op::total || (e.op() == Op::load && !nest.constants.contains(e.name()))) return false;
+  return std::ranges::all_of(e.args(), [&](const Expr& arg) { return !arg.reads_data() || is_constant(nest, arg); });
+}
+
+std::map<std::string, int64_t> flat_buffers(const Nest& nest) {
+  std::map<std::string, int64_t> sizes;
+  for (const auto& [name, data] : nest.constants) sizes[name] = data.size();
+  for (const Buffer& source : nest.sources) {
+    if (!source.row_table) sizes[source.name] = as_integer(source.shape.back()).value_or(0);
+  }
+  return sizes;
+}
+
+bool carries_between_calls(const Nest& nest) {
+  return nest.accumulates && nest.reduction &&
+         needs_carries(nest.reduction->combine, nest.reduction->term.type().scalar, nest.steps);
+}
+
+std::optional<Expr> bias_of(const Nest& nest) {
+  for (const Expr& biased : find_all(nest.value, Op::add)) {
+    if (biased.arg(0).op() != Op::total || !is_constant(nest, biased.arg(1))) continue;
+    const bool only_so = find_all(replace(nest.value, biased, biased.arg(1)), Op::total).empty();
+    return only_so ? std::optional(biased.arg(1)) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
+std::optional<Expr> weight_of(const Nest& nest) {
+  return nest.reduction ? factors_of(nest, nest.reduction->term).weight : std::nullopt;
+}
+
+int64_t weight_sets(const Nest& nest) {
+  if (!uses(weight_of(nest).value_or(0), kStep)) return 1;
+  return nest.period > 0 ? nest.period : nest.steps;
+}
+
+Expr weight_set_at(const Nest& nest, const Expr& y) {
+  const int64_t sets = weight_sets(nest);
+  return sets == 1 ? Expr(0) : sets == nest.steps ? y : y % sets;
+}
+
+Factors factors_of(const Nest& nest, const Expr& term) {
+  if (term.op() != Op::mul) return {term};
+  for (const size_t side : {1, 0}) {
+    const Expr& weight = term.arg(side);
+    if (weight.reads_data() && is_constant(nest, weight) && !uses(weight, nest.pixel.name)) {
+      return {term.arg(1 - side), weight};
+    }
+  }
+  if (const std::optional<size_t> side = side_with_lanes(term, nest.lane.name)) {
+    if (!uses(term.arg(*side), nest.pixel.name)) return {.data = term.arg(1 - *side), .partner = term.arg(*side)};
+  }
+  return {term};
+}
+
+}  // namespace weir

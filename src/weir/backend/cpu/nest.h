@@ -1,0 +1,72 @@
+// The loops of one call of a stage's kernel, over flat buffers. The graph's tensors are out of sight from here on:
+//
+//   x0, x1, ...   the stage's sources; a window of several rows is a row table
+//   c0, c1, ...   constants
+//   out           the output's rows
+//   y             the stage's step, wherever the call still depends on it
+//
+// Axes that are contiguous in everything merge, and an axis that an index divides splits, so a 1x1 convolution over
+// any number of rows is one run of pixels, and a grouped convolution is a loop around a plain one.
+#pragma once
+
+#include <map>
+
+#include "weir/ir/module.h"
+#include "weir/schedule/stage.h"
+
+namespace weir {
+
+inline const std::string kStep = "y";
+
+struct Nest {
+  std::vector<Buffer> sources;
+  std::map<std::string, Array> constants;
+  Buffer output;
+  int64_t steps = 1;   // The values that y takes.
+  int64_t period = 0;  // as in Stage
+  bool accumulates = false;
+
+  std::vector<Axis> outer;
+  Axis pixel;  // A tile reuses its weights along this axis.
+  Axis lane;   // The output's innermost axis, along which vectors run.
+
+  std::optional<Reduction> reduction;
+  Expr value;
+  Expr position;  // in `out`
+};
+
+// For a call that does `rows` steps at once, as `rows_in_call` allows.
+Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows);
+
+Ranges ranges_of(const Nest& nest);
+bool is_constant(const Nest& nest, const Expr& e);
+
+// The sizes of its constants, and of its sources that are no row tables.
+std::map<std::string, int64_t> flat_buffers(const Nest& nest);
+
+// A reduction's term as data * weight, or data * partner. Either is the same for all pixels, but only a weight is a
+// constant, which can be packed. A term of another form is all data.
+struct Factors {
+  Expr data;
+  std::optional<Expr> weight;
+  std::optional<Expr> partner;
+
+  bool is_product() const { return weight || partner; }
+};
+
+Factors factors_of(const Nest& nest, const Expr& term);
+
+// Whether its sums, from one call to the next, are high parts and then as many low ones (graph/sums.h).
+bool carries_between_calls(const Nest& nest);
+
+// The constant b, if the nest's value only ever sees total + b.
+std::optional<Expr> bias_of(const Nest& nest);
+
+// The weight in the nest's own reduction.
+std::optional<Expr> weight_of(const Nest& nest);
+
+// How many different sets of weights the calls take, and which of them the call at step y does.
+int64_t weight_sets(const Nest& nest);
+Expr weight_set_at(const Nest& nest, const Expr& y);
+
+}  // namespace weir

@@ -1,0 +1,91 @@
+#include "weir/backend/cpu/packing.h"
+
+#include "weir/interpreter/tabulate.h"
+#include "weir/ir/linear.h"
+#include "weir/ir/simplify.h"
+#include "weir/support/error.h"
+
+namespace weir {
+namespace {
+
+const std::string kTile = "tile";
+const std::string kChannel = "channel";
+const std::string kSlot = "slot";
+const std::string kMember = "member";
+
+// A whole vector of bytes is loaded as words, which promises an alignment, and on Helium quadruples the reach of a
+// load's offset.
+bool in_words(const Tile& tile) { return tile.staging && tile.dot && tile.dot->operand == Scalar::i8; }
+
+// The reduction's axes that one of the window's loops runs over, several products at a time.
+std::vector<Axis> run_of(const Reduction& reduction, const Tile& tile) {
+  if (tile.staging) return tile.staging->dot_axes();
+  if (tile.stacked) return {reduction.axes.front()};
+  return tile.schedule == Schedule::along_lanes ? std::vector{reduction.axes.back()} : std::vector<Axis>();
+}
+
+const Reduction& reduction_of(const Nest& nest) {
+  if (!nest.reduction) throw std::logic_error("internal error: a map has no weights");
+  return *nest.reduction;
+}
+
+std::vector<Axis> packed_axes(const Nest& nest, const Tile& tile, int64_t tiles, int64_t channels, int slots) {
+  const Expr weight = weight_of(nest).value_or(0);
+  std::vector<Axis> axes = nest.outer;
+  axes.insert(axes.begin(), {kStep, weight_sets(nest)});
+  std::erase_if(axes, [&](const Axis& axis) { return !uses(weight, axis.name); });
+  // Where the lanes run along an image of one channel, all tiles have the same weights.
+  if (uses(weight, nest.lane.name)) axes.push_back({kTile, tiles});
+  for (const Axis& axis : window_of(reduction_of(nest), tile).axes) axes.push_back(axis);
+  axes.push_back({kChannel, ceil_div(channels, tile.interleave())});
+  axes.push_back({kSlot, slots});
+  axes.push_back({kMember, tile.interleave()});
+  return axes;
+}
+
+Array pack(const Nest& nest, const Tile& tile, const Segment& segment, const std::vector<Axis>& axes, Scalar type) {
+  const Window window = window_of(reduction_of(nest), tile);
+  const Expr channel = variable(kChannel) * tile.interleave() + variable(kMember);
+  Bindings bindings{{nest.lane.name, variable(kTile) * segment.width + channel + segment.begin}};
+  Expr exists = less(channel, segment.width) & less(variable(kSlot), window.products);
+  if (const std::vector<Axis> run = run_of(reduction_of(nest), tile); !run.empty()) {
+    const Expr product = variable(run.back().name) * window.products + variable(kSlot);
+    const Index index = unflatten(product, shape_of(run));
+    for (size_t i = 0; i < run.size(); ++i) bindings[run[i].name] = index[i];
+    exists = exists & less(product, element_count(shape_of(run)));
+  }
+  const Expr weight = select(exists, cast(type, substitute(weight_of(nest).value_or(0), bindings)), 0);
+  const Array packed = tabulate(axes, simplify(weight, ranges_of(axes)),
+                                [&](const std::string& name) -> const Array& { return nest.constants.at(name); });
+  const Scalar unit = in_words(tile) ? Scalar::i32 : type;
+  return {unit, {std::ssize(packed.bytes()) / size_of(unit)}, {packed.bytes().begin(), packed.bytes().end()}};
+}
+
+}  // namespace
+
+PackedWeights::PackedWeights(std::string name, const Nest& nest, const Tile& tile, const Segment& segment,
+                             int64_t channels, int slots, Scalar type)
+    : type_(type),
+      interleave_(tile.interleave()),
+      set_(weight_set_at(nest, variable(kStep))),
+      axes_(packed_axes(nest, tile, segment.count, channels, slots)),
+      constant_{std::move(name), pack(nest, tile, segment, axes_, type)} {}
+
+Expr PackedWeights::load(const Expr& tile, int64_t channel, int count) const {
+  const Expr position = flatten(index_of(axes_), shape_of(axes_));
+  const Bindings first{{kStep, set_}, {kTile, tile}, {kChannel, channel / interleave_}, {kSlot, 0}, {kMember, 0}};
+  const Scalar unit = constant_.data.type();
+  const auto together = static_cast<int>(size_of(unit) / size_of(type_));
+  Expr loaded = weir::load({unit, count * interleave_ / together}, constant_.name,
+                           {simplify(substitute(position, first) / together)});
+  if (unit != type_) loaded = convert(Op::bitcast, {type_, count * interleave_}, loaded);
+  if (interleave_ == 1) return loaded;
+  std::vector<Expr> own;
+  own.reserve(count);
+  for (int slot = 0; slot < count; ++slot) {
+    own.push_back(apply(Op::lane, std::vector<Expr>{loaded, slot * interleave_ + channel % interleave_}));
+  }
+  return apply(Op::vector, own);
+}
+
+}  // namespace weir

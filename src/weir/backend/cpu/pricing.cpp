@@ -1,0 +1,280 @@
+#include "weir/backend/cpu/pricing.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "weir/backend/cpu/cycles.h"
+#include "weir/ir/linear.h"
+#include "weir/ir/simplify.h"
+#include "weir/ir/widen.h"
+
+namespace weir {
+namespace {
+
+// Without a dot, larger grids gain nothing but code.
+constexpr int kMostAccumulators = 12;
+constexpr int kMostPixels = 12;
+constexpr int kMostGuardedPixels = 4;  // At a signal's ends, each lane has code of its own.
+
+// In simple operations: to start a tile and to move on from it, to enter a loop, and for each turn of one.
+constexpr double kTileWork = 12;
+constexpr double kEntryWork = 3;
+constexpr double kTurnWork = 4;
+
+// Cycles from one float sum to the next in the same register.
+constexpr double kFloatLatency = 4.5;
+
+Expr widened(const Nest& nest, const Expr& e, const std::string& variable, int lanes) {
+  Widening how{variable, lanes};
+  if (!find_all(e, Op::select).empty()) {
+    how.readable = flat_buffers(nest);
+    how.ranges = ranges_of(nest);
+  }
+  for (const Expr& sum : find_all(e, Op::total))
+    how.known.emplace_back(sum, weir::variable("sum", {sum.type().scalar, lanes}));
+  return widen(e, how);
+}
+
+// To compute and store so many neighbouring outputs, once their totals are there.
+double finish_cycles(const Nest& nest, int lanes, const Target& target) {
+  return cycles_of(widened(nest, nest.value, nest.lane.name, lanes), target) +
+         cycles_to_store({nest.output.type.scalar, lanes}, target);
+}
+
+// The sum of `cycles(width)` over the tiles that cover an extent.
+template <typename Cycles>
+double over_tiles(int64_t extent, int64_t width, Cycles cycles) {
+  const int64_t full = extent / width;
+  const double ragged = extent % width == 0 ? 0 : cycles(static_cast<int>(extent % width));
+  return (full == 0 ? 0 : static_cast<double>(full) * cycles(static_cast<int>(width))) + ragged;
+}
+
+bool weights_leave_cache(const Nest& nest, const Reduction& reduction, const Target& target) {
+  const double weights =
+      count_of(reduction.axes) * static_cast<double>(nest.lane.extent * size_of(reduction.term.type()));
+  return weights > static_cast<double>(target.memories.front().size);
+}
+
+// Whichever of pixels and channels is the inner loop has its operands read again for each tile of the other.
+bool rereads_less_by_channel(const Nest& nest, const Reduction& reduction, const Target& target, const Tile& tile) {
+  const Bytes depth = element_count(shape_of(reduction.axes)) * size_of(reduction.term.type());
+  const int64_t channels = int64_t{tile.vectors} * tile.channels_per_vector();
+  const auto cycles = [&](int64_t inner_extent, int64_t inner_tile, int64_t outer_tile) {
+    return static_cast<double>(inner_tile) * cycles_per_byte(target, depth * (inner_extent + outer_tile)) +
+           static_cast<double>(outer_tile) * cycles_per_byte(target, depth * (inner_tile + outer_tile));
+  };
+  return cycles(nest.pixel.extent, tile.pixels, channels) < cycles(nest.lane.extent, channels, tile.pixels);
+}
+
+int largest_divisor(int64_t number, int most) {
+  while (most > 1 && number % most != 0) --most;
+  return most;
+}
+
+class Pricer {
+ public:
+  Pricer(const Nest& nest, const Reduction& reduction, const Target& target, Tile tile)
+      : nest_(nest),
+        reduction_(reduction),
+        target_(target),
+        tile_(std::move(tile)),
+        factors_(factors_of(nest, reduction.term)),
+        window_(window_of(reduction, tile_)) {
+    price_loops();
+    price_step();
+    price_finish();
+  }
+
+  Tile best() const {
+    Tile best = tile_;
+    best.cycles = -1;
+    const int64_t most = std::min(nest_.pixel.extent, most_pixels());
+    for (int pixels = 1; pixels <= most; ++pixels) {
+      for (int vectors = 1;
+           vectors <= vector_count(nest_.lane.extent) && (pixels * vectors == 1 || fits_registers(pixels, vectors));
+           ++vectors) {
+        const double cycles = cycles_with(pixels, vectors);
+        if (best.cycles >= 0 && cycles >= best.cycles) continue;
+        best.cycles = cycles;
+        best.pixels = pixels;
+        best.vectors = vectors;
+      }
+    }
+    return best;
+  }
+
+ private:
+  int64_t most_pixels() const {
+    if (tile_.staging && tile_.staging->joined) return 1;
+    const std::optional<PaddedRead> read = as_padded_read(factors_.data);
+    const bool guards_lanes =
+        tile_.schedule == Schedule::along_lanes && read && uses(read->guard, reduction_.axes.back().name);
+    return guards_lanes ? kMostGuardedPixels : kMostPixels;
+  }
+
+  void price_loops() {
+    std::vector<Axis> loops = window_.axes;
+    const size_t unrolled = unrolled_axes(window_, tile_);
+    loops.resize(loops.size() - unrolled);
+    // A pointer for each of a few rows is cheaper than a loop that finds them again for every tile.
+    if (target_.single_issue && tile_.schedule == Schedule::depthwise && loops.size() == 1 && unrolled == 1 &&
+        loops[0].extent <= target_.unroll / 2) {
+      tile_.unroll = static_cast<int>(std::exchange(loops[0].extent, 1));
+    }
+    if (unrolled == 0 && !loops.empty() && tile_.schedule != Schedule::along_lanes) {
+      tile_.unroll = largest_divisor(loops.back().extent, target_.unroll);
+      loops.back().extent /= tile_.unroll;
+    }
+    double turns = 1;
+    double work = kTileWork;
+    for (const Axis& loop : loops) {
+      if (loop.extent == 1 || !target_.single_issue) continue;
+      work += turns * (kEntryWork + kTurnWork * static_cast<double>(loop.extent));
+      turns *= static_cast<double>(loop.extent);
+    }
+    loop_cycles_ = work * target_.scalar_cycles;
+  }
+
+  void price_step() {
+    // Guards are gone from all but the edges.
+    const std::optional<PaddedRead> read = as_padded_read(factors_.data);
+    const Expr data = read && !uses(read->guard, nest_.lane.name) ? read->load : factors_.data;
+    const std::string& along = tile_.schedule == Schedule::along_lanes ? reduction_.axes.back().name : nest_.lane.name;
+    const auto in_lanes = [&](const Expr& e) { return widened(nest_, e, along, tile_.lanes); };
+    if (tile_.stacked && tile_.dot) {
+      const Expr bytes = cast(factors_.data.type().scalar, read ? read->load : factors_.data.arg(0));
+      const Expr stack = stacked_data(*tile_.dot, reduction_.axes.front(), bytes, in_lanes);
+      data_cycles_ = cycles_of(simplify(substitute(stack, {{reduction_.axes.front().name, 0}})), target_);
+    } else {
+      data_cycles_ = tile_.staging ? target_.load_cycles : cycles_of(in_lanes(data), target_);
+    }
+    if (factors_.is_product()) {
+      weight_cycles_ = factors_.partner ? cycles_of(in_lanes(*factors_.partner), target_) : target_.load_cycles;
+      if (weights_leave_cache(nest_, reduction_, target_)) weight_cycles_ += 2 * target_.load_cycles;
+    }
+    const double plain = target_.single_issue || tile_.lanes == 1 ? target_.scalar_cycles : 0.75;
+    combine_cycles_ =
+        tile_.dot ? tile_.dot->cycles * tile_.lanes / tile_.dot->sum.lanes : plain * (factors_.is_product() ? 2 : 1);
+
+    if (tile_.schedule != Schedule::depthwise || !read || unrolled_axes(window_, tile_) == 0) return;
+    if (tile_.stacked && window_.axes.size() == 1) return;
+    const Expr& position = read->load.args().back();
+    const int64_t tap = stride_in(position, window_.axes.back().name).value_or(0);
+    const int64_t pixel = stride_in(position, nest_.pixel.name).value_or(0);
+    if (tap > 0 && pixel > 0 && pixel % tap == 0) {
+      new_taps_ = std::min(1.0, static_cast<double>(pixel) / static_cast<double>(tap * window_.axes.back().extent));
+    }
+  }
+
+  // The epilogue's constants are loaded once for all pixels of a tile.
+  void price_finish() {
+    for (const Expr& load : find_all(nest_.value, Op::load)) {
+      if (is_constant(nest_, load) && !uses(load, nest_.pixel.name)) channel_cycles_ += target_.load_cycles;
+    }
+  }
+
+  // For one pixel's neighbouring channels.
+  double epilogue_cycles(int lanes) const {
+    const auto [entry, fresh] = epilogue_cycles_.try_emplace(lanes);
+    if (!fresh) return entry->second;
+    double gather = tile_.lanes < tile_.finish_lanes ? 2 * target_.scalar_cycles : 0;
+    if (tile_.schedule == Schedule::along_lanes)
+      gather = static_cast<double>(4 + reduction_.axes.back().extent % tile_.lanes);
+    if (nest_.accumulates) gather += 2 * target_.load_cycles + 3 * target_.scalar_cycles;
+    const double share = nest_.accumulates ? 1 / static_cast<double>(nest_.steps) : 1;
+    return entry->second = gather + share * std::max(0.0, finish_cycles(nest_, lanes, target_) - channel_cycles_);
+  }
+
+  int vector_count(int64_t channels) const {
+    return static_cast<int>(std::min<int64_t>(ceil_div(channels, tile_.channels_per_vector()), INT32_MAX));
+  }
+
+  bool fits_registers(int pixels, int vectors) const {
+    const int plain = (tile_.lanes > 1 ? target_.vector_registers : target_.scalar_registers) - 1;
+    const int interleave = tile_.dot ? tile_.dot->interleave : 1;
+    // An outer product holds a row of weights if it will use them again; depthwise holds a few taps' weights.
+    const int weights = tile_.schedule == Schedule::depthwise ? 3 : pixels > 1 ? vectors : interleave;
+    return pixels * vectors <= (tile_.dot ? tile_.dot->accumulators : kMostAccumulators) &&
+           pixels * vectors + weights + 1 <= (tile_.dot ? tile_.dot->registers : plain);
+  }
+
+  double step_cycles(int pixels, int channels) const {
+    const int vectors = vector_count(channels);
+    const auto padded = static_cast<double>(round_up(channels, tile_.least_channels()));
+    const double arithmetic = pixels * padded / tile_.channels_per_vector() * combine_cycles_;
+    const double data = tile_.schedule == Schedule::depthwise ? (1 + (pixels - 1) * new_taps_) * vectors : pixels;
+    const int interleave = tile_.interleave();
+    const double unpacking = interleave > 1 ? vectors * target_.scalar_cycles : 0;
+    const double loads =
+        data * data_cycles_ + static_cast<double>(ceil_div(vectors, interleave)) * weight_cycles_ + unpacking;
+    if (target_.single_issue) return arithmetic + loads;
+    const double latency = is_float(reduction_.term.type().scalar) ? kFloatLatency : 1;
+    return std::max({arithmetic, loads, latency}) + 0.2 * std::min(arithmetic, loads) + 0.2;
+  }
+
+  // To load and widen one vector of operands, and to store it.
+  double copy_cycles() const {
+    const Type operands{tile_.dot ? tile_.dot->operand : Scalar::i32, tile_.dot ? tile_.dot->copy_lanes : 1};
+    const Type elements{tile_.staging ? tile_.staging->load.type().scalar : Scalar::i32, operands.lanes};
+    const Instruction* widening = find_instruction(target_, "cast(load)", operands, elements);
+    return (widening != nullptr ? widening->cycles : target_.load_cycles) + target_.load_cycles;
+  }
+
+  double staging_cycles(int pixels) const {
+    if (!tile_.staging || !tile_.dot) return 0;
+    const auto copies = static_cast<double>(ceil_div(tile_.staging->span(pixels), tile_.dot->copy_lanes));
+    const double row = copies * copy_cycles() + (kEntryWork + kTurnWork) * target_.scalar_cycles;
+    return static_cast<double>(tile_.staging->rows.extent) * row;
+  }
+
+  double grid_cycles(int pixels, int channels) const {
+    const int vectors = vector_count(channels);
+    const double start = pixels * vectors * target_.scalar_cycles;
+    const double finish = over_tiles(channels, tile_.finish_lanes,
+                                     [&](int lanes) { return pixels * epilogue_cycles(lanes) + 2 * channel_cycles_; });
+    return start + count_of(window_.axes) * step_cycles(pixels, channels) + loop_cycles_ + finish;
+  }
+
+  double cycles_with(int pixels, int vectors) const {
+    return count_of(nest_.outer) * over_tiles(nest_.pixel.extent, pixels, [&](int p) {
+             return staging_cycles(p) + over_tiles(nest_.lane.extent, int64_t{vectors} * tile_.channels_per_vector(),
+                                                   [&](int channels) { return grid_cycles(p, channels); });
+           });
+  }
+
+  const Nest& nest_;
+  const Reduction& reduction_;
+  const Target& target_;
+  Tile tile_;
+  Factors factors_;
+  Window window_;
+  double loop_cycles_ = 0;
+  double data_cycles_ = 0;
+  double new_taps_ = 1;  // The share of a pixel's taps that its neighbour has not loaded.
+  double weight_cycles_ = 0;
+  double combine_cycles_ = 0;
+  double channel_cycles_ = 0;
+  mutable std::map<int, double> epilogue_cycles_;
+};
+
+}  // namespace
+
+double map_cycles(const Nest& nest, int lanes, const Target& target) {
+  const double turn = target.single_issue ? kTurnWork * target.scalar_cycles : 0;
+  const double run =
+      over_tiles(nest.lane.extent, lanes, [&](int width) { return finish_cycles(nest, width, target) + turn; });
+  return count_of(nest.outer) * static_cast<double>(nest.pixel.extent) * (run + 1);
+}
+
+Tile with_best_grid(const Nest& nest, const Reduction& reduction, const Target& target, Tile tile) {
+  tile = Pricer(nest, reduction, target, tile).best();
+  if (tile.staging && tile.dot) {
+    tile.scratch = tile.staging->size(tile.pixels) * size_of(tile.dot->operand);
+  } else {
+    tile.channels_outside = tile.schedule == Schedule::outer_product && weights_leave_cache(nest, reduction, target) &&
+                            rereads_less_by_channel(nest, reduction, target, tile);
+  }
+  return tile;
+}
+
+}  // namespace weir

@@ -1,0 +1,45 @@
+// A dot instruction that takes several neighbouring products at once wants its data widened and side by side. So each
+// tile first copies the span of each row that it reads, padding included, to a small scratch buffer. Every element is
+// copied once for a row, however many taps and channels then use it.
+#pragma once
+
+#include "weir/backend/cpu/nest.h"
+
+namespace weir {
+
+struct Staging {
+  Expr load;  // of the source, in a row that only `rows` picks
+  Expr fill;  // for positions in the row that are outside `real`
+  Interval real;
+  Expr start;              // the position in the row for pixel 0 and the window's first tap
+  Axis rows;               // The reduction's axis over rows, or one of extent 1.
+  std::vector<Axis> taps;  // Its other axes, but for those in `run`.
+  std::vector<Axis> run;   // Its innermost axes, which together read neighbouring elements.
+  Expr tap_offset;         // from `start`, as a function of `taps`
+  int64_t pixel_stride = 0;
+  int depth = 1;  // of the dot instruction
+
+  // For a tile of one pixel, short rows can lie end to end, so that one dot takes its products from several.
+  bool joined = false;
+
+  int64_t run_length() const;
+
+  // The axes whose products a dot takes together, and those that are left as loops around it.
+  std::vector<Axis> dot_axes() const;
+  std::vector<Axis> loop_axes() const;
+
+  // The elements that so many pixels read in a row, from first to last.
+  int64_t span(int64_t pixels) const;
+
+  // The last dot of a ragged run reads this many elements beyond it, against weights of zero.
+  int64_t overrun() const;
+
+  // In the scratch buffer.
+  int64_t row_stride(int64_t pixels) const { return span(pixels) + (joined ? 0 : overrun()); }
+  int64_t size(int64_t pixels) const { return (rows.extent - 1) * row_stride(pixels) + span(pixels) + overrun(); }
+};
+
+// Nothing unless the data is a padded read whose window lies densely in its rows.
+std::optional<Staging> staging_for(const Nest& nest, const Reduction& reduction, const Expr& data, int depth);
+
+}  // namespace weir

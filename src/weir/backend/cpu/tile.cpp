@@ -1,0 +1,169 @@
+#include "weir/backend/cpu/tile.h"
+
+#include <algorithm>
+
+#include "weir/backend/cpu/pricing.h"
+#include "weir/graph/sums.h"
+
+namespace weir {
+namespace {
+
+// An innermost part of the window with no more steps than this has no loop.
+constexpr int64_t kUnrolledSteps = 9;
+
+// A signal is long if it has so many times its filter's taps.
+constexpr int64_t kWindowsInSignal = 2;
+
+bool takes(const Dot& dot, const Reduction& reduction, const Factors& factors) {
+  if (reduction.combine != Op::add || reduction.term.op() != Op::mul) return false;
+  if (dot.sum.scalar != reduction.term.type().scalar) return false;
+  if (dot.op == Op::fma) return true;
+  const int offset = factors.data.op() == Op::cast ? data_offset(dot, factors.data.arg(0).type().scalar) : 0;
+  const Interval data{lowest(dot.operand) - offset, highest(dot.operand) - offset};
+  return factors.weight && data.contains(bounds(factors.data, {})) &&
+         Interval{lowest(dot.weight()), highest(dot.weight())}.contains(bounds(*factors.weight, {}));
+}
+
+bool can_stack(const Dot& dot, const Nest& nest, const Reduction& reduction, const Factors& factors) {
+  const bool of_bytes = factors.data.op() == Op::cast && is_integer(factors.data.arg(0).type().scalar) &&
+                        size_of(factors.data.arg(0).type()) == 1;
+  return dot.stacks && of_bytes && !reduction.axes.empty() && nest.lane.extent % dot.least_lanes() == 0 &&
+         takes(dot, reduction, factors);
+}
+
+// For data that is not staged, and so has one operand in each lane.
+std::optional<Dot> dot_in_lanes(const Reduction& reduction, const Factors& factors, int lanes, const Target& target) {
+  for (const Dot& dot : target.dots) {
+    const bool fills_lane = size_of(dot.operand) * dot.depth == size_of(dot.sum.scalar);
+    if (dot.sum.lanes == lanes && fills_lane && !dot.signed_weights && takes(dot, reduction, factors)) return dot;
+  }
+  return std::nullopt;
+}
+
+// A guard must hold for a whole vector or for none of it, except near the ends of a long signal.
+bool runs_along_lanes(const Nest& nest, const Reduction& reduction, int lanes) {
+  if (reduction.axes.empty()) return false;
+  const int64_t extent = reduction.axes.back().extent;
+  const auto splits_vector = [&](const Expr& guarded) {
+    const Expr& guard = guarded.arg(0);
+    const bool only_at_ends = uses(guard, nest.pixel.name) && nest.pixel.extent >= kWindowsInSignal * extent;
+    return guard.reads_data() || (uses(guard, reduction.axes.back().name) && !only_at_ends);
+  };
+  if (std::ranges::any_of(find_all(reduction.term, Op::select), splits_vector)) return false;
+  return extent >= lanes && (reduction.axes.size() == 1 || extent % lanes == 0);
+}
+
+// Each way to run the reduction, without its grid.
+std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, const Target& target) {
+  const Factors factors = factors_of(nest, reduction.term);
+  const Schedule schedule = uses(factors.data, nest.lane.name) ? Schedule::depthwise : Schedule::outer_product;
+  const int finish_lanes = fits_vectors(target, nest.value) ? target.lanes : 1;
+  std::vector<Tile> tiles{{.schedule = schedule, .dot = dot_in_lanes(reduction, factors, 1, target)}};
+  if (fits_vectors(target, reduction.term)) {
+    const std::optional<Dot> dot = dot_in_lanes(reduction, factors, target.lanes, target);
+    if (finish_lanes > 1)
+      tiles.push_back({.schedule = schedule, .lanes = finish_lanes, .finish_lanes = finish_lanes, .dot = dot});
+    for (int lanes = target.lanes; lanes >= (dot && dot->depth == 1 ? dot->least_lanes() : target.lanes); lanes /= 2) {
+      if (!runs_along_lanes(nest, reduction, lanes)) continue;
+      tiles.push_back(
+          {.schedule = Schedule::along_lanes, .lanes = lanes, .dot = dot && dot->depth == 1 ? dot : std::nullopt});
+    }
+  }
+  for (const Dot& dot : target.dots) {
+    if (schedule == Schedule::depthwise && finish_lanes > 1 && can_stack(dot, nest, reduction, factors)) {
+      tiles.push_back(
+          {.schedule = schedule, .lanes = finish_lanes, .finish_lanes = finish_lanes, .dot = dot, .stacked = true});
+    }
+    if (schedule != Schedule::outer_product || dot.depth == 1 || dot.sum.lanes > finish_lanes ||
+        !takes(dot, reduction, factors))
+      continue;
+    std::optional<Staging> staging = staging_for(nest, reduction, factors.data, dot.depth);
+    if (!staging) continue;
+    Tile tile{
+        .schedule = schedule, .lanes = dot.sum.lanes, .finish_lanes = finish_lanes, .dot = dot, .staging = staging};
+    tiles.push_back(tile);
+    staging->joined = staging->rows.extent > 1 && staging->taps.empty();
+    tile.staging = staging;
+    if (staging->joined) tiles.push_back(tile);
+  }
+  return tiles;
+}
+
+}  // namespace
+
+Window window_of(const Reduction& reduction, const Tile& tile) {
+  if (const std::optional<Staging>& staging = tile.staging) {
+    Window window{staging->loop_axes(), staging->depth};
+    window.axes.push_back(
+        {staging->run.back().name, ceil_div(element_count(shape_of(staging->dot_axes())), staging->depth)});
+    return window;
+  }
+  Window window{reduction.axes};
+  if (tile.stacked && tile.dot) {
+    window.products = tile.dot->depth;
+    window.axes.front().extent = ceil_div(window.axes.front().extent, window.products);
+  }
+  if (tile.schedule == Schedule::along_lanes) {
+    window.products = tile.lanes;
+    window.axes.back().extent = ceil_div(window.axes.back().extent, tile.lanes);
+  }
+  return window;
+}
+
+// Depthwise, the taps of one row share their loads. Unrolling rows as well would only hold more weights.
+size_t unrolled_axes(const Window& window, const Tile& tile) {
+  const size_t most = tile.staging ? 0 : tile.schedule == Schedule::depthwise ? 1 : window.axes.size();
+  size_t count = 0;
+  int64_t steps = 1;
+  for (auto axis = window.axes.rbegin(); axis != window.axes.rend() && count < most; ++axis, ++count) {
+    steps *= axis->extent;
+    if (steps > kUnrolledSteps) break;
+  }
+  return count;
+}
+
+int data_offset(const Dot& dot, Scalar data) { return dot.operand == Scalar::u8 && data == Scalar::i8 ? 128 : 0; }
+
+Expr as_operand(const Dot& dot, const Expr& data) {
+  const int offset = data_offset(dot, data.type().scalar);
+  return offset == 0 ? cast(dot.operand, data) : apply(Op::bit_xor, cast(dot.operand, data), offset);
+}
+
+Expr stacked_data(const Dot& dot, const Axis& axis, const Expr& data,
+                  const std::function<Expr(const Expr&)>& in_lanes) {
+  const Expr narrow = size_of(dot.operand) > 1 ? cast(dot.operand, data.arg(0)) : data.arg(0);
+  const Expr tap = in_lanes(narrow);
+  std::vector<Expr> taps;
+  for (int slot = 0; slot < dot.depth; ++slot) {
+    const Expr position = variable(axis.name) * dot.depth + slot;
+    taps.push_back(
+        select(less(position, axis.extent), substitute(tap, {{axis.name, position}}), integer(tap.type(), 0)));
+  }
+  return as_operand(dot, apply(Op::interleave, taps));
+}
+
+Scalar narrowest_type(const Expr& e) {
+  for (const Scalar type : {Scalar::i8, Scalar::i16}) {
+    if (!is_float(e.type().scalar) && Interval{lowest(type), highest(type)}.contains(bounds(e, {}))) return type;
+  }
+  return e.type().scalar;
+}
+
+Tile choose_tile(const Nest& nest, const Target& target) {
+  std::vector<Tile> tiles;
+  if (nest.reduction) {
+    for (const Tile& tile : schedules_for(nest, *nest.reduction, target)) {
+      tiles.push_back(with_best_grid(nest, *nest.reduction, target, tile));
+    }
+  } else {
+    tiles.push_back({.cycles = map_cycles(nest, 1, target)});
+    if (fits_vectors(target, nest.value))
+      tiles.push_back({.lanes = target.lanes, .cycles = map_cycles(nest, target.lanes, target)});
+  }
+  Tile best = *std::ranges::min_element(tiles, {}, &Tile::cycles);
+  if (nest.reduction && shortcut_in(nest.value)) best.cycles = map_cycles(nest, best.finish_lanes, target);
+  best.cycles += target.call_cycles;
+  return best;
+}
+
+}  // namespace weir

@@ -1,0 +1,73 @@
+// How a nest uses a target's registers. A reduction keeps a grid of accumulators, pixels by vectors of channels, and
+// the way that its data varies over the grid picks the schedule:
+//
+//   outer product   the data is the same for all channels: broadcast it, against a vector of weights
+//   depthwise       each lane has data of its own, as in a depthwise convolution or a pool
+//   along lanes     the vectors run along the reduction, and are summed across at the end
+//
+// With one lane to a vector, the same schedules give portable C.
+#pragma once
+
+#include "weir/backend/cpu/staging.h"
+#include "weir/target/target.h"
+
+namespace weir {
+
+enum class Schedule { map, outer_product, depthwise, along_lanes };
+
+struct Tile {
+  Schedule schedule = Schedule::map;
+  int lanes = 1;         // of an accumulator
+  int finish_lanes = 1;  // of the epilogue, which may gather several scalar sums into a vector
+  int pixels = 1;
+  int vectors = 1;
+  int unroll = 1;  // steps in one turn of the window's innermost loop
+  std::optional<Dot> dot;
+  std::optional<Staging> staging;
+  bool stacked =
+      false;  // Depthwise: a lane holds neighbours along the window's first axis, and one dot takes them all.
+  bool channels_outside = false;  // Keep a tile's weights in the cache and pass the pixels by, not the reverse.
+
+  double cycles = 0;  // of one call, with all of its data in the fastest memory
+  Bytes scratch = 0;
+
+  // How many channels one accumulator stands for.
+  int channels_per_vector() const { return schedule == Schedule::along_lanes ? 1 : lanes; }
+
+  // Padded columns are a multiple of this many channels.
+  int least_channels() const {
+    return dot && schedule != Schedule::along_lanes ? dot->least_lanes() : channels_per_vector();
+  }
+
+  // How many channels' packed weights share a load.
+  int interleave() const { return staging && dot ? dot->interleave : 1; }
+};
+
+// The loops that a tile runs over its reduction. With staging or stacking, one step takes several neighbouring
+// products; along lanes, it takes a vector of them.
+struct Window {
+  std::vector<Axis> axes;
+  int products = 1;  // in one step
+};
+
+Window window_of(const Reduction& reduction, const Tile& tile);
+
+// How many of the window's innermost axes are short enough to have no loop at all.
+size_t unrolled_axes(const Window& window, const Tile& tile);
+
+// What a dot adds to signed bytes, to make them the unsigned ones that it takes: 128 or 0.
+int data_offset(const Dot& dot, Scalar data);
+
+// Narrow data, with that offset, as the dot's operand.
+Expr as_operand(const Dot& dot, const Expr& data);
+
+// A stacked tile's operand, as a function of its window's axes. `in_lanes` widens one tap's data.
+Expr stacked_data(const Dot& dot, const Axis& axis, const Expr& data, const std::function<Expr(const Expr&)>& in_lanes);
+
+// The type in which a weight is packed, unless a dot needs it wider.
+Scalar narrowest_type(const Expr& e);
+
+// The tile with the fewest cycles.
+Tile choose_tile(const Nest& nest, const Target& target);
+
+}  // namespace weir

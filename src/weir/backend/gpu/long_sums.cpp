@@ -1,0 +1,73 @@
+#include "weir/backend/gpu/long_sums.h"
+
+#include <utility>
+
+#include "weir/backend/gpu/running_sums.h"
+#include "weir/graph/routine.h"
+#include "weir/graph/sums.h"
+#include "weir/rewrite/formula.h"
+
+namespace weir::gpu {
+namespace {
+
+// Beyond these, a sum's drift would show in a float32 result, and in a 16-bit one.
+constexpr int64_t kLongestSum = 4096;
+constexpr int64_t kLongestHalfSum = 32768;
+
+// A block has at most this many terms. A divisor that gives it an eighth as many is better than a ragged last block.
+constexpr int64_t kTermsInBlock = 1024;
+constexpr int64_t kLeastShareOfBlock = 8;
+
+int64_t run_along(int64_t extent, int64_t most) {
+  for (int64_t run = most; run * kLeastShareOfBlock >= most; --run) {
+    if (extent % run == 0) return run;
+  }
+  return most;
+}
+
+// Appends the part that sums each block, and returns the reduction over those.
+Reduction over_blocks(Graph& graph, const Part& part, Reduction inner) {
+  size_t cut = inner.axes.size() - 1;
+  int64_t terms = 1;
+  while (terms * inner.axes[cut].extent <= kTermsInBlock) terms *= inner.axes[cut--].extent;
+  const Axis whole = inner.axes[cut];
+  const int64_t run = run_along(whole.extent, kTermsInBlock / terms);
+
+  std::vector<Axis> blocks(inner.axes.begin(), inner.axes.begin() + static_cast<ptrdiff_t>(cut));
+  blocks.push_back({"block", ceil_div(whole.extent, run)});
+  inner.axes.erase(inner.axes.begin(), inner.axes.begin() + static_cast<ptrdiff_t>(cut));
+  inner.axes.front().extent = run;
+  const Expr position = variable("block") * run + variable(whole.name);
+  inner.term = select(less(position, whole.extent), substitute(inner.term, {{whole.name, position}}), 0);
+
+  const std::vector<Axis> outputs = output_axes(graph, part);
+  std::vector<Axis> axes = blocks;
+  axes.insert(axes.end(), outputs.begin(), outputs.end());
+  const Type type = inner.term.type();
+  const Tensor sums = add_tensor(graph, {.type = type.scalar, .shape = shape_of(axes)});
+  graph.parts.push_back(
+      part_over(graph, sums, axes, {.layers = part.layers, .reduction = inner, .value = total(type)}));
+
+  const std::vector<Axis> window = axes_for("r", shape_of(blocks));
+  std::ranges::copy(window, axes.begin());
+  return {.axes = window, .term = sums(index_of(axes))};
+}
+
+}  // namespace
+
+Graph with_long_sums_split(Graph graph) {
+  graph = transform_subgraphs(std::move(graph), with_long_sums_split);
+  const std::map<TensorId, Rescaling> online = rescalings_of(graph);
+  for (Part& part : std::exchange(graph.parts, {})) {
+    const int64_t longest = is_half(graph.tensors[part.output].type) ? kLongestHalfSum : kLongestSum;
+    while (part.reduction && !online.contains(part.output) &&
+           needs_carries(part.reduction->combine, part.reduction->term.type().scalar,
+                         element_count(shape_of(part.reduction->axes)), longest)) {
+      part.reduction = over_blocks(graph, part, *part.reduction);
+    }
+    graph.parts.push_back(std::move(part));
+  }
+  return graph;
+}
+
+}  // namespace weir::gpu

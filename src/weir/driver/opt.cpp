@@ -1,0 +1,112 @@
+#include "weir/driver/opt.h"
+
+#include <algorithm>
+
+#include "weir/backend/gpu/passes/passes.h"
+#include "weir/driver/model.h"
+#include "weir/graph/routine.h"
+#include "weir/graph/text.h"
+#include "weir/ir/text.h"
+#include "weir/ir/verify.h"
+#include "weir/rewrite/batch_loop.h"
+#include "weir/rewrite/integers.h"
+#include "weir/rewrite/order.h"
+#include "weir/rewrite/pack_operands.h"
+#include "weir/rewrite/rewrite.h"
+#include "weir/rewrite/winograd.h"
+#include "weir/support/files.h"
+
+namespace weir {
+namespace {
+
+struct Rewrite {
+  std::string_view name;
+  Graph (*run)(Graph graph, const Options& options);
+};
+
+template <Graph (*change)(Graph)>
+Graph as_it_is(Graph graph, const Options& /*options*/) {
+  return change(std::move(graph));
+}
+
+// For a rewrite that leaves subgraphs to its caller.
+template <Graph (*change)(Graph)>
+Graph at_every_level(Graph graph, const Options& options) {
+  const auto inside = [&](Graph inner) { return at_every_level<change>(std::move(inner), options); };
+  return change(transform_subgraphs(std::move(graph), inside));
+}
+
+constexpr Rewrite kRewrites[] = {
+    {"rewrite", as_it_is<rewrite>},
+    {"describe-ports", at_every_level<describe_quantized_ports>},
+    {"sink-dequantizers", at_every_level<sink_dequantizers>},
+    {"fold-constants", at_every_level<fold_constant_parts>},
+    {"fold-zero-points", at_every_level<fold_zero_points>},
+    {"integer-quantizers", at_every_level<use_integer_quantizers>},
+    {"fuse-epilogues", at_every_level<fuse_epilogues>},
+    {"inline-maps", at_every_level<inline_maps>},
+    {"fold-scales", at_every_level<fold_scales>},
+    {"storage-order", at_every_level<choose_storage_order>},
+    {"drop-reshapes", at_every_level<drop_reshapes>},
+    {"row-axes", at_every_level<choose_row_axes>},
+    {"round-one-way", as_it_is<round_one_way>},
+    {"batch-loop", as_it_is<loop_over_batch>},
+    {"order-parts", as_it_is<order_parts>},
+    {"winograd", [](Graph graph, const Options& options) { return use_winograd(std::move(graph), options.fast_math); }},
+    {"pack-operands",
+     [](Graph graph, const Options& options) { return pack_operands(std::move(graph), widest_tile(options.target)); }},
+};
+
+template <typename Entry>
+const Entry* entry_named(std::span<const Entry> entries, std::string_view name) {
+  const auto found = std::ranges::find(entries, name, &Entry::name);
+  return found == entries.end() ? nullptr : &*found;
+}
+
+template <typename Entry>
+std::string names_of(std::span<const Entry> entries) {
+  std::string names;
+  for (const Entry& entry : entries) names += fmt::format("{}{}", names.empty() ? "" : ", ", entry.name);
+  return names;
+}
+
+std::string text_after(Graph graph, const std::vector<std::string>& passes, const Options& options) {
+  for (const std::string& name : passes) {
+    const auto* found = entry_named<Rewrite>(kRewrites, name);
+    if (found == nullptr) fail("the pass {} is for IR text; a graph takes {}", name, names_of<Rewrite>(kRewrites));
+    graph = found->run(std::move(graph), options);
+  }
+  return to_text(graph) + "\n";
+}
+
+std::string text_after(Module module, const std::vector<std::string>& passes, const Options& options) {
+  for (const std::string& name : passes) {
+    const Pass* found = entry_named(gpu::passes(), name);
+    if (found == nullptr) fail("the pass {} is for graphs; IR text takes {}", name, names_of(gpu::passes()));
+    module = found->run(std::move(module), options.target);
+    at_place("after the pass " + name, [&] { verify(module); });
+  }
+  return to_text(module);
+}
+
+}  // namespace
+
+void require_pass(std::string_view name) {
+  if (entry_named(gpu::passes(), name) != nullptr || entry_named<Rewrite>(kRewrites, name) != nullptr) return;
+  fail("there is no pass named \"{}\"; the passes are {}, and for graphs {}", name, names_of(gpu::passes()),
+       names_of<Rewrite>(kRewrites));
+}
+
+std::string text_after_passes(const std::filesystem::path& model, const std::vector<std::string>& passes,
+                              const Options& options) {
+  const std::vector<std::byte> file = read_file(model);
+  return in_file(model, [&] {
+    // A file that is nothing else is taken for IR text, whose parser says what it expected.
+    const bool is_graph = model_format(file) || looks_like_graph(as_text(file));
+    Model read = is_graph || looks_like_module(as_text(file)) ? read_model(file, for_model_at(model, options))
+                                                              : parse_module(as_text(file));
+    return std::visit([&](auto& either) { return text_after(std::move(either), passes, options); }, read);
+  });
+}
+
+}  // namespace weir

@@ -1,0 +1,126 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <map>
+
+#include "weir/graph/routine.h"
+#include "weir/graph/text.h"
+#include "weir/ir/text.h"
+#include "weir/support/overloaded.h"
+
+namespace weir {
+namespace {
+
+// Every line but the first goes one level deeper.
+std::string hanging(std::string_view text) {
+  std::string result;
+  for (const char c : text) result += c == '\n' ? std::string_view("\n  ") : std::string_view(&c, 1);
+  return result;
+}
+
+class GraphPrinter {
+ public:
+  explicit GraphPrinter(const Graph& graph) : graph_(graph) {}
+
+  std::string text() && {
+    for (const Boundary& input : graph_.inputs) add("input " + declaration(input.tensor) + port_text(input));
+    for (const State& state : graph_.states) {
+      add(fmt::format("state {} as {}{} = {}", declaration(state.before), quoted_text(state.name),
+                      other_shape(state.initial.shape(), state.before), to_text(state.initial)));
+    }
+    for (const Part& part : graph_.parts) part.routine ? add_routine(part, *part.routine) : add_formula(part);
+    for (const Boundary& output : graph_.outputs) add("output " + name(output.tensor) + port_text(output));
+    for (const State& state : graph_.states) add(fmt::format("next {} = {}", name(state.before), name(state.after)));
+    return "graph {" + hanging(lines_) + "\n}";
+  }
+
+ private:
+  void add(const std::string& line) { lines_ += "\n" + line; }
+
+  std::string declaration(TensorId id) {
+    const Tensor& tensor = graph_.tensors[id];
+    const std::string& own = names_[id] = fmt::format("t{}", declared_++);
+    std::string text = fmt::format("{}: {}[{}]", own, name_of(tensor.type), fmt::join(tensor.shape, ", "));
+    if (tensor.row_axis) text += fmt::format(" rows {}", *tensor.row_axis);
+    if (tensor.code_bits > 0) text += fmt::format(" bits {}", tensor.code_bits);
+    return text;
+  }
+
+  // A constant is declared just before its first use. So is an empty tensor, which no part computes.
+  std::string name(TensorId id) {
+    if (!names_.contains(id)) {
+      const std::optional<Array>& data = graph_.tensors[id].data;
+      add(data ? fmt::format("const {} = {}", declaration(id), to_text(*data)) : "empty " + declaration(id));
+    }
+    return names_.at(id);
+  }
+
+  std::string formula(const Expr& e) {
+    return to_text(transform(e, [&](const Expr& node) {
+      return node.op() == Op::load ? load(node.type(), name(tensor_of(node)), node.args()) : node;
+    }));
+  }
+
+  std::string other_shape(const Shape& shape, TensorId tensor) const {
+    return shape == graph_.tensors[tensor].shape ? "" : fmt::format(" [{}]", fmt::join(shape, ", "));
+  }
+
+  std::string port_text(const Boundary& boundary) const {
+    const Port& port = boundary.port;
+    std::string text =
+        (port.name.empty() ? "" : " as " + quoted_text(port.name)) + other_shape(port.shape, boundary.tensor);
+    if (const std::optional<Quantization>& quantization = port.quantization) {
+      text += fmt::format(" scales [{}] zero {} axis {}", fmt::join(quantization->scales, ", "),
+                          quantization->zero_point, quantization->axis);
+    }
+    return text;
+  }
+
+  std::string head(const Part& part) {
+    std::vector<std::string> outputs;
+    for (const TensorId output : outputs_of(part)) outputs.push_back(declaration(output));
+    std::vector<std::string> layers;
+    std::ranges::transform(part.layers, std::back_inserter(layers), quoted_text);
+    return fmt::format("{}{}{} = ", fmt::join(outputs, ", "), layers.empty() ? "" : " from ", fmt::join(layers, ", "));
+  }
+
+  void add_formula(const Part& part) {
+    std::string text;
+    if (const std::optional<Reduction>& reduction = part.reduction) {
+      std::vector<std::string> axes;
+      for (const Axis& axis : reduction->axes) axes.push_back(fmt::format("{}: {}", axis.name, axis.extent));
+      text = fmt::format("{} over [{}] of {}", name_of(reduction->combine), fmt::join(axes, ", "),
+                         formula(reduction->term));
+      if (part.value.op() != Op::total) text += "\n  then " + formula(part.value);
+    } else {
+      text = formula(part.value);
+    }
+    add(head(part) + text);
+  }
+
+  void add_routine(const Part& part, const Routine& routine) {
+    std::vector<std::string> names;
+    for (const TensorId operand : routine.operands) names.push_back(name(operand));
+    const std::string operands = fmt::format("({})", fmt::join(names, ", "));
+    const auto scan = [&](const Scan& it) {
+      return fmt::format("scan {} {} steps {} carried {} sequences {}", operands, it.steps, it.carried, it.sequences,
+                         to_text(it.body));
+    };
+    const auto branch = [&](const Branch& it) {
+      return fmt::format("branch {} {} else {}", operands, to_text(it.then), to_text(it.otherwise));
+    };
+    const auto call = [&](const Function& it) { return fmt::format("call {} {}", operands, to_text(it)); };
+    add(head(part) + std::visit(Overloaded{scan, branch, call}, routine.kind));
+  }
+
+  const Graph& graph_;
+  std::map<TensorId, std::string> names_;
+  size_t declared_ = 0;
+  std::string lines_;
+};
+
+}  // namespace
+
+std::string to_text(const Graph& graph) { return GraphPrinter(graph).text(); }
+
+}  // namespace weir

@@ -1,0 +1,69 @@
+#include "weir/passes/library.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "weir/interpreter/tabulate.h"
+#include "weir/ir/text.h"
+
+namespace weir {
+namespace {
+
+constexpr size_t kLongestName = 40;
+
+size_t hash_of(const Array& array) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size()});
+}
+
+}  // namespace
+
+std::string Library::fresh_name(const std::string& name) {
+  std::string result = "l" + std::to_string(names_++) + "_";
+  for (const char c : name.substr(name.size() - std::min(name.size(), kLongestName))) {
+    if (std::isalnum(static_cast<unsigned char>(c)) != 0) {
+      result += c;
+    } else if (result.back() != '_') {
+      result += '_';
+    }
+  }
+  return result;
+}
+
+std::string Library::add(const std::string& name, Function kernel) {
+  const auto [entry, fresh] = kernel_names_.try_emplace(to_text(Module{.functions = {kernel}}));
+  if (fresh) {
+    kernel.name = entry->second = fresh_name(name);
+    module_.functions.push_back(std::move(kernel));
+  }
+  return entry->second;
+}
+
+std::string Library::add(const std::string& name, const Array& constant) {
+  const size_t hash = hash_of(constant);
+  for (auto [known, end] = constants_by_hash_.equal_range(hash); known != end; ++known) {
+    if (module_.constants[known->second].data == constant) return module_.constants[known->second].name;
+  }
+  constants_by_hash_.emplace(hash, module_.constants.size());
+  return module_.constants.emplace_back(Constant{fresh_name(name), constant}).name;
+}
+
+std::string Library::add(const std::string& name, const Array& weights, size_t bank) {
+  return banks_.try_emplace(add(name, weights), bank).first->first;
+}
+
+std::string Library::padding_row(const Expr& fill, int64_t elements) {
+  auto row = std::ranges::find(padding_rows_, fill, &PaddingRow::fill);
+  if (row == padding_rows_.end()) row = padding_rows_.insert(row, {fresh_name("padding"), fill});
+  row->elements = std::max(row->elements, elements);
+  return row->name;
+}
+
+Module Library::finish(Function entry) && {
+  for (const auto& [name, fill, elements] : padding_rows_) {
+    module_.constants.push_back({name, tabulate({{"i", elements}}, fill, {})});
+  }
+  module_.functions.push_back(std::move(entry));
+  return std::move(module_);
+}
+
+}  // namespace weir

@@ -1,0 +1,180 @@
+#include "weir/plan/cost.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "weir/backend/cpu/cycles.h"
+#include "weir/graph/sums.h"
+#include "weir/plan/compression.h"
+#include "weir/plan/routine_plan.h"
+
+namespace weir {
+namespace {
+
+// In simple operations: to see whether it is a stage's turn, and to find one row for a call. A table is dearer than a
+// ring, in flash if not in time, so that it is chosen only to save memory.
+constexpr double kTurnWork = 3;
+constexpr double kRingRowWork = 6;
+constexpr double kTableRowWork = 16;
+
+// Calls `see(height, times)` for each height of the calls that compute so many rows.
+template <typename See>
+void for_each_call(const Cascade& cascade, const Stage& stage, int64_t rows, See see) {
+  const int64_t at_once = rows_in_call(stage, cascade.height);
+  see(at_once, rows / at_once);
+  if (rows % at_once != 0) see(rows % at_once, 1);
+}
+
+int64_t rows_passed(const Stage& stage, int64_t steps) {
+  int64_t rows = 1;
+  for (const Source& source : stage.sources) rows += window_in_call(stage, source, steps).rows;
+  return rows;
+}
+
+// A part with a shortcut seldom touches its own.
+Bytes weights_read(const Graph& graph, const Part& part) {
+  return shortcut_in(part.value) ? 0 : stored_bytes(graph, part);
+}
+
+}  // namespace
+
+Liveness::Liveness(const Graph& graph, Io io)
+    : readers_(readers_of(graph)),
+      in_workspace_(graph.tensors.size(), true),
+      needed_until_(graph.tensors.size()),
+      live_before_(graph.parts.size() + 2) {
+  for (const Tensor& tensor : graph.tensors) {
+    if (!readers_[tensor.id].empty()) needed_until_[tensor.id] = readers_[tensor.id].back() + 1;
+  }
+  for (const Boundary& output : graph.outputs) {
+    needed_until_[output.tensor] = graph.parts.size() + 1;
+    in_workspace_[output.tensor] = io == Io::shared;
+  }
+  for (const State& state : graph.states) {
+    needed_until_[state.after] = graph.parts.size() + 1;
+    in_workspace_[state.before] = false;
+  }
+  const auto born = [&](TensorId tensor, size_t before) {
+    const Bytes bytes = in_workspace_[tensor] ? bytes_of(graph.tensors[tensor]) : 0;
+    live_before_[before] += bytes;
+    live_before_[std::max(before, needed_until_[tensor])] -= bytes;
+  };
+  for (const Boundary& input : graph.inputs) {
+    in_workspace_[input.tensor] = io == Io::shared;
+    born(input.tensor, 0);
+  }
+  for (size_t part = 0; part < graph.parts.size(); ++part) {
+    for (const TensorId output : outputs_of(graph.parts[part])) born(output, part + 1);
+  }
+  std::partial_sum(live_before_.begin(), live_before_.end(), live_before_.begin());
+}
+
+CostModel::CostModel(const Graph& graph, const Liveness& liveness, const Target& target)
+    : graph_(graph), liveness_(liveness), target_(target) {
+  for (const Part& part : graph.parts) all_weights_ += weights_read(graph, part);
+}
+
+const CostModel::KernelCost& CostModel::kernel(const Slot& slot, int64_t rows) {
+  const Stage& stage = *slot.stage;
+  const auto [entry, fresh] = kernels_.try_emplace({&stage, rows, slot.copies_weights});
+  if (slot.routine) {
+    // Its subgraphs work in its scratch, at about a byte for each cycle.
+    const double cycles = slot.routine->cycles / static_cast<double>(stage.steps);
+    entry->second = {cycles, slot.routine->scratch, 0, {.scratch = cycles}};
+  } else if (fresh) {
+    const KernelPlan plan = plan_kernel(graph_, stage, rows, slot.copies_weights, target_);
+    entry->second = {plan.cycles(), plan.scratch(), weights_read(graph_, stage.part), traffic_of(graph_, stage, plan)};
+  }
+  return entry->second;
+}
+
+std::vector<Usage> CostModel::usage(const Cascade& cascade) {
+  std::vector<Usage> all;
+  for (const Slot& slot : cascade.slots) {
+    Usage usage;
+    for_each_call(cascade, *slot.stage, rows_computed(cascade, all.size()), [&](int64_t height, int64_t times) {
+      const KernelCost& cost = kernel(slot, height);
+      usage.cycles += static_cast<double>(times) * cost.cycles;
+      usage.scratch = std::max(usage.scratch, cost.scratch);
+      usage.traffic.add(cost.traffic, static_cast<double>(times));
+    });
+    all.push_back(std::move(usage));
+  }
+  return all;
+}
+
+// The most bytes by which the live rows exceed the whole tensors that were live at the start.
+Bytes CostModel::scattered_peak(const Cascade& cascade, size_t end) const {
+  const Trace trace = trace_of(graph_, cascade);
+  std::vector<Bytes> changes(trace.duration + 1);
+  for (const auto& [tensor, lives] : trace.rows) {
+    if (!liveness_.in_workspace(tensor)) continue;
+    const Rows rows = rows_of(graph_.tensors[tensor]);
+    const bool born_here = std::ranges::any_of(lives, [](Lifetime life) { return life.first != kNever; });
+    for (size_t k = 0; k < lives.size(); ++k) {
+      if (born_here && lives[k].first == kNever) continue;
+      const Bytes bytes = rows_sharing(graph_.tensors[tensor], k) * rows.planes * rows.bytes;
+      if (born_here) changes[lives[k].first] += bytes;
+      if (!liveness_.outlives(tensor, end)) changes[lives[k].last + 1] -= bytes;
+    }
+  }
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return std::max<Bytes>(0, std::ranges::max(changes));
+}
+
+Price CostModel::price(const Cascade& cascade, size_t begin) {
+  const size_t end = begin + cascade.slots.size();
+  std::map<TensorId, bool> touched;  // and whether it is born here
+  Price price;
+  Bytes sums = 0;
+  Bytes weights = 0;
+  double weights_reread = 0;
+  double work = static_cast<double>(ticks_of(cascade) * std::ssize(cascade.slots)) * kTurnWork;
+  for (size_t i = 0; i < cascade.slots.size(); ++i) {
+    const Stage& stage = *cascade.slots[i].stage;
+    for (const Source& source : stage.sources) touched.try_emplace(source.tensor, false);
+    for (const TensorId output : outputs_of(stage.part)) touched[output] = true;
+    const int64_t rows = rows_computed(cascade, i);
+    for_each_call(cascade, stage, rows, [&](int64_t height, int64_t times) {
+      const KernelCost& cost = kernel(cascade.slots[i], height);
+      price.cycles += static_cast<double>(times) * cost.cycles;
+      price.scratch = std::max(price.scratch, cost.scratch);
+      work +=
+          static_cast<double>(times * rows_passed(stage, height)) * (cascade.scattered ? kTableRowWork : kRingRowWork);
+    });
+    const Bytes own = kernel(cascade.slots[i], rows_in_call(stage, cascade.height)).weights;
+    weights += own;
+    const int64_t passes = ceil_div(rows, std::max(cascade.height, stage.period));
+    weights_reread += static_cast<double>(own) * static_cast<double>(passes - 1);
+    sums += sums_bytes(graph_, stage);
+    price.recomputed_macs += macs_of(graph_, stage.part) / stage.steps * std::max<int64_t>(0, rows - stage.steps);
+    if (cascade.slots[i].routine) price.recomputed_macs += cascade.slots[i].routine->recomputed_macs;
+  }
+
+  Bytes inner_traffic = 0;
+  Bytes outer_traffic = 0;
+  Bytes outputs = 0;
+  for (const auto& [tensor, born_here] : touched) {
+    const Bytes whole = bytes_of(graph_.tensors[tensor]);
+    if (born_here && !liveness_.outlives(tensor, end) && rows_of(graph_.tensors[tensor]).planes == 1) {
+      const Bytes ring = ring_rows(graph_, cascade, tensor) * rows_of(graph_.tensors[tensor]).bytes;
+      price.rolling += ring;
+      // A row is written where another lay a whole tick ago, but read soon after, with little else in between.
+      inner_traffic += whole;
+      price.cycles += static_cast<double>(whole) * cycles_per_byte(target_, 2 * ring);
+    } else {
+      outer_traffic += whole;
+      outputs += born_here && liveness_.in_workspace(tensor) ? whole : 0;
+    }
+  }
+  price.bytes = liveness_.live_before(begin) + price.scratch + sums +
+                (cascade.scattered ? scattered_peak(cascade, end) : price.rolling + outputs);
+  price.cycles +=
+      work * target_.scalar_cycles +
+      (static_cast<double>(inner_traffic) + weights_reread) * cycles_per_byte(target_, price.rolling + weights) +
+      static_cast<double>(outer_traffic) * cycles_per_byte(target_, outer_traffic + price.rolling + weights) +
+      static_cast<double>(weights) * cycles_per_byte(target_, all_weights_);
+  return price;
+}
+
+}  // namespace weir

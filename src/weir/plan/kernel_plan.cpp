@@ -1,0 +1,99 @@
+#include "weir/plan/kernel_plan.h"
+
+#include <algorithm>
+
+#include "weir/ir/simplify.h"
+#include "weir/plan/compression.h"
+#include "weir/schedule/guards.h"
+
+namespace weir {
+namespace {
+
+// A stripe has about this many bytes, unless two register tiles of channels need more.
+constexpr Bytes kStripeBytes = 2048;
+
+// In simple operations: to pick one code out of its bytes.
+constexpr double kDecodeWork = 2;
+
+// A copy moves words.
+constexpr double kCopiedAtOnce = 4;
+
+// A dot that takes unstaged data meets one weight and zeros.
+bool pads_each_weight(const Tile& tile) { return tile.dot && tile.dot->depth > 1 && !tile.staging; }
+
+Bytes packed_width(const Expr& weight, const Tile& tile) {
+  return size_of(tile.dot && pads_each_weight(tile) ? tile.dot->weight() : narrowest_type(weight));
+}
+
+// The most channels, among the divisors of their number, whose weights make a stripe.
+int64_t channels_in_stripe(const Nest& nest, const Tile& tile) {
+  const int64_t channels = nest.lane.extent;
+  const int64_t by_size = kStripeBytes * channels / weights_in_call(nest, tile, 1);
+  int64_t most = std::min(channels, std::max<int64_t>(by_size, 2 * tile.vectors * tile.channels_per_vector()));
+  while (channels % most != 0) --most;
+  return most;
+}
+
+Nest in_weight_stripes(Nest nest, int64_t channels) {
+  nest.outer.insert(nest.outer.begin(), {kWeightStripe, nest.lane.extent / channels});
+  nest.lane.extent = channels;
+  const Bindings split{{nest.lane.name, variable(kWeightStripe) * channels + variable(nest.lane.name)}};
+  const auto rebind = [&](Expr& formula) { formula = simplify(substitute(formula, split), ranges_of(nest)); };
+  rebind(nest.value);
+  rebind(nest.position);
+  if (nest.reduction) rebind(nest.reduction->term);
+  return nest;
+}
+
+double fetch_cycles(const Fetch& fetch, Bytes width, const Target& target) {
+  const double per_byte =
+      fetch.code_bits > 0 ? (kDecodeWork * target.scalar_cycles + 2 * target.load_cycles) / static_cast<double>(width)
+                          : 2 * target.load_cycles / kCopiedAtOnce;
+  return static_cast<double>(fetch.stripes) * (static_cast<double>(fetch.bytes) * per_byte + 2 * target.call_cycles);
+}
+
+}  // namespace
+
+Bytes weights_in_call(const Nest& nest, const Tile& tile, Bytes alignment) {
+  const std::optional<Expr> weight = weight_of(nest);
+  if (!weight || !nest.reduction) return 0;
+  const Window window = window_of(*nest.reduction, tile);
+  int64_t per_channel = element_count(shape_of(window.axes));
+  per_channel *= tile.dot && pads_each_weight(tile) ? tile.dot->depth : window.products;
+  for (const Axis& axis : nest.outer)
+    per_channel *= axis.name != kWeightStripe && uses(*weight, axis.name) ? axis.extent : 1;
+
+  const int64_t width = tile.channels_per_vector();
+  const int64_t interleave = tile.interleave();
+  Bytes bytes = 0;
+  for (const Segment& segment :
+       segments_of(nest.lane, tile.vectors * width, nest.reduction->term, nest.reduction->axes)) {
+    const int64_t elements = segment.count * round_up(round_up(segment.width, width), interleave) * per_channel;
+    bytes += round_up(round_up(elements, kCodesInGroup) * packed_width(*weight, tile), alignment);
+  }
+  return bytes;
+}
+
+KernelPlan plan_kernel(const Graph& graph, const Stage& stage, int64_t rows, bool copy, const Target& target) {
+  KernelPlan plan{nest_of(graph, stage, rows)};
+  plan.tile = choose_tile(plan.nest, target);
+  const int code_bits = code_bits_of(graph, stage.part);
+  if (!copy && code_bits == 0) return plan;
+  const std::optional<Expr> weight = weight_of(plan.nest);
+  if (!weight || weights_in_call(plan.nest, plan.tile, 1) == 0) return plan;
+
+  const bool by_channel = uses(*weight, plan.nest.lane.name);
+  const int64_t channels = by_channel ? channels_in_stripe(plan.nest, plan.tile) : plan.nest.lane.extent;
+  Fetch fetch{.stripes = plan.nest.lane.extent / channels, .code_bits = code_bits};
+  if (fetch.stripes > 1) {
+    plan.nest = in_weight_stripes(std::move(plan.nest), channels);
+    plan.tile = choose_tile(plan.nest, target);
+  }
+  fetch.offset = round_up(plan.tile.scratch, target.alignment);
+  fetch.bytes = weights_in_call(plan.nest, plan.tile, target.alignment);
+  fetch.cycles = fetch_cycles(fetch, packed_width(*weight, plan.tile), target);
+  plan.fetch = fetch;
+  return plan;
+}
+
+}  // namespace weir

@@ -1,0 +1,91 @@
+#include "weir/plan/routine_plan.h"
+
+#include <algorithm>
+
+#include "weir/graph/routine.h"
+#include "weir/plan/front.h"
+
+namespace weir {
+namespace {
+
+// A loop whose length depends on data counts as one step.
+double operations_in(const Block& block, Ranges ranges) {
+  double operations = 0;
+  for (const Stmt& stmt : block) {
+    double times = 1;
+    if (const auto* loop = std::get_if<For>(&stmt)) {
+      const Interval range{bounds(loop->begin, ranges).min, bounds(loop->end, ranges).max - 1};
+      ranges[loop->variable] = range;
+      if (range.size() < INT32_MAX - 1) times = static_cast<double>(range.size());
+    }
+    for_each_expr(stmt, [&](const Expr& e) { operations += static_cast<double>(e.size()); });
+    for_each_block(stmt, [&](const Block& inner) { operations += times * operations_in(inner, ranges); });
+  }
+  return operations;
+}
+
+Graph with_carried_as_state(const Scan& scan) {
+  Graph body = scan.body;
+  for (size_t k = 0; k < scan.carried; ++k) {
+    const Port& port = body.inputs[k].port;
+    const Array unused(port.type, port.shape, std::vector<std::byte>(bytes_of(port)));
+    body.states.push_back({port.name, unused, body.inputs[k].tensor, body.outputs[k].tensor});
+  }
+  for (std::vector<Boundary>* side : {&body.inputs, &body.outputs}) {
+    side->erase(side->begin(), side->begin() + static_cast<ptrdiff_t>(scan.carried));
+  }
+  return body;
+}
+
+// Smallest first. The scratch lies in one bank, so a subgraph has no choice of them.
+std::vector<Plan> plans_of_subgraph(const Graph& graph, Target target, bool cascade) {
+  target.tensor_banks.clear();
+  Front front(graph,
+              cascade ? search_cascades(graph, target, Io::separate)
+                      : std::vector{without_cascades(graph, target, Io::separate)},
+              target, Io::separate);
+  std::vector<Plan> plans;
+  for (const Plan* plan : front.all()) plans.push_back(*plan);
+  return plans;
+}
+
+}  // namespace
+
+// Only one subgraph runs at a time, so they share their bytes.
+RoutinePlan routine_plan_of(const Routine& routine, std::vector<Plan> subgraphs) {
+  const Scan* scan = std::get_if<Scan>(&routine.kind);
+  const int64_t runs = scan != nullptr ? scan->steps : 1;
+  RoutinePlan result{std::move(subgraphs)};
+  for (const Plan& plan : result.subgraphs) {
+    result.scratch = std::max(result.scratch, plan.workspace);
+    result.cycles = std::max(result.cycles, plan.cycles * static_cast<double>(runs));
+    result.recomputed_macs = std::max(result.recomputed_macs, checked_multiply(recomputed_macs(plan), runs));
+  }
+  return result;
+}
+
+std::vector<std::shared_ptr<const RoutinePlan>> plan_routine(const Routine& routine, const Target& target,
+                                                             bool cascade) {
+  if (const auto* function = std::get_if<Function>(&routine.kind)) {
+    const double cycles = operations_in(function->body, {}) * target.scalar_cycles;
+    return {std::make_shared<const RoutinePlan>(RoutinePlan{.cycles = cycles})};
+  }
+  const Scan* scan = std::get_if<Scan>(&routine.kind);
+  std::vector<std::vector<Plan>> fronts;
+  for (const Graph* subgraph : subgraphs_of(routine)) {
+    fronts.push_back(plans_of_subgraph(scan != nullptr ? with_carried_as_state(*scan) : *subgraph, target, cascade));
+  }
+  std::vector<std::shared_ptr<const RoutinePlan>> plans;
+  while (std::ranges::none_of(fronts, [](const std::vector<Plan>& front) { return front.empty(); })) {
+    std::vector<Plan> fastest;
+    fastest.reserve(fronts.size());
+    for (const std::vector<Plan>& front : fronts) fastest.push_back(front.back());
+    plans.push_back(std::make_shared<const RoutinePlan>(routine_plan_of(routine, std::move(fastest))));
+    for (std::vector<Plan>& front : fronts) {
+      if (front.back().workspace == plans.back()->scratch) front.pop_back();
+    }
+  }
+  return plans;
+}
+
+}  // namespace weir

@@ -1,0 +1,61 @@
+#include "weir/plan/splits.h"
+
+#include <algorithm>
+
+#include "weir/graph/routine.h"
+#include "weir/plan/bands.h"
+#include "weir/plan/compression.h"
+#include "weir/plan/kernel_plan.h"
+
+namespace weir {
+namespace {
+
+// Where two tasks' channels meet, each pixel has a cache line that goes back and forth.
+constexpr double kContendedLineCycles = 60;
+
+double largest_share(int64_t extent, int64_t width, int64_t tasks) {
+  const int64_t tiles = ceil_div(extent, width);
+  int64_t most = 0;
+  for (int64_t task = 0; task < tasks; ++task) {
+    most = std::max(most, std::min(extent, tiles * (task + 1) / tasks * width) - tiles * task / tasks * width);
+  }
+  return static_cast<double>(most) / static_cast<double>(std::max<int64_t>(extent, 1));
+}
+
+std::vector<Division> divisions_of(const Graph& graph, const Slot& slot, int64_t height, int64_t tasks,
+                                   const Target& target) {
+  const Stage& stage = *slot.stage;
+  if (slot.routine) {
+    if (!stage.axis.empty() || !has_independent_steps(stage.part)) return {};
+    return {{Split::outer, largest_share(std::get<Scan>(stage.part.routine->kind).steps, 1, tasks)}};
+  }
+  const int64_t rows = rows_in_call(stage, height);
+  const auto [nest, tile, fetch] = plan_kernel(graph, stage, rows, slot.copies_weights, target);
+  if (fetch) return {};
+
+  const auto cost = [](Bytes bytes) { return static_cast<double>(bytes) * kSharedByteCycles; };
+  const Tensor& output = graph.tensors[stage.part.output];
+  double inputs = 0;
+  for (const TensorId input : inputs_of(graph, stage.part)) inputs += cost(bytes_of(graph.tensors[input]));
+  const double data = (inputs + cost(bytes_of(output))) / static_cast<double>(tasks);
+  const double others = 1 - 1 / static_cast<double>(tasks);
+  const double weights = cost(stored_bytes(graph, stage.part)) * others;
+  const int64_t pixels = element_count(output.shape) / std::max<int64_t>(nest.lane.extent, 1);
+  const int64_t width = nest.reduction ? int64_t{tile.vectors} * tile.channels_per_vector() : kMapBlock;
+  std::vector<Division> all{{Split::pixels, largest_share(nest.pixel.extent, tile.pixels, tasks), data + weights},
+                            {Split::channels, largest_share(nest.lane.extent, width, tasks),
+                             data + inputs * others + static_cast<double>(pixels) * kContendedLineCycles}};
+  if (!nest.outer.empty()) all.push_back({Split::outer, largest_share(nest.outer[0].extent, 1, tasks), data});
+  return all;
+}
+
+}  // namespace
+
+Division best_division(const Graph& graph, const Slot& slot, int64_t height, double cycles, int64_t tasks,
+                       const Target& target) {
+  std::vector<Division> all = divisions_of(graph, slot, height, tasks, target);
+  all.insert(all.begin(), Division());
+  return std::ranges::min(all, {}, [&](const Division& it) { return cycles * it.share + it.traffic; });
+}
+
+}  // namespace weir

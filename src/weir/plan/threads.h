@@ -1,0 +1,25 @@
+// Shares a plan among threads. The order of a float sum belongs to its kernel, so a plan for one thread is chosen
+// first, and its kernels stay. Its parts are grouped anew into pieces, and each runs in the way that is priced best:
+//
+//   in bands     each task takes some rows through all of the piece's stages (bands.h)
+//   split        the tasks divide the tiles of each large kernel (splits.h)
+//   as it was    on one thread, although a scan's or a branch's subgraphs may be shared in turn
+#pragma once
+
+#include "weir/plan/front.h"
+
+namespace weir {
+
+struct Threading {
+  int64_t threads = 1;
+  double fork_cycles = 0;   // to hand out tasks, and to see them done
+  double start_cycles = 0;  // once in each run that has any tasks
+  double late_cycles = 0;   // Of those, how long after the run's start the other threads begin.
+  bool regroups = true;     // Whether bands may join what the plan runs apart, and cut whole stages into rows.
+  bool by_turns = false;    // The caller's thread must get control back after every stripe, so there are no bands.
+};
+
+// The plan itself is among them, so a budget that it fits can still be kept.
+Front shared_among_threads(const Plan& plan, const Threading& threading, const Target& target);
+
+}  // namespace weir

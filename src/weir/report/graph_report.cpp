@@ -1,0 +1,41 @@
+#include "weir/report/graph_report.h"
+
+#include <nlohmann/json.hpp>
+
+#include "weir/graph/routine.h"
+#include "weir/plan/compression.h"
+
+namespace weir {
+
+nlohmann::ordered_json ports_report(const Graph& graph) {
+  const auto describe = [&](const std::string& name, const Shape& shape, TensorId tensor) {
+    return nlohmann::ordered_json{{"name", name},
+                                  {"dtype", numpy_name(graph.tensors[tensor].type)},
+                                  {"shape", shape},
+                                  {"bytes", bytes_of(graph.tensors[tensor])},
+                                  {"tensor", tensor}};
+  };
+  nlohmann::ordered_json report;
+  for (const char* key : {"inputs", "outputs", "states"}) report[key] = nlohmann::ordered_json::array();
+  for (const auto& [port, tensor] : graph.inputs) report["inputs"].push_back(describe(port.name, port.shape, tensor));
+  for (const auto& [port, tensor] : graph.outputs) report["outputs"].push_back(describe(port.name, port.shape, tensor));
+  for (const State& state : graph.states) {
+    report["states"].push_back(describe(state.name, state.initial.shape(), state.before));
+    report["states"].back()["next_tensor"] = state.after;
+  }
+  return report;
+}
+
+nlohmann::ordered_json part_report(const Graph& graph, const Part& part) {
+  nlohmann::ordered_json report{{"reads", inputs_of(graph, part)},
+                                {"writes", outputs_of(part)},
+                                {"macs", macs_of(graph, part)},
+                                {"weight_bytes", stored_bytes(graph, part)}};
+  if (!part.routine) return report;
+  const Scan* scan = std::get_if<Scan>(&part.routine->kind);
+  report["routine"] = scan != nullptr ? "scan" : std::holds_alternative<Branch>(part.routine->kind) ? "branch" : "call";
+  if (scan != nullptr) report["steps"] = scan->steps;
+  return report;
+}
+
+}  // namespace weir

@@ -1,0 +1,185 @@
+#include "weir/run/native.h"
+
+#include <algorithm>
+
+#include "weir/driver/manifest.h"
+#include "weir/run/board.h"
+#include "weir/run/gpu_harness.h"
+#include "weir/run/harness.h"
+#include "weir/run/process.h"
+#include "weir/run/simde.h"
+#include "weir/support/error.h"
+#include "weir/support/files.h"
+
+namespace weir {
+namespace {
+
+namespace fs = std::filesystem;
+
+// `harness run INPUTS RESULTS` writes the outputs, and `harness time INPUTS RESULTS` a double for each timed inference.
+// Each array and workspace is a heap block of its own, of exactly the stated size, so that AddressSanitizer sees any
+// stray access; and starts as junk, so that a read before a write shows.
+constexpr std::string_view kHostServices = R"(#define _POSIX_C_SOURCE 200112L
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+static void require(int holds, const char *problem) {
+  if (holds) return;
+  fprintf(stderr, "%s\n", problem);
+  exit(1);
+}
+
+static void *allocate(size_t size, size_t alignment) {
+  static void *block; /* Of a local, GCC 12 wrongly warns that the result dangles. */
+  require(posix_memalign(&block, alignment < sizeof block ? sizeof block : alignment, size) == 0, "out of memory");
+  return memset(block, 0xFF, size); /* As floats, these bytes are NaNs, which spread to whatever reads them. */
+}
+)";
+
+constexpr std::string_view kMain = R"(
+static void load(FILE *inputs) {
+  rewind(inputs);
+  for (Array *array = arrays; array < arrays + INPUTS; ++array) {
+    require(fread(array->data, 1, array->size, inputs) == array->size, "cannot read the inputs");
+  }
+}
+
+static void save(const void *data, size_t size, FILE *results) {
+  require(fwrite(data, 1, size, results) == size, "cannot write the results");
+}
+
+static double since(struct timespec start) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)(now.tv_sec - start.tv_sec) + 1e-9 * (double)(now.tv_nsec - start.tv_nsec);
+}
+
+static void measure(FILE *inputs, FILE *results) {
+  const double warm_up = 0.1, total = 0.6;
+  const int fewest = 5;
+  struct timespec first, start;
+  clock_gettime(CLOCK_MONOTONIC, &first);
+  for (int count = 0; count < fewest || since(first) < total;) {
+    if (CONSUMES_INPUTS) load(inputs);
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    infer();
+    const double seconds = since(start);
+    if (since(first) < warm_up) continue;
+    save(&seconds, sizeof seconds, results);
+    ++count;
+  }
+}
+
+int main(int argc, char **argv) {
+  require(argc == 4, "usage: harness run|time INPUTS RESULTS");
+  FILE *inputs = fopen(argv[2], "rb");
+  FILE *results = fopen(argv[3], "wb");
+  require(inputs && results, "cannot open the files of inputs and results");
+  prepare();
+  load(inputs);
+  infer();
+  if (strcmp(argv[1], "time") == 0) {
+    measure(inputs, results);
+  } else {
+    for (int i = INPUTS; i < INPUTS + OUTPUTS; ++i) save(arrays[i].data, arrays[i].size, results);
+  }
+  require(fclose(results) == 0, "cannot write the results");
+  return 0;
+}
+)";
+
+// Linux programs for AArch64 are built and run on other machines by these.
+const Tool kAarch64Compiler{"aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu and libc6-dev-arm64-cross"};
+const Tool kAarch64Emulator{"qemu-aarch64", "qemu-user"};
+
+bool needs_qemu_user(const Target& target) { return target.machine == "arm-neon" && !runs_here(target); }
+
+// The environment variables that name a compiler and its flags, and what holds without them.
+struct HostCompiler {
+  const char* variable = "CC";
+  const char* flags_variable = "CFLAGS";
+  std::string usual = "cc";
+  std::vector<std::string> flags;
+  std::vector<std::string> libraries{"-lm"};
+  std::string harness_source{kHarnessSource};
+};
+
+HostCompiler compiler_for(const Target& target) {
+  if (needs_simde(target))
+    return {.flags = {"-O1", "-fno-inline", "-DSIMDE_NO_INLINE", "-Wno-psabi"}};  // Inlined, it takes minutes to build.
+  if (needs_qemu_user(target)) {
+    require_tools({kAarch64Compiler, kAarch64Emulator}, target);
+    return {"CROSS_CC", "CROSS_CFLAGS", kAarch64Compiler.program, {"-static"}};
+  }
+  if (!target.gpu) return {.flags = target.cflags};
+  if (target.gpu->language == Gpu::Language::opencl) return {.libraries = {"-lm", "-lOpenCL"}};
+  const std::vector<std::string> flags =
+      target.cflags.empty() ? std::vector<std::string>{"-arch=native"} : target.cflags;
+  return {"NVCC", "NVCCFLAGS", "nvcc", flags, {}, std::string(kHarnessSource) + "pp"};
+}
+
+fs::path build_harness(const fs::path& folder, const Artifacts& artifacts, const Target& target) {
+  const HostCompiler compiler = compiler_for(target);
+  Files files = artifacts.files;
+  files[compiler.harness_source] =
+      target.gpu ? gpu_harness(artifacts.interface, *target.gpu)
+                 : std::string(kHostServices).append(model_calls(artifacts.interface)).append(kMain);
+  if (needs_simde(target)) files["immintrin.h"] = simde_header();
+  write_files(folder, files);
+
+  std::vector<std::string> command;
+  append_words(command, compiler.variable);
+  if (command.empty()) command.push_back(compiler.usual);
+  command.emplace_back("-O2");
+  if (needs_simde(target)) command.insert(command.end(), {"-I", folder});
+  command.insert(command.end(), compiler.flags.begin(), compiler.flags.end());
+  if (artifacts.interface.starts_threads) command.emplace_back("-pthread");
+  append_words(command, compiler.flags_variable);
+  for (const std::string& source : sources_of(artifacts)) command.push_back(folder / source);
+  fs::path program = folder / "harness";
+  command.insert(command.end(), {folder / compiler.harness_source, "-o", program});
+  command.insert(command.end(), compiler.libraries.begin(), compiler.libraries.end());
+  at_place(fmt::format("building the generated code with ${} and ${}", compiler.variable, compiler.flags_variable),
+           [&] { run_program(command); });
+  return program;
+}
+
+std::vector<std::byte> call_harness(const Artifacts& artifacts, const Target& target, const std::string& mode,
+                                    const std::string& inputs, const Progress& progress) {
+  if (!target.gpu && !runs_here(target) && !(mode == "run" && (needs_simde(target) || needs_qemu_user(target)))) {
+    fail("this machine cannot run code for the target {}; --target host picks one that it can", target.name);
+  }
+  const TemporaryFolder scratch;
+  const fs::path& folder = scratch.path();
+  const fs::path program = build_harness(folder, artifacts, target);
+
+  progress(Activity::running);
+  write_files(folder, {{"inputs", inputs}});
+  std::vector<std::string> command;
+  append_words(command, "WEIR_RUNNER");
+  if (needs_qemu_user(target)) command.push_back(kAarch64Emulator.program);
+  command.insert(command.end(), {program, mode, folder / "inputs", folder / "results"});
+  at_place("running the generated code", [&] { run_program(command); });
+  return read_file(folder / "results");
+}
+
+}  // namespace
+
+std::vector<std::byte> run_natively(const Artifacts& artifacts, const Target& target, const std::string& inputs,
+                                    const Progress& progress) {
+  return call_harness(artifacts, target, "run", inputs, progress);
+}
+
+double median_seconds(const Artifacts& artifacts, const Target& target, const std::string& inputs,
+                      const Progress& progress) {
+  const std::vector<std::byte> results = call_harness(artifacts, target, "time", inputs, progress);
+  const int64_t count = std::ssize(results) / size_of(Scalar::f64);
+  ensure(count > 0, "the harness times an inference");
+  std::vector<double> seconds = Array(Scalar::f64, {count}, results).reals();
+  std::ranges::nth_element(seconds, seconds.begin() + count / 2);
+  return seconds[count / 2];
+}
+
+}  // namespace weir
