@@ -10,8 +10,7 @@ constexpr std::string_view kWideInt = R"(#include <limits.h>
 )";
 
 // Fusing the product in a * s - max(a * s) leaves its rounding error, which can overflow the exponential of a softmax.
-// Clang defines no macro for the parts of fast math, but has pragmas that undo them. Some of its targets lack the
-// first.
+// Clang defines no macro for the parts of fast math. A pragma undoes one, and the others show in what it folds away.
 constexpr std::string_view kStrictFloats = R"(
 /* Each float operation must round as it is written, and NaNs and infinities must be kept. */
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || __FINITE_MATH_ONLY__ + 0
@@ -19,14 +18,15 @@ constexpr std::string_view kStrictFloats = R"(
 #elif defined(_M_FP_FAST)
 #error "/fp:fast changes this model's answers. Use /fp:precise for this file."
 #elif defined(__clang__)
-#if __clang_major__ >= 13
-#pragma clang diagnostic push
-#pragma clang diagnostic ignored "-Wignored-pragmas"
-#pragma float_control(precise, on)
-#pragma clang diagnostic pop
-#pragma clang fp reassociate(off)
-#endif
 #pragma STDC FP_CONTRACT OFF
+#if __has_attribute(error)
+#pragma clang fp reassociate(off)
+__attribute__((error("Ruling out NaNs or infinities changes this model's answers. Add -fno-fast-math for this file.")))
+void weir_needs_nans(void);
+__attribute__((used)) static void weir_check_flags(float x) {
+  if (__builtin_constant_p(x != x) || __builtin_constant_p(__builtin_isinf(x))) weir_needs_nans();
+}
+#endif
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off")
 #elif defined(_MSC_VER)
