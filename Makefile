@@ -1,6 +1,8 @@
 # make          builds build/bin/weir
 # make demo     compiles and runs a small model; SHAPE=cross picks what it is shown
-# make test     runs every test
+# make check    runs the unit and lit tests, and the quick ones of the whole program
+# make test     runs every test but PyTorch's
+# make long     runs every test, and 300 random models
 # make torch    installs PyTorch (4 GB), so that `make test` runs the tests that need it
 # make package  installs the Python package from a wheel and from git, in clean environments, and tries each
 # make newest   builds Weir with conda-forge's newest CMake, Clang, libc++ and fmt, and tries it; needs micromamba
@@ -31,7 +33,7 @@ INSTALL := scripts/install-packages
 CONFIGURE = cmake -S . -B build -G Ninja $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
 SOURCES = $(shell find src tools tests examples python bench/*.c* -name '*.cpp' -o -name '*.h' -o -name '*.c')
 
-.PHONY: weir everything demo test random plant fuzz altered torch package newest lint format bench hub kernels gpu clean
+.PHONY: weir everything demo check test long random plant fuzz altered torch package newest lint format bench hub kernels gpu clean
 .NOTPARALLEL: # Ninja has its own jobs, and apt-get runs one at a time.
 
 weir:
@@ -47,12 +49,18 @@ everything: .venv/ready
 demo: weir
 	@examples/demo/run.sh build/bin/weir build/demo $(SHAPE)
 
-test: everything .venv/ready
+QUICK := $(addprefix tests/program/,test_folders.py operators control quantized random_graphs cascades/test_plans.py \
+                                    command_line/test_compile.py command_line/test_graph_text.py)
+check: PYTEST = $(QUICK) --ignore=tests/program/operators/test_real_models.py
+check test: everything .venv/ready
 	@$(INSTALL) llvm-$$(llvm-config --version | cut -d . -f 1)-tools # FileCheck
 	@$(INSTALL) $(QEMU_PACKAGES) chromium-headless-shell qemu-user libsimde-dev $(AARCH64_PACKAGES)
 	ctest --test-dir build -j $(JOBS) --output-on-failure
 	.venv/bin/lit -j $(JOBS) --succinct --verbose tests/lit
-	.venv/bin/pytest -n $(JOBS) --quiet
+	.venv/bin/pytest -n $(JOBS) --quiet $(PYTEST)
+
+long: SEEDS = 0:300
+long: torch test random
 
 SEEDS ?= 0:10000
 random: weir .venv/ready

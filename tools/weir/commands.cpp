@@ -100,7 +100,8 @@ void verify_command(const Request& request) {
   const Model model = in_file(request.model, [&] { return load_model(file, for_model_at(request.model, options)); });
   const std::optional<ModelFormat> format = model_format(file);
   if (!format)
-    fail("{}: IR text has no framework to be compared with; 'weir run --interpret' checks it", request.model.string());
+    fail("{}: Weir's own text has no framework to be compared with; 'weir run --interpret' checks IR text",
+         request.model.string());
 
   std::vector<Port> ports;
   for (const Boundary& input : std::get<Graph>(model).inputs) ports.push_back(input.port);

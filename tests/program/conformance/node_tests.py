@@ -1,8 +1,8 @@
 """Runs the node tests of the onnx package through `weir run`.
 
-    .venv/bin/python tests/program/conformance/node_tests.py                  all that a compiler of static shapes can reach
-    .venv/bin/python tests/program/conformance/node_tests.py 'conv|resize'    those whose names match
-    .venv/bin/python tests/program/conformance/node_tests.py -- --ram min     with options for Weir
+    node_tests.py                  all that a compiler of static shapes can reach
+    node_tests.py 'conv|resize'    those whose names match
+    node_tests.py -- --ram min     with options for Weir
 
 Data is given at run time. Only inputs that decide a shape, such as axes or pads, are passed with --const.
 Each test that does not pass gets a line, so a saved report serves as a --list to run them again.

@@ -71,7 +71,7 @@ class TrueModel(OnnxModel):
         return Truth(name, value, size, SHARE_OF_PRODUCTS, x.whole and is_whole(weights))
 
     def convolve(self, x: Truth, weights: np.ndarray, pads=(0, 0, 0, 0), strides=(1, 1)) -> Truth:
-        """Winograd's rounding follows a filter's largest tap, but not for a huge fill, whole weights or a masked tap."""
+        """Winograd rounds by a filter's largest tap, but not for huge fills, whole weights or masked taps."""
 
         def function(data, kernel):
             return np.einsum("nchwyx,ocyx->nohw", windows(data, kernel.shape[2:], pads, strides), kernel)
