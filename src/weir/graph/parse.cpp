@@ -159,7 +159,7 @@ class GraphParser {
   Shape outer_shape(TensorId id) {
     const Token& at = tokens_.peek();
     const Shape& own = graph_.tensors[id].shape;
-    const Shape given = tokens_.at("[") ? shape() : own;
+    Shape given = tokens_.at("[") ? shape() : own;
     tokens_.blaming(at, [&] {
       if (element_count(given) != element_count(own)) fail("the tensor has {} elements", element_count(own));
     });

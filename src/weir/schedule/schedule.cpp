@@ -173,8 +173,9 @@ std::vector<Step> steps_of(const Cascade& cascade) {
     }
     Interval during = next();
     if (ticks_in_round > 1) {
-      const auto peers = std::ranges::equal_range(turns, round, {}, [](const auto& turn) { return std::get<0>(turn); });
-      during = {peers.begin() - turns.begin(), peers.end() - turns.begin() - 1};
+      const auto round_of = [](const auto& turn) { return std::get<0>(turn); };
+      during = {std::ranges::lower_bound(turns, round, {}, round_of) - turns.begin(),
+                std::ranges::upper_bound(turns, round, {}, round_of) - turns.begin() - 1};
     }
     steps.push_back({i, {first, std::min(end * cascade.height, cascade.slots[i].stage->steps) - 1}, during});
   }

@@ -7,7 +7,7 @@ namespace weir {
 Block lower_shortcut(const Nest& nest, const Expr& shortcut, int lanes, const GridPosition& at, Block whole) {
   Block block;
   const auto named = [&](const std::string& stem, const Expr& value) {
-    const Expr name = variable(stem + std::to_string(block.size()), value.type());
+    Expr name = variable(stem + std::to_string(block.size()), value.type());
     block.emplace_back(Let{name.name(), value});
     return name;
   };

@@ -56,7 +56,7 @@ class BarrierStraightener {
   }
 
   Expr named(const Expr& condition, Block& out) {
-    const Expr name = variable("weir_taken" + std::to_string(conditions_++), Scalar::boolean);
+    Expr name = variable("weir_taken" + std::to_string(conditions_++), Scalar::boolean);
     out.emplace_back(Let{name.name(), simplify(condition)});
     return name;
   }
