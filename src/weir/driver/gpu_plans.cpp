@@ -19,9 +19,9 @@ constexpr double kDefaultSlowdown = 1.05;
 std::vector<gpu::LaunchPlan> gpu_plans_for(const Graph& graph, const Options& options) {
   const Gpu& gpu = gpu_of(options.target);
   std::vector<gpu::LaunchPlan> plans = gpu::plans_for(gpu::prepared(graph, gpu), gpu, options.cascade);
-  if (!options.candidate.empty()) return {plan_chosen_by(options.candidate, plans, options.target)};
+  if (!options.candidate.empty()) return {plan_chosen_by(options.candidate, plans, options)};
   if (options.tuning.empty()) return plans;
-  gpu::LaunchPlan tuned = tuned_plan(options.tuning, plans, options.target);
+  gpu::LaunchPlan tuned = tuned_plan(plans, options);
   if (!is_within_budget(tuned, plans, options)) {
     fail("--tuning {}: its plan needs {}, which is more than --ram allows; tune with the same --ram",
          options.tuning.string(), size_text(ram_bytes(tuned, options.target)));

@@ -6,6 +6,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "weir/driver/gpu_plans.h"
 #include "weir/support/digest.h"
 #include "weir/support/error.h"
 #include "weir/support/files.h"
@@ -76,9 +77,56 @@ gpu::LaunchPlan with_tilings(gpu::LaunchPlan plan, const nlohmann::json& launche
   return plan;
 }
 
+// A plan's launches with as many of a file's tilings as they offer in order, and their own for the rest.
+struct KeptTilings {
+  nlohmann::json launches = nlohmann::json::array();
+  size_t count = 0;
+};
+
+KeptTilings kept_tilings(const gpu::LaunchPlan& plan, const nlohmann::json& wanted) {
+  std::vector<const gpu::TiledLaunch*> own;
+  for (const auto& step : plan.steps) {
+    if (step->launch) own.push_back(&*step->launch);
+  }
+  // most[i][j] is the longest common subsequence of the launches from i on and the tilings from j on.
+  std::vector most(own.size() + 1, std::vector<size_t>(wanted.size() + 1));
+  for (size_t i = own.size(); i-- > 0;) {
+    for (size_t j = wanted.size(); j-- > 0;)
+      most[i][j] = offers(*own[i], wanted[j]) ? most[i + 1][j + 1] + 1 : std::max(most[i + 1][j], most[i][j + 1]);
+  }
+  KeptTilings kept{.count = most[0][0]};
+  for (size_t i = 0, j = 0; i < own.size(); ++i) {
+    while (j < wanted.size() && !offers(*own[i], wanted[j]) && most[i][j + 1] > most[i + 1][j]) ++j;
+    const bool keeps = j < wanted.size() && offers(*own[i], wanted[j]);
+    kept.launches.push_back(keeps ? wanted[j++] : tiling_json(own[i]->launch.tiling));
+  }
+  return kept;
+}
+
+// The plan within the budget that keeps most of the tilings. The planner's own choice wins a tie.
+gpu::LaunchPlan migrated(const nlohmann::json& wanted, const std::vector<gpu::LaunchPlan>& plans,
+                         const Options& options) {
+  const gpu::LaunchPlan* best = &choose_plan(plans, options);
+  KeptTilings kept = kept_tilings(*best, wanted);
+  for (auto plan = plans.rbegin(); plan != plans.rend(); ++plan) {
+    if (!is_within_budget(*plan, plans, options)) continue;
+    if (KeptTilings other = kept_tilings(*plan, wanted); other.count > kept.count) {
+      best = &*plan;
+      kept = std::move(other);
+    }
+  }
+  options.import.notice(
+      fmt::format("the launches differ from those that {} was made for, and keep {} of its {} tilings; "
+                  "'weir tune' would time the others",
+                  options.tuning.string(), kept.count, wanted.size()));
+  return with_tilings(*best, kept.launches, gpu_of(options.target));
+}
+
 }  // namespace
 
-gpu::LaunchPlan plan_chosen_by(std::string_view text, const std::vector<gpu::LaunchPlan>& plans, const Target& target) {
+gpu::LaunchPlan plan_chosen_by(std::string_view text, const std::vector<gpu::LaunchPlan>& plans,
+                               const Options& options) {
+  const Target& target = options.target;
   const nlohmann::json tuning = nlohmann::json::parse(text, nullptr, false);
   const auto field = [&](const char* key) -> const nlohmann::json& {
     if (!tuning.contains(key)) fail("it is damaged: it has no \"{}\"", key);
@@ -100,6 +148,8 @@ gpu::LaunchPlan plan_chosen_by(std::string_view text, const std::vector<gpu::Lau
   if (plan == plans.rend() && (!tuning.contains("ports") || tuning["ports"] == ports)) {
     plan = std::find_if(plans.rbegin(), plan, [&](const gpu::LaunchPlan& it) { return offers(it, field("launches")); });
   }
+  if (plan == plans.rend() && !tuning.contains("ports") && field("launches").is_array())
+    return migrated(field("launches"), plans, options);
   if (plan == plans.rend())
     fail_stale("the model, its options or Weir's planner differ from those that it was made with");
   return with_tilings(*plan, field("launches"), gpu_of(target));
@@ -119,10 +169,10 @@ std::string tuning_text(const gpu::LaunchPlan& plan, const Target& target, doubl
   return tuning.dump(2) + "\n";
 }
 
-gpu::LaunchPlan tuned_plan(const std::filesystem::path& file, const std::vector<gpu::LaunchPlan>& plans,
-                           const Target& target) {
+gpu::LaunchPlan tuned_plan(const std::vector<gpu::LaunchPlan>& plans, const Options& options) {
+  const std::filesystem::path& file = options.tuning;
   const std::vector<std::byte> bytes = read_file(file);
-  return at_place("--tuning " + file.string(), [&] { return plan_chosen_by(as_text(bytes), plans, target); });
+  return at_place("--tuning " + file.string(), [&] { return plan_chosen_by(as_text(bytes), plans, options); });
 }
 
 }  // namespace weir

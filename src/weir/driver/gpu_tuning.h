@@ -6,24 +6,25 @@
 // "plan" is a digest of the formulas and of where the launches part. The values of tensors of weights are not in it.
 // Formulas change between versions of Weir. So where no plan has that digest, the file chooses the fastest plan that
 // offers all of its tilings, unless "ports", an optional digest of the inputs and outputs, shows another model.
+// A file without "ports", as 0.1.0 wrote, may name launches that no plan has. It keeps the tilings that still fit.
 // A file only chooses among what the planner offers, so no edit of it can lead to a wrong kernel.
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "weir/backend/gpu/plan.h"
+#include "weir/driver/compile.h"
 
 namespace weir {
 
 std::string tuning_text(const gpu::LaunchPlan& plan, const Target& target, double seconds);
 
-// The one of `plans` that the file chooses, with its tilings. Throws an Error that names the file if that is damaged,
-// is no tuning file, or is for another version, target, model or planner.
-gpu::LaunchPlan tuned_plan(const std::filesystem::path& file, const std::vector<gpu::LaunchPlan>& plans,
-                           const Target& target);
+// The one of `plans` that --tuning's file chooses, with its tilings. Throws an Error that names the file if that is
+// damaged, is no tuning file, or is for another version, target, model or planner.
+gpu::LaunchPlan tuned_plan(const std::vector<gpu::LaunchPlan>& plans, const Options& options);
 
 // The same, from the file's text.
-gpu::LaunchPlan plan_chosen_by(std::string_view text, const std::vector<gpu::LaunchPlan>& plans, const Target& target);
+gpu::LaunchPlan plan_chosen_by(std::string_view text, const std::vector<gpu::LaunchPlan>& plans,
+                               const Options& options);
 
 }  // namespace weir

@@ -8,7 +8,8 @@ import pytest
 
 from command_line.checks import contents, refusal
 from gpu.workloads import Workload
-from support.weir import compile_model, succeed
+from support.onnx_models import OnnxModel
+from support.weir import compile_model, succeed, weir
 
 
 def tile_of(path, *flags):
@@ -93,6 +94,21 @@ def test_a_file_of_the_first_release_outlasts_new_formulas(tmp_path):
     path = Workload("layer_norm", 8, 96).save(tmp_path)
     cascades = json.loads(succeed("plan", path, "--json", "--target=opencl", f"--tuning={file}"))["cascades"]
     assert [cascade["stages"][-1]["stripe"] for cascade in cascades] == [[1, 16], [1, 96]]
+
+
+def test_a_file_of_the_first_release_keeps_the_tilings_that_still_fit(tmp_path):
+    model = OnnxModel(opset=17)
+    grown = model.op("ConvTranspose", model.input(1, 8, 16, 16), model.weights(8, 8, 3, 3), strides=[2, 2])
+    path = model.save(tmp_path, [grown, model.op("Transpose", model.input(64, 96))])
+    launches = [{"chunk": 0, "copies": "inputs", "stages": 1, "tile": tile} for tile in ([8, 2, 4], [6, 8])]
+    released = {"format": "weir tuning", "version": 1, "target": "opencl", "plan": "7290f85e20be679f", "seconds": 2e-4}
+    file = tmp_path / "model.tune"
+    file.write_text(json.dumps(released | {"launches": launches}))
+
+    own, tuned = (weir("plan", path, "--json", "--target=opencl", *flags) for flags in ([], [f"--tuning={file}"]))
+    assert tuned.returncode == 0 and "keep 1 of its 2 tilings" in tuned.stderr
+    before, after = ([it["stages"][-1]["stripe"] for it in json.loads(run.stdout)["cascades"]] for run in (own, tuned))
+    assert after == [before[0], [6, 8]] != before
 
 
 def test_a_failure_leaves_the_file_as_it_was(tmp_path):
