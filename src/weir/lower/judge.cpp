@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "weir/interpreter/interpreter.h"
-#include "weir/ir/simplify.h"
+#include "weir/ir/trip_count.h"
 #include "weir/lower/claim_paces.h"
 #include "weir/support/error.h"
 
@@ -72,11 +72,6 @@ void widen(std::map<size_t, Touch>& reaches, const Touch& touch) {
   reach = {touch.claim, hull(reach.rows, touch.rows), hull(reach.bytes, touch.bytes)};
 }
 
-int64_t most_steps(const Expr& begin, const Expr& end) {
-  if (end.op() == Op::min) return std::min(most_steps(begin, end.arg(0)), most_steps(begin, end.arg(1)));
-  return bounds(simplify(end - begin), {}).max;
-}
-
 Function external_with(const std::string& name, size_t scalars) {
   Function function{.name = name, .external = true};
   for (size_t i = 0; i < scalars; ++i) function.parameters.emplace_back(ScalarParameter{"x" + std::to_string(i)});
@@ -113,7 +108,7 @@ class Judge {
   void hand_over_long_loops(Block& block, Module& module, Externals& externals) {
     for (Stmt& stmt : block) {
       const auto* loop = std::get_if<For>(&stmt);
-      if (loop == nullptr || most_steps(loop->begin, loop->end) <= kShortLoop) {
+      if (loop == nullptr || most_between(loop->begin, loop->end, {}) <= kShortLoop) {
         for_each_block(stmt, [&](Block& inner) { hand_over_long_loops(inner, module, externals); });
         continue;
       }

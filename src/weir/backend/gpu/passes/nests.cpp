@@ -6,6 +6,7 @@
 #include "weir/ir/intrinsics.h"
 #include "weir/ir/kernel.h"
 #include "weir/ir/simplify.h"
+#include "weir/ir/trip_count.h"
 #include "weir/passes/names.h"
 #include "weir/passes/ranges.h"
 #include "weir/support/error.h"
@@ -35,11 +36,6 @@ bool is_collective(const Stmt& stmt) {
                (allocate != nullptr && allocate->buffer.memory == Memory::workgroup);
   for_each_block(stmt, [&](const Block& inner) { found = found || std::ranges::any_of(inner, is_collective); });
   return found;
-}
-
-int64_t most_between(const Expr& begin, const Expr& end, const Ranges& ranges) {
-  if (end.op() != Op::min) return bounds(simplify(end - begin, ranges), ranges).max;
-  return std::min(most_between(begin, end.arg(0), ranges), most_between(begin, end.arg(1), ranges));
 }
 
 void visit_nests(Block& block, Ranges& ranges, bool repeats, const std::function<void(Stmt&, ParallelNest)>& on_nest,
