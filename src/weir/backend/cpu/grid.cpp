@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "weir/backend/cpu/kernel.h"
+#include "weir/backend/cpu/lets.h"
 #include "weir/graph/sums.h"
 #include "weir/ir/simplify.h"
 
@@ -35,27 +36,6 @@ Expr resized(const Expr& e, int lanes) {
 Op across_lanes(Op combine) {
   return combine == Op::add ? Op::sum_lanes : combine == Op::min ? Op::min_lanes : Op::max_lanes;
 }
-
-// Names each value where it is first needed, once.
-class Lets {
- public:
-  Lets(Block& block, int& counter) : block_(block), counter_(counter) {}
-
-  Expr operator()(const std::string& prefix, const Expr& value) {
-    if (value.op() == Op::constant) return value;
-    const auto [entry, fresh] = names_.try_emplace(value);
-    if (fresh) {
-      entry->second = variable(prefix + std::to_string(counter_++), value.type());
-      block_.emplace_back(Let{entry->second.name(), value});
-    }
-    return entry->second;
-  }
-
- private:
-  Block& block_;
-  int& counter_;
-  std::unordered_map<Expr, Expr, ExprHash> names_;
-};
 
 class Grid {
  public:

@@ -1,16 +1,14 @@
 #include "weir/backend/cpu/shortcut.h"
 
+#include "weir/backend/cpu/lets.h"
 #include "weir/graph/sums.h"
 
 namespace weir {
 
 Block lower_shortcut(const Nest& nest, const Expr& shortcut, int lanes, const GridPosition& at, Block whole) {
   Block block;
-  const auto named = [&](const std::string& stem, const Expr& value) {
-    Expr name = variable(stem + std::to_string(block.size()), value.type());
-    block.emplace_back(Let{name.name(), value});
-    return name;
-  };
+  int names = 0;
+  Lets named(block, names);
   const Expr sum = total(shortcut.type());
   const Expr epilogue = replace(nest.value, shortcut_or_total(shortcut), sum);
 
