@@ -8,12 +8,14 @@
 namespace weir {
 namespace {
 
-Arrays arrays_of(const Graph& graph) {
-  return [&graph](const std::string& name) -> const Array& {
-    const std::optional<Array>& data = graph.tensors[tensor_named(name)].data;
-    if (!data) throw std::logic_error("internal error: a tensor is evaluated before its inputs");
-    return *data;
-  };
+// By the names under which the expression loads them.
+void add_arrays(const Graph& graph, const Expr& e, std::map<std::string, const Array*>& arrays) {
+  if (!e.reads_data()) return;
+  for (const Expr& arg : e.args()) add_arrays(graph, arg, arrays);
+  if (e.op() != Op::load) return;
+  const std::optional<Array>& data = graph.tensors[tensor_of(e)].data;
+  if (!data) throw std::logic_error("internal error: a tensor is evaluated before its inputs");
+  arrays.emplace(e.name(), &*data);
 }
 
 using ArrayList = std::vector<Array>;
@@ -75,12 +77,16 @@ std::vector<Array> evaluate(const Graph& graph, const Routine& routine) {
 }
 
 Array evaluate(const Graph& graph, const Part& part) {
-  return tabulate(output_axes(graph, part), part.value, arrays_of(graph), part.reduction);
+  return evaluate(graph, output_axes(graph, part), part.value, part.reduction);
 }
 
 Array evaluate(const Graph& graph, const std::vector<Axis>& axes, const Expr& e,
                const std::optional<Reduction>& reduction) {
-  return tabulate(axes, e, arrays_of(graph), reduction);
+  std::map<std::string, const Array*> arrays;
+  add_arrays(graph, e, arrays);
+  if (reduction) add_arrays(graph, reduction->term, arrays);
+  const auto array_named = [&](const std::string& name) -> const Array& { return *arrays.at(name); };
+  return tabulate(axes, e, array_named, reduction);
 }
 
 void evaluate_parts(Graph& graph) {

@@ -22,12 +22,17 @@ bool holds(const std::vector<Boundary>& boundaries, TensorId tensor) {
 
 Expr Tensor::operator()(Index index) const {
   if (index.size() != rank()) fail("a tensor of shape {} is read with {} indices", shape_text(shape), index.size());
-  return load(type, "t" + std::to_string(id), std::move(index));
+  // The value 0 is that of every other load.
+  return {Op::load, type, std::move(index), "t" + std::to_string(id), {static_cast<int64_t>(id) + 1}};
 }
 
 Bytes bytes_of(const Tensor& tensor) { return checked_multiply(element_count(tensor.shape), size_of(tensor.type)); }
-TensorId tensor_named(const std::string& name) { return std::stoul(name.substr(1)); }
-TensorId tensor_of(const Expr& load) { return tensor_named(load.name()); }
+bool is_tensor_load(const Expr& e) { return e.op() == Op::load && e.value().integer > 0; }
+
+TensorId tensor_of(const Expr& load) {
+  ensure(is_tensor_load(load), "a load reads one of a graph's tensors");
+  return static_cast<TensorId>(load.value().integer - 1);
+}
 
 std::vector<TensorId> inputs_of(const Graph& graph) {
   std::vector<TensorId> tensors;
@@ -56,6 +61,19 @@ Tensor add_tensor(Graph& graph, Tensor tensor) {
   if (graph.tensors.size() == kMostTensors) fail("the model needs more than {} tensors", kMostTensors);
   tensor.id = graph.tensors.size();
   return graph.tensors.emplace_back(std::move(tensor));
+}
+
+void require_storable(const Tensor& tensor) {
+  const auto require = [&] { require_tensor_size(tensor.shape, size_of(tensor.type)); };
+  tensor.place.empty() ? require() : at_place(tensor.place, require);
+}
+
+void require_storable(const Graph& graph) {
+  for (const Part& part : graph.parts) {
+    require_storable(graph.tensors[part.output]);
+    if (!part.routine) continue;
+    for (const Graph* subgraph : subgraphs_of(*part.routine)) require_storable(*subgraph);
+  }
 }
 
 Part copy_of(const Graph& graph, const Tensor& source, TensorId destination, const std::string& layer) {

@@ -29,6 +29,7 @@ struct Tensor {
   std::optional<Array> data;                 // of a constant
   std::optional<size_t> row_axis;            // The axis that stripes cut. Without one, the tensor is a single row.
   int code_bits = 0;                         // Of a compressed constant: the bits that stand for one element.
+  std::string place;                         // Of one that is too large to store: the node that an error should name.
 
   size_t rank() const { return shape.size(); }
 
@@ -72,7 +73,10 @@ struct Graph {
 };
 
 Bytes bytes_of(const Tensor& tensor);
-TensorId tensor_named(const std::string& name);
+
+// A load from Tensor::operator() carries the tensor's id, and keeps it through `with_args` and `transform`. One that
+// is made from a buffer's name has none.
+bool is_tensor_load(const Expr& e);
 TensorId tensor_of(const Expr& load);
 
 // The tensors that are there when a run starts, and those that it leaves behind. State counts among both.
@@ -83,6 +87,11 @@ bool is_output(const Graph& graph, TensorId tensor);
 
 // Appends a tensor and gives it its id. Throws Error if its bytes cannot be indexed by an i32.
 Tensor add_tensor(Graph& graph, Tensor tensor);
+
+// A formula may compute a tensor that is too large to store, since a plan may never hold it whole. These throw an
+// Error that names its node. The second takes every tensor that a part computes, in the subgraphs too.
+void require_storable(const Tensor& tensor);
+void require_storable(const Graph& graph);
 
 // The part that copies a tensor to another of its shape.
 Part copy_of(const Graph& graph, const Tensor& source, TensorId destination, const std::string& layer);

@@ -59,7 +59,7 @@ Expr::Expr(int64_t index) : Expr(Op::constant, Scalar::i32, {}, {}, {index}) {
 
 Expr::Expr(Op op, Type type, std::vector<Expr> args, std::string name, Value value) {
   uint64_t hash = mix(mix(mix(static_cast<uint64_t>(op), 1), static_cast<uint64_t>(type.scalar)), type.lanes);
-  hash = mix(hash, bits_of(value));
+  hash = mix(hash, op == Op::load ? 0 : bits_of(value));
   for (const char c : name) hash = mix(hash, static_cast<unsigned char>(c));
   int64_t size = 1;
   bool reads_data = op == Op::load || op == Op::total;

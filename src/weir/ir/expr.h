@@ -124,7 +124,10 @@ class Expr {
   const std::vector<Expr>& args() const;
   const Expr& arg(size_t i) const { return args()[i]; }
   const std::string& name() const;  // of a variable, or of a load's buffer
-  Value value() const;              // of a constant
+
+  // Of a constant. Whoever makes a variable or a load may give it one too, to know it by without reading its name. A
+  // load's stays out of its hash, since its name tells it apart already.
+  Value value() const;
 
   int64_t size() const;     // nodes in the tree
   bool reads_data() const;  // whether the tree holds a load or `total`

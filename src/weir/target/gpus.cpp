@@ -15,6 +15,7 @@ Target described_gpu(const std::string& name, Gpu gpu) {
   gpu.private_bytes = 320;
   gpu.multiprocessors = 132;
   gpu.resident_threads = 1024;  // half of the most, which leaves each thread 64 registers
+  gpu.usual_registers = 256;
   gpu.resident_bytes = 228 * Bytes{1024};
   gpu.lanes_per_cycle = 128;
   gpu.bytes_per_cycle = 1700;

@@ -6,7 +6,8 @@
 namespace weir {
 namespace {
 
-constexpr std::string_view kNumber = "_number";
+// The name of a pattern's variable that stands only for a number.
+const std::string kNumber = "number";
 
 std::string operand_name(int index) { return {static_cast<char>('a' + index)}; }
 
@@ -17,8 +18,8 @@ bool fits_pattern(const Target& target, const Expr& pattern, const Expr& e, Idio
     return false;
   }
   if (in_memory || pattern.op() == Op::variable) {
-    const auto index = static_cast<size_t>(pattern.name()[0] - 'a');
-    if (pattern.name().ends_with(kNumber) && (e.op() != Op::constant || std::isnan(e.value().real))) return false;
+    const auto index = static_cast<size_t>(pattern.value().integer);
+    if (pattern.name() == kNumber && (e.op() != Op::constant || std::isnan(e.value().real))) return false;
     if (std::ranges::count(seen, index) > 0) return match.operands[index] == e;
     seen.push_back(index);
     match.operands.resize(std::max(index + 1, match.operands.size()));
@@ -49,9 +50,9 @@ std::optional<IdiomMatch> match_idiom(const Target& target, const Expr& e) {
   return std::nullopt;
 }
 
-Expr any_operand(int index, Type type) { return variable(operand_name(index), type); }
-Expr any_load(int index, Type type) { return load(type, operand_name(index), {0}); }
-Expr any_number(int index, Scalar type) { return variable(operand_name(index).append(kNumber), type); }
+Expr any_operand(int index, Type type) { return {Op::variable, type, {}, operand_name(index), {index}}; }
+Expr any_load(int index, Type type) { return {Op::load, type, {0}, operand_name(index), {index}}; }
+Expr any_number(int index, Scalar type) { return {Op::variable, type, {}, kNumber, {index}}; }
 
 Expr keeping_nan(Op op, const Expr& a, const Expr& b) { return select(equal(a, a), apply(op, a, b), a); }
 

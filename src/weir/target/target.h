@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "weir/ir/expr.h"
+#include "weir/target/cpu_model.h"
+#include "weir/target/gpu_model.h"
 
 namespace weir {
 
@@ -73,9 +75,9 @@ struct Instruction {
   double cycles = 1;
 };
 
-// Several operations that the target does better together than one by one. In the pattern, the variables a, b, c and
-// d stand for any operands of their types, and a load from one of those names for a load from anywhere, which `text`
-// is given as a pointer. `text` is as an Instruction's.
+// Several operations that the target does better together than one by one. In the pattern, the leaves that idioms.h
+// makes stand for any operands of their types, or for a load from anywhere, which `text` is given as a pointer. `text`
+// is as an Instruction's.
 struct Idiom {
   std::string name;
   Expr pattern;
@@ -113,11 +115,21 @@ struct Gpu {
 
   int64_t multiprocessors = 1;
   int64_t resident_threads = 0;  // on one multiprocessor at once
+  Bytes usual_registers = 0;     // the bytes that each of those threads then has
   Bytes resident_bytes = 0;      // of workgroup memory, likewise
   double lanes_per_cycle = 1;    // of arithmetic, on one multiprocessor
   double bytes_per_cycle = 1;    // of global memory, for all of them together
   double latency_cycles = 1;     // of global memory
   double launch_cycles = 1;
+
+  GpuHardware hardware;
+  GpuRegisters registers;
+  GpuNestCosts nest_costs;
+  GpuLaunchCosts launch_costs;
+  GpuTilingLimits tilings;
+  GpuNestLimits nests;
+  GpuProductLimits products;
+  GpuSumLimits sums;
 };
 
 struct Target {
@@ -142,6 +154,7 @@ struct Target {
   std::vector<Bank> tensor_banks;     // The first holds the workspace. If there is none, that has no limit.
   std::vector<Bank> weight_banks;     // Fastest first.
 
+  CpuModel cpu;
   std::optional<Gpu> gpu;
 
   std::vector<Dot> dots;

@@ -106,8 +106,7 @@ TEST(Choice, CoversRaggedShapesWithTheWorkgroupsThreads) {
   for (const Shape& shape : {Shape{1, 1}, {3, 7}, {5, 333}, {70, 2}, {2, 4096}}) {
     const std::vector<Axis> axes = axes_for("i", shape);
     Work work;
-    add_work(work, load(Scalar::f32, "x", index_of(axes)), axes, {},
-             [](const std::string& /*name*/) { return Memory::global; });
+    add_work(work, load(Scalar::f32, "x", index_of(axes)), axes, {}, gpu);
     for (const size_t parallel : {1, 2}) {
       const Fragment fragment = choose_fragment(shape, parallel, work, gpu).fragment;
       const Shape last =

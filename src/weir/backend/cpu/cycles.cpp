@@ -10,23 +10,23 @@ namespace weir {
 namespace {
 
 // In simple operations.
-double scalar_work(const Expr& e) {
+double scalar_work(const Expr& e, const ScalarWork& work) {
   switch (e.op()) {
     case Op::add:
     case Op::sub:
     case Op::mul: return e.reads_data() ? 1 : 0;
     case Op::cast:
-      if (is_half(e.type().scalar) || is_half(e.arg(0).type().scalar)) return 12;
-      return is_float(e.type().scalar) == is_float(e.arg(0).type().scalar) ? 0 : 4;
+      if (is_half(e.type().scalar) || is_half(e.arg(0).type().scalar)) return work.half_conversion;
+      return is_float(e.type().scalar) == is_float(e.arg(0).type().scalar) ? 0 : work.float_conversion;
     case Op::saturate:
-    case Op::mul_high: return 4;
+    case Op::mul_high: return work.wide_multiply;
     case Op::div:
     case Op::mod:
     case Op::quotient:
-    case Op::shift_round: return 6;
+    case Op::shift_round: return work.division;
     case Op::sqrt:
-    case Op::leading_zeros: return 12;
-    default: return e.op() >= Op::exp && e.op() <= Op::pow ? 50 : 1;
+    case Op::leading_zeros: return work.root;
+    default: return e.op() >= Op::exp && e.op() <= Op::pow ? work.library_call : 1;
   }
 }
 
@@ -48,7 +48,8 @@ double cycles_of_node(const Expr& e, const Target& target) {
   double by_formula = 0;
   for (const Let& step : formula_for(e.op(), e.type(), target)) by_formula += cycles_of(step.value, target);
   if (by_formula > 0) return by_formula;
-  return (lanes == 1 ? scalar_work(e) : lanes * (scalar_work(e) + 2)) * target.scalar_cycles;
+  const double work = scalar_work(e, target.cpu.work);
+  return (lanes == 1 ? work : lanes * (work + target.cpu.work.lane_move)) * target.scalar_cycles;
 }
 
 double uncounted_cycles(const Expr& e, const Target& target, std::unordered_set<Expr, ExprHash>& counted) {

@@ -11,19 +11,6 @@
 namespace weir {
 namespace {
 
-// Without a dot, larger grids gain nothing but code.
-constexpr int kMostAccumulators = 12;
-constexpr int kMostPixels = 12;
-constexpr int kMostGuardedPixels = 4;  // At a signal's ends, each lane has code of its own.
-
-// In simple operations: to start a tile and to move on from it, to enter a loop, and for each turn of one.
-constexpr double kTileWork = 12;
-constexpr double kEntryWork = 3;
-constexpr double kTurnWork = 4;
-
-// Cycles from one float sum to the next in the same register.
-constexpr double kFloatLatency = 4.5;
-
 Expr widened(const Nest& nest, const Expr& e, const std::string& variable, int lanes) {
   Widening how{variable, lanes};
   if (!find_all(e, Op::select).empty()) {
@@ -77,9 +64,11 @@ class Pricer {
       : nest_(nest),
         reduction_(reduction),
         target_(target),
+        model_(target.cpu),
         tile_(std::move(tile)),
         factors_(factors_of(nest, reduction.term)),
         window_(window_of(reduction, tile_)) {
+    tile_.unrolled_steps = model_.search.unrolled_steps;
     price_loops();
     price_step();
     price_finish();
@@ -109,7 +98,7 @@ class Pricer {
     const std::optional<PaddedRead> read = as_padded_read(factors_.data);
     const bool guards_lanes =
         tile_.schedule == Schedule::along_lanes && read && uses(read->guard, reduction_.axes.back().name);
-    return guards_lanes ? kMostGuardedPixels : kMostPixels;
+    return guards_lanes ? model_.search.guarded_pixels : model_.search.pixels;
   }
 
   void price_loops() {
@@ -126,10 +115,10 @@ class Pricer {
       loops.back().extent /= tile_.unroll;
     }
     double turns = 1;
-    double work = kTileWork;
+    double work = model_.work.tile;
     for (const Axis& loop : loops) {
       if (loop.extent == 1 || !target_.single_issue) continue;
-      work += turns * (kEntryWork + kTurnWork * static_cast<double>(loop.extent));
+      work += turns * (model_.work.loop_entry + model_.work.loop_turn * static_cast<double>(loop.extent));
       turns *= static_cast<double>(loop.extent);
     }
     loop_cycles_ = work * target_.scalar_cycles;
@@ -150,9 +139,11 @@ class Pricer {
     }
     if (factors_.is_product()) {
       weight_cycles_ = factors_.partner ? cycles_of(in_lanes(*factors_.partner), target_) : target_.load_cycles;
-      if (weights_leave_cache(nest_, reduction_, target_)) weight_cycles_ += 2 * target_.load_cycles;
+      if (weights_leave_cache(nest_, reduction_, target_))
+        weight_cycles_ += model_.step.uncached_loads * target_.load_cycles;
     }
-    const double plain = target_.single_issue || tile_.lanes == 1 ? target_.scalar_cycles : 0.75;
+    const double plain =
+        target_.single_issue || tile_.lanes == 1 ? target_.scalar_cycles : model_.step.vector_operation;
     combine_cycles_ =
         tile_.dot ? tile_.dot->cycles * tile_.lanes / tile_.dot->sum.lanes : plain * (factors_.is_product() ? 2 : 1);
 
@@ -177,10 +168,10 @@ class Pricer {
   double epilogue_cycles(int lanes) const {
     const auto [entry, fresh] = epilogue_cycles_.try_emplace(lanes);
     if (!fresh) return entry->second;
-    double gather = tile_.lanes < tile_.finish_lanes ? 2 * target_.scalar_cycles : 0;
+    double gather = tile_.lanes < tile_.finish_lanes ? model_.work.gathered_sums * target_.scalar_cycles : 0;
     if (tile_.schedule == Schedule::along_lanes)
-      gather = static_cast<double>(4 + reduction_.axes.back().extent % tile_.lanes);
-    if (nest_.accumulates) gather += 2 * target_.load_cycles + 3 * target_.scalar_cycles;
+      gather = model_.step.across_lanes + static_cast<double>(reduction_.axes.back().extent % tile_.lanes);
+    if (nest_.accumulates) gather += 2 * target_.load_cycles + model_.work.kept_sums * target_.scalar_cycles;
     const double share = nest_.accumulates ? 1 / static_cast<double>(nest_.steps) : 1;
     return entry->second = gather + share * std::max(0.0, finish_cycles(nest_, lanes, target_) - channel_cycles_);
   }
@@ -194,7 +185,7 @@ class Pricer {
     const int interleave = tile_.dot ? tile_.dot->interleave : 1;
     // An outer product holds a row of weights if it will use them again; depthwise holds a few taps' weights.
     const int weights = tile_.schedule == Schedule::depthwise ? 3 : pixels > 1 ? vectors : interleave;
-    return pixels * vectors <= (tile_.dot ? tile_.dot->accumulators : kMostAccumulators) &&
+    return pixels * vectors <= (tile_.dot ? tile_.dot->accumulators : model_.search.accumulators) &&
            pixels * vectors + weights + 1 <= (tile_.dot ? tile_.dot->registers : plain);
   }
 
@@ -208,8 +199,9 @@ class Pricer {
     const double loads =
         data * data_cycles_ + static_cast<double>(ceil_div(vectors, interleave)) * weight_cycles_ + unpacking;
     if (target_.single_issue) return arithmetic + loads;
-    const double latency = is_float(reduction_.term.type().scalar) ? kFloatLatency : 1;
-    return std::max({arithmetic, loads, latency}) + 0.2 * std::min(arithmetic, loads) + 0.2;
+    const double latency = is_float(reduction_.term.type().scalar) ? model_.step.float_latency : 1;
+    return std::max({arithmetic, loads, latency}) + model_.step.unhidden_share * std::min(arithmetic, loads) +
+           model_.step.loop_control;
   }
 
   // To load and widen one vector of operands, and to store it.
@@ -223,7 +215,8 @@ class Pricer {
   double staging_cycles(int pixels) const {
     if (!tile_.staging || !tile_.dot) return 0;
     const auto copies = static_cast<double>(ceil_div(tile_.staging->span(pixels), tile_.dot->copy_lanes));
-    const double row = copies * copy_cycles() + (kEntryWork + kTurnWork) * target_.scalar_cycles;
+    const double row =
+        copies * copy_cycles() + (model_.work.loop_entry + model_.work.loop_turn) * target_.scalar_cycles;
     return static_cast<double>(tile_.staging->rows.extent) * row;
   }
 
@@ -245,6 +238,7 @@ class Pricer {
   const Nest& nest_;
   const Reduction& reduction_;
   const Target& target_;
+  const CpuModel& model_;
   Tile tile_;
   Factors factors_;
   Window window_;
@@ -260,10 +254,10 @@ class Pricer {
 }  // namespace
 
 double map_cycles(const Nest& nest, int lanes, const Target& target) {
-  const double turn = target.single_issue ? kTurnWork * target.scalar_cycles : 0;
+  const double turn = target.single_issue ? target.cpu.work.loop_turn * target.scalar_cycles : 0;
   const double run =
       over_tiles(nest.lane.extent, lanes, [&](int width) { return finish_cycles(nest, width, target) + turn; });
-  return count_of(nest.outer) * static_cast<double>(nest.pixel.extent) * (run + 1);
+  return count_of(nest.outer) * static_cast<double>(nest.pixel.extent) * (run + target.cpu.step.map_run);
 }
 
 Tile with_best_grid(const Nest& nest, const Reduction& reduction, const Target& target, Tile tile) {

@@ -7,9 +7,6 @@
 namespace weir {
 namespace {
 
-// Strides and dilations leave gaps in a span. Beyond this many elements copied for each one used, copying does not pay.
-constexpr int64_t kSparsest = 8;
-
 // Sorts the reduction's axes into rows, taps and the run.
 bool sort_axes(Staging& staging, const Reduction& reduction) {
   const Expr& position = staging.load.args().back();
@@ -53,7 +50,8 @@ std::vector<Axis> Staging::loop_axes() const {
   return axes;
 }
 
-std::optional<Staging> staging_for(const Nest& nest, const Reduction& reduction, const Expr& data, int depth) {
+std::optional<Staging> staging_for(const Nest& nest, const Reduction& reduction, const Expr& data, int depth,
+                                   const TileSearchLimits& limits) {
   const std::optional<PaddedRead> read = as_padded_read(data);
   if (!read || data.op() != Op::cast || data.arg(0).op() == Op::cast) return std::nullopt;
   const Expr& position = read->load.args().back();
@@ -67,7 +65,7 @@ std::optional<Staging> staging_for(const Nest& nest, const Reduction& reduction,
                   .pixel_stride = stride_in(position, nest.pixel.name).value_or(-1),
                   .depth = depth};
   if (staging.pixel_stride < 0 || !sort_axes(staging, reduction)) return std::nullopt;
-  if (staging.span(2) > kSparsest * 2 * staging.run_length() * element_count(shape_of(staging.taps))) {
+  if (staging.span(2) > limits.staged_per_used * 2 * staging.run_length() * element_count(shape_of(staging.taps))) {
     return std::nullopt;
   }
   for (const Expr& guard : conjuncts(read->guard)) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "weir/backend/cpu/nest.h"
+#include "weir/target/cpu_model.h"
 
 namespace weir {
 
@@ -40,6 +41,7 @@ struct Staging {
 };
 
 // Nothing unless the data is a padded read whose window lies densely in its rows.
-std::optional<Staging> staging_for(const Nest& nest, const Reduction& reduction, const Expr& data, int depth);
+std::optional<Staging> staging_for(const Nest& nest, const Reduction& reduction, const Expr& data, int depth,
+                                   const TileSearchLimits& limits);
 
 }  // namespace weir

@@ -8,12 +8,6 @@
 namespace weir {
 namespace {
 
-// An innermost part of the window with no more steps than this has no loop.
-constexpr int64_t kUnrolledSteps = 9;
-
-// A signal is long if it has so many times its filter's taps.
-constexpr int64_t kWindowsInSignal = 2;
-
 bool takes(const Dot& dot, const Reduction& reduction, const Factors& factors) {
   if (reduction.combine != Op::add || reduction.term.op() != Op::mul) return false;
   if (dot.sum.scalar != reduction.term.type().scalar) return false;
@@ -41,12 +35,12 @@ std::optional<Dot> dot_in_lanes(const Reduction& reduction, const Factors& facto
 }
 
 // A guard must hold for a whole vector or for none of it, except near the ends of a long signal.
-bool runs_along_lanes(const Nest& nest, const Reduction& reduction, int lanes) {
+bool runs_along_lanes(const Nest& nest, const Reduction& reduction, int lanes, const TileSearchLimits& limits) {
   if (reduction.axes.empty()) return false;
   const int64_t extent = reduction.axes.back().extent;
   const auto splits_vector = [&](const Expr& guarded) {
     const Expr& guard = guarded.arg(0);
-    const bool only_at_ends = uses(guard, nest.pixel.name) && nest.pixel.extent >= kWindowsInSignal * extent;
+    const bool only_at_ends = uses(guard, nest.pixel.name) && nest.pixel.extent >= limits.windows_in_signal * extent;
     return guard.reads_data() || (uses(guard, reduction.axes.back().name) && !only_at_ends);
   };
   if (std::ranges::any_of(find_all(reduction.term, Op::select), splits_vector)) return false;
@@ -64,7 +58,7 @@ std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, co
     if (finish_lanes > 1)
       tiles.push_back({.schedule = schedule, .lanes = finish_lanes, .finish_lanes = finish_lanes, .dot = dot});
     for (int lanes = target.lanes; lanes >= (dot && dot->depth == 1 ? dot->least_lanes() : target.lanes); lanes /= 2) {
-      if (!runs_along_lanes(nest, reduction, lanes)) continue;
+      if (!runs_along_lanes(nest, reduction, lanes, target.cpu.search)) continue;
       tiles.push_back(
           {.schedule = Schedule::along_lanes, .lanes = lanes, .dot = dot && dot->depth == 1 ? dot : std::nullopt});
     }
@@ -77,7 +71,7 @@ std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, co
     if (schedule != Schedule::outer_product || dot.depth == 1 || dot.sum.lanes > finish_lanes ||
         !takes(dot, reduction, factors))
       continue;
-    std::optional<Staging> staging = staging_for(nest, reduction, factors.data, dot.depth);
+    std::optional<Staging> staging = staging_for(nest, reduction, factors.data, dot.depth, target.cpu.search);
     if (!staging) continue;
     Tile tile{
         .schedule = schedule, .lanes = dot.sum.lanes, .finish_lanes = finish_lanes, .dot = dot, .staging = staging};
@@ -117,7 +111,7 @@ size_t unrolled_axes(const Window& window, const Tile& tile) {
   int64_t steps = 1;
   for (auto axis = window.axes.rbegin(); axis != window.axes.rend() && count < most; ++axis, ++count) {
     steps *= axis->extent;
-    if (steps > kUnrolledSteps) break;
+    if (steps > tile.unrolled_steps) break;
   }
   return count;
 }

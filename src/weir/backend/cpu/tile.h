@@ -21,7 +21,8 @@ struct Tile {
   int finish_lanes = 1;  // of the epilogue, which may gather several scalar sums into a vector
   int pixels = 1;
   int vectors = 1;
-  int unroll = 1;  // steps in one turn of the window's innermost loop
+  int unroll = 1;              // steps in one turn of the window's innermost loop
+  int64_t unrolled_steps = 1;  // Innermost axes of the window that have no more steps than this have no loop.
   std::optional<Dot> dot;
   std::optional<Staging> staging;
   bool stacked =

@@ -192,11 +192,11 @@ class PieceNests {
   bool ends_in_zeros(const Expr& factor) const {
     const std::optional<PaddedRead> read = as_padded_read(factor);
     if (!read) return false;
-    if (read->load.name()[0] != 't') return uses(read->load, depth_of(*piece_.analysis).name);  // packed
+    const Axis& depth = depth_of(*piece_.analysis);
+    if (!is_tensor_load(read->load)) return uses(read->load, depth.name);  // A packed constant ends in zeros.
     const Expr zero = integer(read->load.type(), 0);
     const Piece* source = copy_for(read->load);
     if (source == nullptr || source->fill != zero || read->fill.value_or(zero) != zero) return false;
-    const Axis& depth = depth_of(*piece_.analysis);
     const auto axis =
         static_cast<size_t>(std::ranges::find(read->load.args(), variable(depth.name)) - read->load.args().begin());
     return axis < source->box.size() && graph_.tensors[source->tensor].shape[axis] == depth.extent &&

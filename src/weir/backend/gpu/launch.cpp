@@ -8,14 +8,6 @@
 namespace weir::gpu {
 namespace {
 
-constexpr int64_t kRowMultiple = 4;  // A moving box is this much wider, so that it divides into register tiles.
-constexpr double kCopiedReuse = 2;
-constexpr int64_t kShortestSwept = 32;
-
-// One product's sums are the next one's left matrix, in the same registers, if each warp has whole rows of them.
-constexpr int64_t kFewestHeldRows = 64;
-constexpr int64_t kMostHeldColumns = 128;
-
 // What some reads want of one tensor.
 struct Demand {
   std::vector<const Read*> reads;
@@ -85,7 +77,7 @@ bool is_matrix(const Piece& piece) {
 }
 
 // The axes that a read must follow, one for one, if it is to find its element in the thread's own registers.
-std::optional<std::vector<Axis>> holding_axes(const Piece& piece, const Read& read) {
+std::optional<std::vector<Axis>> holding_axes(const Piece& piece, const Read& read, const GpuProductLimits& limits) {
   const Shape box = shape_of(piece.box);
   std::vector<Axis> axes = axes_for("i", box);
   if (piece.form == Form::product && !is_matrix(piece)) return std::nullopt;
@@ -95,7 +87,7 @@ std::optional<std::vector<Axis>> holding_axes(const Piece& piece, const Read& re
     const ImplicitProduct& product = piece.analysis->product.value();
     const Shape matrix = matrix_of(product, box);
     const bool held = read.load == product.factors[0].element && is_half(read.load.type().scalar) && window.size() == 1;
-    if (!held || matrix[0] < kFewestHeldRows || matrix[1] > kMostHeldColumns) return std::nullopt;
+    if (!held || matrix[0] < limits.fewest_held_rows || matrix[1] > limits.most_held_columns) return std::nullopt;
     for (const size_t axis : product.factors[1].axes) axes[axis].extent = 1;
   }
   axes.insert(axes.end(), window.begin(), window.end());
@@ -103,7 +95,7 @@ std::optional<std::vector<Axis>> holding_axes(const Piece& piece, const Read& re
 }
 
 // Registers can feed a tensor core only if a tensor core laid them out.
-void follow_products(Launch& launch) {
+void follow_products(Launch& launch, const GpuProductLimits& limits) {
   for (Piece& piece : launch.pieces) {
     const bool multiplies = piece.follows_product = piece.form == Form::product;
     for (size_t i = 0; piece.analysis != nullptr && i < piece.analysis->reads.size(); ++i) {
@@ -111,7 +103,8 @@ void follow_products(Launch& launch) {
       const Piece* source = source_of(launch, read);
       if (source == nullptr || source->memory != Memory::registers) continue;
       piece.follows_product |= source->follows_product;
-      if (multiplies && read.in_term && (!source->follows_product || source->box.back().extent > kMostHeldColumns)) {
+      if (multiplies && read.in_term &&
+          (!source->follows_product || source->box.back().extent > limits.most_held_columns)) {
         launch.pieces[source - launch.pieces.data()].memory = Memory::workgroup;
       }
     }
@@ -123,7 +116,7 @@ class BoxFinder {
   BoxFinder(const Graph& graph, std::span<const PartAnalysis* const> cascade, Launch& launch, const Gpu& gpu)
       : graph_(graph), launch_(launch), ranges_(ranges_of(launch.grid)), gpu_(gpu) {
     if (launch.tiling.chunk == 0) return;
-    swept_ = swept_in(cascade);
+    swept_ = swept_in(cascade, gpu);
     if (has_maximum_in(cascade, *swept_)) maximum_ = maximum_of(*swept_);
     launch.steps = ceil_div(depth_of(*swept_).extent, launch.tiling.chunk);
     ranges_[kSweepStep] = {0, launch.steps - 1};
@@ -154,8 +147,8 @@ class BoxFinder {
       for (const Demand& demand : gathered(std::move(entry->second))) {
         Piece piece = piece_for(entry->first, nullptr, demand);
         const auto elements = static_cast<double>(element_count(shape_of(piece.box)));
-        const bool gains =
-            demand.loads >= kCopiedReuse * elements || (demand.uncoalesced && kCopiedReuse * demand.loads >= elements);
+        const double reuse = gpu_.tilings.copied_reuse;
+        const bool gains = demand.loads >= reuse * elements || (demand.uncoalesced && reuse * demand.loads >= elements);
         const Copies copies = launch_.tiling.copies;
         const bool may = demand.reads[0]->of_weights
                              ? copies == Copies::inputs_and_weights && piece.phase == Phase::during
@@ -178,7 +171,7 @@ class BoxFinder {
       if (read.of_weights && piece.form != Form::product) continue;
       Demand demand{.reads = {&read}, .reach = read.reach};
       for (const Expr& index : read.load.args()) demand.moving.push_back(span_of(index, spans, analysis.ranges));
-      const std::optional<std::vector<Axis>> holding = holding_axes(piece, read);
+      const std::optional<std::vector<Axis>> holding = holding_axes(piece, read, gpu_.products);
       if (holding && is_in_step(read.load, demand.moving, *holding))
         demand.nest = without_ones(shape_of(demand.moving));
       demand.uncoalesced = !(read.in_term && piece.form == Form::across) && uncoalesced(read.load, outputs);
@@ -246,8 +239,8 @@ class BoxFinder {
       const int64_t before = floor_mod(row.origin.constant, vector);
       row.origin.constant -= before;
       row.extent = round_up(row.extent + before, vector);
-    } else if (!row.origin.terms.empty() && row.extent > 2 * kRowMultiple) {
-      row.extent = round_up(row.extent, kRowMultiple);
+    } else if (!row.origin.terms.empty() && row.extent > 2 * gpu_.tilings.row_multiple) {
+      row.extent = round_up(row.extent, gpu_.tilings.row_multiple);
     }
   }
 
@@ -284,12 +277,12 @@ int64_t recomputed_macs(const Graph& graph, const Launch& launch) {
 }
 
 // A sum beside its maximum comes first, since without a sweep whole rows of exponentials would have to be held.
-const PartAnalysis* swept_in(std::span<const PartAnalysis* const> cascade) {
+const PartAnalysis* swept_in(std::span<const PartAnalysis* const> cascade, const Gpu& gpu) {
   const PartAnalysis* swept = nullptr;
   std::pair<bool, int64_t> best;
   for (const PartAnalysis* analysis : cascade) {
-    if (!is_contraction(analysis->part) || analysis->window < kShortestSwept ||
-        depth_of(*analysis).extent < kShortestSwept)
+    if (!is_contraction(analysis->part) || analysis->window == 1 ||
+        depth_of(*analysis).extent < gpu.tilings.shortest_swept)
       continue;
     const std::pair own(has_maximum_in(cascade, *analysis), depth_of(*analysis).extent);
     if (own < best) continue;
@@ -318,7 +311,7 @@ Launch launch_for(const Graph& graph, std::span<const PartAnalysis* const> casca
     finder.add(finder.meet(**analysis));
   finder.meet_inputs();
   std::ranges::reverse(launch.pieces);
-  follow_products(launch);
+  follow_products(launch, gpu.products);
   return launch;
 }
 

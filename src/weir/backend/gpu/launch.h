@@ -66,7 +66,7 @@ struct Launch {
 inline const std::string kSweepStep = "s";
 
 // The part whose sum a sweep would take, along the last axis of its reduction. Null if none is long enough.
-const PartAnalysis* swept_in(std::span<const PartAnalysis* const> cascade);
+const PartAnalysis* swept_in(std::span<const PartAnalysis* const> cascade, const Gpu& gpu);
 
 // Only the last part's output may be needed after the cascade.
 Launch launch_for(const Graph& graph, std::span<const PartAnalysis* const> cascade, const Tiling& tiling,

@@ -10,28 +10,20 @@
 namespace weir::gpu {
 namespace {
 
-// Beyond these, a sum's drift would show in a float32 result, and in a 16-bit one.
-constexpr int64_t kLongestSum = 4096;
-constexpr int64_t kLongestHalfSum = 32768;
-
-// A block has at most this many terms. A divisor that gives it an eighth as many is better than a ragged last block.
-constexpr int64_t kTermsInBlock = 1024;
-constexpr int64_t kLeastShareOfBlock = 8;
-
-int64_t run_along(int64_t extent, int64_t most) {
-  for (int64_t run = most; run * kLeastShareOfBlock >= most; --run) {
+int64_t run_along(int64_t extent, int64_t most, const GpuSumLimits& limits) {
+  for (int64_t run = most; run * limits.least_share_of_block >= most; --run) {
     if (extent % run == 0) return run;
   }
   return most;
 }
 
 // Appends the part that sums each block, and returns the reduction over those.
-Reduction over_blocks(Graph& graph, const Part& part, Reduction inner) {
+Reduction over_blocks(Graph& graph, const Part& part, Reduction inner, const GpuSumLimits& limits) {
   size_t cut = inner.axes.size() - 1;
   int64_t terms = 1;
-  while (terms * inner.axes[cut].extent <= kTermsInBlock) terms *= inner.axes[cut--].extent;
+  while (terms * inner.axes[cut].extent <= limits.block_terms) terms *= inner.axes[cut--].extent;
   const Axis whole = inner.axes[cut];
-  const int64_t run = run_along(whole.extent, kTermsInBlock / terms);
+  const int64_t run = run_along(whole.extent, limits.block_terms / terms, limits);
 
   std::vector<Axis> blocks(inner.axes.begin(), inner.axes.begin() + static_cast<ptrdiff_t>(cut));
   blocks.push_back({"block", ceil_div(whole.extent, run)});
@@ -55,15 +47,16 @@ Reduction over_blocks(Graph& graph, const Part& part, Reduction inner) {
 
 }  // namespace
 
-Graph with_long_sums_split(Graph graph) {
-  graph = transform_subgraphs(std::move(graph), with_long_sums_split);
+Graph with_long_sums_split(Graph graph, const Gpu& gpu) {
+  graph =
+      transform_subgraphs(std::move(graph), [&](Graph inner) { return with_long_sums_split(std::move(inner), gpu); });
   const std::map<TensorId, Rescaling> online = rescalings_of(graph);
   for (Part& part : std::exchange(graph.parts, {})) {
-    const int64_t longest = is_half(graph.tensors[part.output].type) ? kLongestHalfSum : kLongestSum;
+    const int64_t longest = is_half(graph.tensors[part.output].type) ? gpu.sums.longest_half : gpu.sums.longest;
     while (part.reduction && !online.contains(part.output) &&
            needs_carries(part.reduction->combine, part.reduction->term.type().scalar,
                          element_count(shape_of(part.reduction->axes)), longest)) {
-      part.reduction = over_blocks(graph, part, *part.reduction);
+      part.reduction = over_blocks(graph, part, *part.reduction, gpu.sums);
     }
     graph.parts.push_back(std::move(part));
   }

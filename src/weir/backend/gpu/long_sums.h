@@ -3,10 +3,11 @@
 #pragma once
 
 #include "weir/graph/graph.h"
+#include "weir/target/target.h"
 
 namespace weir::gpu {
 
 // The sums of an online softmax stay whole, since their terms may be too many to store.
-Graph with_long_sums_split(Graph graph);
+Graph with_long_sums_split(Graph graph, const Gpu& gpu);
 
 }  // namespace weir::gpu

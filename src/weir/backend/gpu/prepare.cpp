@@ -28,7 +28,7 @@ Graph without_unit_axes(Graph graph) {
     for (size_t axis = 0; axis < node.args().size(); ++axis) {
       if (before[tensor_of(node)][axis] != 1) index.push_back(node.arg(axis));
     }
-    return load(node.type(), node.name(), std::move(index));
+    return with_args(node, std::move(index));
   };
   for (Part& part : graph.parts) {
     if (part.routine) continue;
@@ -63,7 +63,7 @@ std::vector<Graph> prepared(const Graph& graph, const Gpu& gpu) {
   if (same_formulas(graphs.front(), graphs.back())) graphs.pop_back();
   for (Graph& it : graphs) {
     it = with_late_normalizers(with_single_roundings(std::move(it)));
-    it = with_long_sums_split(with_narrow_weights(std::move(it), gpu));
+    it = with_long_sums_split(with_narrow_weights(std::move(it), gpu), gpu);
   }
   if (graphs.size() > 1 && has_planar_products(graphs.front(), gpu)) graphs.erase(graphs.begin());
   return graphs;

@@ -24,7 +24,8 @@ struct LaunchPrice {
 // Remembers the price of each nest, since a search meets the same ones again and again.
 class Pricer {
  public:
-  Pricer(const Graph& graph, const Gpu& gpu) : graph_(graph), gpu_(gpu), with_products_(with_products(gpu)) {}
+  Pricer(const Graph& graph, const Gpu& gpu)
+      : graph_(graph), gpu_(gpu), costs_(gpu.launch_costs), with_products_(with_products(gpu)) {}
 
   LaunchPrice price(const Launch& launch);
 
@@ -46,6 +47,7 @@ class Pricer {
 
   const Graph& graph_;
   const Gpu& gpu_;
+  const GpuLaunchCosts& costs_;
   Gpu with_products_;
   std::map<std::vector<int64_t>, PiecePrice> prices_;
 };

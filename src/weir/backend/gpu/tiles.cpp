@@ -8,15 +8,6 @@
 namespace weir::gpu {
 namespace {
 
-constexpr int64_t kLargestWorkgroupTile = 1 << 16;  // elements
-constexpr int64_t kStartingTile = 1024;
-constexpr int64_t kStartingMatrix = 128;  // rows and columns
-constexpr int64_t kStartingChunk = 48;
-constexpr int64_t kChunkMultiple = 16;
-constexpr int64_t kLongestSweptChunk = 256;
-constexpr int64_t kMostStages = 3;
-constexpr size_t kMostRunnersUp = 7;
-
 // Powers of two, three times those, which suit a threefold upsampling, and the halvings of the extent that are exact.
 Shape sizes_for(int64_t extent) {
   std::set<int64_t> sizes{extent};
@@ -28,11 +19,11 @@ Shape sizes_for(int64_t extent) {
 
 // Whole instructions deep, and less than the whole depth, which comes last and stands for no sweep. Those that leave a
 // short last chunk are there only if they are powers of two.
-Shape chunks_for(const PartAnalysis& swept) {
+Shape chunks_for(const PartAnalysis& swept, const GpuTilingLimits& limits) {
   const int64_t depth = depth_of(swept).extent;
-  const int64_t multiple = swept.product ? swept.product->dot.depth : kChunkMultiple;
+  const int64_t multiple = swept.product ? swept.product->dot.depth : limits.chunk_multiple;
   Shape chunks;
-  for (int64_t chunk = multiple; chunk < depth && chunk <= kLongestSweptChunk; chunk += multiple) {
+  for (int64_t chunk = multiple; chunk < depth && chunk <= limits.longest_chunk; chunk += multiple) {
     if (depth % chunk == 0 || std::has_single_bit(static_cast<uint64_t>(chunk))) chunks.push_back(chunk);
   }
   chunks.push_back(depth);
@@ -45,8 +36,8 @@ class TileSearch {
   TileSearch(const Graph& graph, std::span<const PartAnalysis* const> cascade, Pricer& pricer, const Gpu& gpu)
       : graph_(graph), cascade_(cascade), pricer_(pricer), gpu_(gpu) {
     for (const int64_t extent : cascade.back()->shape) sizes_.push_back(sizes_for(extent));
-    const PartAnalysis* swept = swept_in(cascade);
-    sizes_.push_back(swept != nullptr ? chunks_for(*swept) : Shape{1});
+    const PartAnalysis* swept = swept_in(cascade, gpu);
+    sizes_.push_back(swept != nullptr ? chunks_for(*swept, gpu.tilings) : Shape{1});
   }
 
   // From the innermost axis on, with at most `longest` along each.
@@ -80,7 +71,8 @@ class TileSearch {
   TiledLaunch finish() && {
     TiledLaunch& best = best_.value();
     for (const auto& [cycles, tiling] : fitting_) {
-      if (tiling != best.launch.tiling && best.runners_up.size() < kMostRunnersUp) best.runners_up.push_back(tiling);
+      if (tiling != best.launch.tiling && best.runners_up.size() < gpu_.tilings.runners_up)
+        best.runners_up.push_back(tiling);
     }
     return std::move(best);
   }
@@ -100,7 +92,7 @@ class TileSearch {
   // Fewer copies are tried only if more do not fit.
   void consider(const Shape& point) {
     Tiling tiling{{point.begin(), point.end() - 1}, point.back() == sizes_.back().back() ? 0 : point.back()};
-    if (element_count(tiling.tile) > kLargestWorkgroupTile || !seen_.insert(point).second) return;
+    if (element_count(tiling.tile) > gpu_.tilings.largest_tile || !seen_.insert(point).second) return;
     for (const Copies copies : {Copies::inputs_and_weights, Copies::inputs, Copies::none}) {
       if (copies == Copies::inputs_and_weights && (tiling.chunk == 0 || gpu_.dots.empty())) continue;
       tiling.copies = copies;
@@ -110,7 +102,8 @@ class TileSearch {
                              return it.analysis == nullptr && it.phase == Phase::during;
                            });
       bool fits = false;
-      for (int64_t stages = streams ? 2 : 1; stages <= (streams ? std::min(kMostStages, launch.steps) : 1); ++stages) {
+      for (int64_t stages = streams ? 2 : 1; stages <= (streams ? std::min(gpu_.tilings.stages, launch.steps) : 1);
+           ++stages) {
         launch.tiling.stages = stages;
         fits = offer(point, launch) || fits;
       }
@@ -165,17 +158,18 @@ TiledLaunch best_tile(const Graph& graph, std::span<const PartAnalysis* const> c
   if (start && scope != Scope::everywhere) search.start_at({start->tile}, start->chunk);
   if (start && (scope == Scope::near_start || !search.has_fit())) search.descend();
   if (search.has_fit()) return std::move(search).finish();
+  const GpuTilingLimits& limits = gpu.tilings;
   std::vector<Shape> tiles;
   if (start) tiles.push_back(start->tile);
-  for (const int64_t longest : {kStartingTile, int64_t{32}, int64_t{1}})
-    tiles.push_back(search.filled(longest, kStartingTile));
+  for (const int64_t longest : {limits.starting_tile, limits.starting_side, int64_t{1}})
+    tiles.push_back(search.filled(longest, limits.starting_tile));
   if (std::ranges::any_of(cascade, [](const PartAnalysis* it) { return it->product.has_value(); })) {
-    for (const int64_t longest : {kStartingMatrix, int64_t{32}})
-      tiles.push_back(search.filled(longest, kStartingMatrix * kStartingMatrix / 2));
+    for (const int64_t longest : {limits.starting_matrix, limits.starting_side})
+      tiles.push_back(search.filled(longest, limits.starting_matrix * limits.starting_matrix / 2));
   }
   // A sweep makes room for larger tiles, and often pays only with them, so it has a descent of its own.
   if (search.can_sweep()) {
-    search.start_at(tiles, start && start->chunk > 0 ? start->chunk : kStartingChunk);
+    search.start_at(tiles, start && start->chunk > 0 ? start->chunk : limits.starting_chunk);
     search.descend();
   }
   search.start_at(tiles, 0);

@@ -11,21 +11,6 @@
 namespace weir {
 namespace {
 
-constexpr int64_t kLargestTile = 32;
-constexpr size_t kTiledAxes = 3;  // the innermost ones
-
-constexpr int kBitsPerTrip = 4;  // so a thread reads the results of at most 16 partners
-
-// Prices, in instructions or in cycles of the unit that loads and stores. They are estimates from the hardware's
-// widths: that unit moves 128 bytes a cycle, so a warp's vector takes longer than its scalar.
-constexpr double kSlowOperation = 8;       // a division, a root or a transcendental function
-constexpr double kRoundInstructions = 12;  // to find a thread's place
-constexpr double kCyclesPerAccessByte = 0.125;
-constexpr double kUnhidden = 0.5;            // of the time of the less busy unit
-constexpr double kScatterFactor = 6;         // where a warp's threads touch different lines of global memory
-constexpr double kCyclesPerInstruction = 2;  // for one thread, which has a few independent ones in flight
-constexpr double kCombineCycles = 150;       // shuffles, a barrier and a trip through workgroup memory
-
 int64_t power_of_two_from(int64_t n) { return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(n))); }
 
 Touch::Dimension dimension_of(const Expr& index, const std::vector<Axis>& axes, const Ranges& unrolled) {
@@ -43,12 +28,13 @@ Touch::Dimension dimension_of(const Expr& index, const std::vector<Axis>& axes, 
 }
 
 void add_touch(Work& work, const Expr& access, const std::vector<Axis>& axes, const Ranges& unrolled, bool global) {
-  Touch touch{.buffer = access.name(), .element = size_of(access.type()), .per_step = 1, .global = global};
+  Touch touch{.load = access, .element = size_of(access.type()), .per_step = 1, .global = global};
   for (const Expr& index : access.args()) touch.dimensions.push_back(dimension_of(index, axes, unrolled));
   for (const auto& [name, range] : unrolled) touch.per_step *= uses(access, name) ? range.size() : 1;
   for (Touch& known : work.touches) {
     constexpr auto strides = &Touch::Dimension::strides;
-    if (known.buffer != touch.buffer || !std::ranges::equal(known.dimensions, touch.dimensions, {}, strides, strides)) {
+    if (known.load.name() != access.name() ||
+        !std::ranges::equal(known.dimensions, touch.dimensions, {}, strides, strides)) {
       continue;
     }
     known.per_step += touch.per_step;
@@ -101,23 +87,25 @@ void add_touch_cost(TileCost& cost, const Touch& touch, const Shape& tile, size_
   }
   const double accesses = elements / static_cast<double>(run) * static_cast<double>(ceil_div(run, vector));
   cost.instructions += accesses;
-  cost.memory_cycles += accesses * (uncoalesced && touch.global ? kScatterFactor : 1) +
-                        elements * static_cast<double>(touch.element) * kCyclesPerAccessByte;
+  cost.memory_cycles += accesses * (uncoalesced && touch.global ? gpu.nest_costs.scatter_factor : 1) +
+                        elements * static_cast<double>(touch.element) * gpu.nest_costs.cycles_per_access_byte;
 }
 
 Effort effort_of(const Shape& tile, int64_t threads, int64_t repeats, size_t fastest, const Work& work,
                  const Gpu& gpu) {
-  TileCost cost{kRoundInstructions + work.operations * static_cast<double>(element_count(tile))};
+  TileCost cost{gpu.nest_costs.round_instructions + work.operations * static_cast<double>(element_count(tile))};
   for (const Touch& touch : work.touches) add_touch_cost(cost, touch, tile, fastest, gpu);
   const double issuing = cost.instructions * kWarp / gpu.lanes_per_cycle;
-  const double per_warp = std::max(issuing, cost.memory_cycles) + kUnhidden * std::min(issuing, cost.memory_cycles);
+  const double per_warp =
+      std::max(issuing, cost.memory_cycles) + gpu.nest_costs.unhidden_share * std::min(issuing, cost.memory_cycles);
   return {per_warp * static_cast<double>(ceil_div(threads, kWarp) * repeats),
-          cost.instructions * kCyclesPerInstruction * static_cast<double>(ceil_div(threads, gpu.threads) * repeats)};
+          cost.instructions * gpu.nest_costs.cycles_per_instruction *
+              static_cast<double>(ceil_div(threads, gpu.threads) * repeats)};
 }
 
 Choice choose_for_map(const Shape& shape, const Work& work, const Gpu& gpu) {
   std::vector<size_t> cut;  // innermost first
-  for (size_t axis = shape.size(); axis-- > 0 && cut.size() < kTiledAxes;) {
+  for (size_t axis = shape.size(); axis-- > 0 && cut.size() < gpu.nests.tiled_axes;) {
     if (shape[axis] > 1) cut.push_back(axis);
   }
   const size_t last = cut.empty() ? shape.size() - 1 : cut.front();
@@ -128,15 +116,15 @@ Choice choose_for_map(const Shape& shape, const Work& work, const Gpu& gpu) {
   const std::function<void(size_t, int64_t)> search = [&](size_t depth, int64_t size) {
     if (depth == cut.size()) {
       const Effort effort = effort_of(tile, points / size, 1, last, work, gpu);
-      // Other workgroups fill a part of the time that this one leaves idle.
-      if (4 * effort.busy + effort.serial >= 4 * least.busy + least.serial) return;
+      const double weight = gpu.nest_costs.busy_weight;
+      if (weight * effort.busy + effort.serial >= weight * least.busy + least.serial) return;
       least = effort;
       best = tile;
       return;
     }
     const size_t axis = cut[depth];
     const int64_t whole = depth == 0 ? vector_along(axis, shape[axis], work, gpu) : shape[axis];
-    for (tile[axis] = std::min(whole, kLargestTile / size); tile[axis] >= 1; --tile[axis]) {
+    for (tile[axis] = std::min(whole, gpu.nests.register_tile / size); tile[axis] >= 1; --tile[axis]) {
       if (whole % tile[axis] == 0) search(depth + 1, size * tile[axis]);
     }
   };
@@ -184,27 +172,28 @@ Choice choose_for_reduction(const Shape& shape, size_t parallel, const Work& wor
   Shape repeats = shape;
   for (size_t axis = 0; axis < shape.size(); ++axis) repeats[axis] = ceil_div(shape[axis], fragment.shape[axis]);
   Effort effort = effort_of(tile, threads_in(fragment), element_count(repeats), fastest, work, gpu);
-  effort.serial += kCombineCycles;
-  effort.busy +=
-      kCombineCycles * static_cast<double>(threads_in(fragment)) / gpu.lanes_per_cycle / kCyclesPerInstruction / 4;
+  const GpuNestCosts& costs = gpu.nest_costs;
+  effort.serial += costs.combine_cycles;
+  effort.busy += costs.combine_cycles * static_cast<double>(threads_in(fragment)) / gpu.lanes_per_cycle /
+                 costs.cycles_per_instruction / costs.combines_at_once;
   return {cropped(compose(in_one_thread(repeats), fragment), shape), effort};
 }
 
 }  // namespace
 
-void add_work(Work& work, const Expr& e, const std::vector<Axis>& axes, const Ranges& unrolled,
+void add_work(Work& work, const Expr& e, const std::vector<Axis>& axes, const Ranges& unrolled, const Gpu& gpu,
               const std::function<Memory(const std::string&)>& memory_of) {
   double copies = 1;
   for (const auto& [name, range] : unrolled) copies *= static_cast<double>(range.size());
   for (const Expr& access : find_all(e, Op::load)) {
-    const Memory memory = memory_of(access.name());
+    const Memory memory = memory_of ? memory_of(access.name()) : Memory::global;
     if (memory != Memory::registers) add_touch(work, access, axes, unrolled, memory == Memory::global);
   }
   weir::visit(e, [&](const Expr& node) {
     if (!node.reads_data() || node.op() == Op::load || node.op() == Op::total) return;
     if (node.op() == Op::select && !node.arg(0).reads_data()) return;  // A guard predicates its load.
     const bool slow = node.op() == Op::div || (node.op() >= Op::sqrt && node.op() < Op::fma);
-    work.operations += copies * (slow ? kSlowOperation : 1);
+    work.operations += copies * (slow ? gpu.nest_costs.slow_operation : 1);
   });
 }
 
@@ -234,10 +223,10 @@ Exchange exchange_for(const Fragment& fragment, size_t parallel, const Gpu& gpu)
   int64_t writers = threads_in(fragment) >> std::popcount(exchange.shuffled);
   for (bits -= exchange.shuffled; bits != 0;) {
     uint32_t later = bits;
-    for (int taken = 0; taken < kBitsPerTrip; ++taken) later &= later - 1;
+    for (int taken = 0; taken < gpu.nests.bits_per_trip; ++taken) later &= later - 1;
     exchange.stored.push_back(std::exchange(bits, later) - later);
     exchange.elements += writers * slots_in(results_of(fragment, parallel));
-    writers >>= kBitsPerTrip;
+    writers >>= gpu.nests.bits_per_trip;
   }
   return exchange;
 }
@@ -252,7 +241,8 @@ int64_t vector_along(size_t axis, int64_t extent, const Work& work, const Gpu& g
 }
 
 Choice choose_fragment(const Shape& shape, size_t parallel, const Work& work, const Gpu& gpu) {
-  if (shape.empty()) return {{}, {1, (kRoundInstructions + work.operations) * kCyclesPerInstruction}};
+  if (shape.empty())
+    return {{}, {1, (gpu.nest_costs.round_instructions + work.operations) * gpu.nest_costs.cycles_per_instruction}};
   return parallel == shape.size() ? choose_for_map(shape, work, gpu) : choose_for_reduction(shape, parallel, work, gpu);
 }
 

@@ -20,7 +20,7 @@ struct Touch {
     Shape strides;    // for each axis of the nest
     Interval window;  // what one step of the nest covers
   };
-  std::string buffer;
+  Expr load;  // the first of them
   std::vector<Dimension> dimensions;
   Bytes element = 4;
   int64_t per_step = 0;  // elements, counting repeats
@@ -35,8 +35,9 @@ struct Work {
 };
 
 // Adds an expression that each step evaluates at every point of `unrolled`. `memory_of` is given a buffer's name.
-void add_work(Work& work, const Expr& e, const std::vector<Axis>& axes, const Ranges& unrolled,
-              const std::function<Memory(const std::string&)>& memory_of);
+// Without it, every buffer is in global memory.
+void add_work(Work& work, const Expr& e, const std::vector<Axis>& axes, const Ranges& unrolled, const Gpu& gpu,
+              const std::function<Memory(const std::string&)>& memory_of = {});
 
 // Of one workgroup.
 struct Effort {

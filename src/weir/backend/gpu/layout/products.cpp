@@ -12,19 +12,7 @@ namespace {
 constexpr int64_t kTileRows = 16;
 constexpr int64_t kTileColumns = 8;
 constexpr int64_t kTileSums = kTileRows * kTileColumns / kWarp;  // in each thread
-
-constexpr int64_t kTensorCores = 4;  // of a multiprocessor, so fewer warps leave some idle
-constexpr int64_t kMostSums = 160;   // in one thread
-
-// With more sums than these in a thread, more warps share them. Whole rows make every warp load all of the right
-// operand, so there it pays to be fewer.
-constexpr int64_t kUsualSums = 32;
-constexpr int64_t kUsualSumsInRows = 64;
-
-// Workgroup memory gives 128 bytes a cycle, and a step takes 32 bytes for each row and column.
-constexpr double kCyclesPerLine = 0.25;
-constexpr double kShareUnhidden = 0.25;    // of the time of the less busy unit
-constexpr double kWarpgroupDotCycles = 1;  // for a tile of 16 by 8, which is an H100's peak
+constexpr int64_t kWarpsInGroup = 4;                             // that run one `wgmma` together
 
 Fragment shared_by(const Shape& warps, int64_t rows, int64_t columns) {
   return compose(one_per_thread(warps),
@@ -34,44 +22,51 @@ Fragment shared_by(const Shape& warps, int64_t rows, int64_t columns) {
 int64_t slots_along(const Fragment& tiles, size_t axis) { return slots_in(projected(tiles, {axis})); }
 
 // Of one step along the depth. So many warps share each load of the right operand.
-Effort effort_of_step(const Fragment& tiles, double dot_cycles, bool loads_left, int64_t sharing = 1) {
+Effort effort_of_step(const Fragment& tiles, double dot_cycles, bool loads_left, const Gpu& gpu, int64_t sharing = 1) {
   const int64_t lines =
       (loads_left ? slots_along(tiles, 0) * kTileRows : 0) + slots_along(tiles, 1) * kTileColumns / sharing;
-  const double loading = static_cast<double>(lines) * kCyclesPerLine;
+  const double loading =
+      static_cast<double>(lines) * gpu.nest_costs.line_bytes / gpu.hardware.workgroup_bytes_per_cycle;
   const double multiplying = static_cast<double>(slots_in(tiles)) * dot_cycles;
-  const double per_warp = std::max(loading, multiplying) + kShareUnhidden * std::min(loading, multiplying);
-  return {per_warp * static_cast<double>(threads_in(tiles)), loading + multiplying * kTensorCores};
+  const double per_warp =
+      std::max(loading, multiplying) + gpu.nest_costs.product_unhidden_share * std::min(loading, multiplying);
+  return {per_warp * static_cast<double>(threads_in(tiles)),
+          loading + multiplying * static_cast<double>(gpu.hardware.tensor_cores)};
 }
 
 int64_t warps_for(int64_t tiles, int64_t usual_sums, const Gpu& gpu) {
-  const int64_t wanted = tiles * kTileSums > kTensorCores * usual_sums ? gpu.threads / kWarp : kTensorCores;
+  const int64_t wanted =
+      tiles * kTileSums > gpu.hardware.tensor_cores * usual_sums ? gpu.threads / kWarp : gpu.hardware.tensor_cores;
   return std::min(wanted, static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(tiles))));
 }
 
 Fragment tiles_in_blocks(int64_t rows, int64_t columns, const Gpu& gpu) {
-  const int64_t warps = warps_for(ceil_div(rows, kTileRows) * ceil_div(columns, kTileColumns), kUsualSums, gpu);
+  const int64_t warps =
+      warps_for(ceil_div(rows, kTileRows) * ceil_div(columns, kTileColumns), gpu.products.usual_sums, gpu);
   std::vector<Fragment> choices;
   for (int64_t down = warps; down >= 1; down /= 2) choices.push_back(shared_by({down, warps / down}, rows, columns));
-  return std::ranges::min(choices, {},
-                          [&](const Fragment& it) { return effort_of_step(it, gpu.dots.at(0).cycles, true).busy; });
+  return std::ranges::min(
+      choices, {}, [&](const Fragment& it) { return effort_of_step(it, gpu.dots.at(0).cycles, true, gpu).busy; });
 }
 
 std::optional<Fragment> tiles_in_rows(int64_t rows, int64_t columns, int64_t widest, const Gpu& gpu) {
   const int64_t down = ceil_div(rows, kTileRows);
-  const int64_t warps = std::min(warps_for(down * ceil_div(widest, kTileColumns), kUsualSumsInRows, gpu),
+  const int64_t warps = std::min(warps_for(down * ceil_div(widest, kTileColumns), gpu.products.usual_sums_in_rows, gpu),
                                  static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(down))));
-  if (down < kTensorCores || slots_in(shared_by({warps, 1}, rows, widest)) * kTileSums > kMostSums) return std::nullopt;
+  if (down < gpu.hardware.tensor_cores ||
+      slots_in(shared_by({warps, 1}, rows, widest)) * kTileSums > gpu.products.most_sums)
+    return std::nullopt;
   return shared_by({warps, 1}, rows, columns);
 }
 
 std::optional<Fragment> tiles_in_warpgroups(int64_t rows, int64_t columns, int64_t widest, const Gpu& gpu) {
-  const int64_t bands = rows / (kTensorCores * kTileRows);
-  const int64_t groups = bands % 2 == 0 && gpu.threads >= 2 * kTensorCores * kWarp ? 2 : 1;
-  if (rows % (kTensorCores * kTileRows) != 0 ||
-      bands / groups * ceil_div(widest, kTileColumns) * kTileSums > kMostSums) {
+  const int64_t bands = rows / (kWarpsInGroup * kTileRows);
+  const int64_t groups = bands % 2 == 0 && gpu.threads >= 2 * kWarpsInGroup * kWarp ? 2 : 1;
+  if (rows % (kWarpsInGroup * kTileRows) != 0 ||
+      bands / groups * ceil_div(widest, kTileColumns) * kTileSums > gpu.products.most_sums) {
     return std::nullopt;
   }
-  const Fragment band = shared_by({kTensorCores, 1}, kTensorCores * kTileRows, columns);
+  const Fragment band = shared_by({kWarpsInGroup, 1}, kWarpsInGroup * kTileRows, columns);
   return compose(one_per_thread({groups, 1}), compose(in_one_thread({bands / groups, 1}), band));
 }
 
@@ -103,10 +98,14 @@ DotFragments fragments_of(const MatrixDot& dot) {
 }
 
 bool suits_tensor_cores(const Shape& shape, const Gpu& gpu) {
-  if (gpu.dots.empty() || shape[0] < 8 || shape[1] < 2 || shape[2] < 4) return false;
+  const GpuProductLimits& limits = gpu.products;
+  if (gpu.dots.empty() || shape[0] < limits.fewest_rows || shape[1] < limits.fewest_columns ||
+      shape[2] < limits.least_depth) {
+    return false;
+  }
   // The planner asks often, and so few tiles fit however the warps share them.
-  if (ceil_div(shape[0], kTileRows) * ceil_div(shape[1], kTileColumns) * kTileSums <= 2 * kMostSums) return true;
-  return slots_in(tiles_in_blocks(shape[0], shape[1], gpu)) * kTileSums <= kMostSums;
+  if (ceil_div(shape[0], kTileRows) * ceil_div(shape[1], kTileColumns) * kTileSums <= 2 * limits.most_sums) return true;
+  return slots_in(tiles_in_blocks(shape[0], shape[1], gpu)) * kTileSums <= limits.most_sums;
 }
 
 Fragment tiles_of_product(int64_t rows, int64_t columns, Sharing sharing, int64_t widest, const Gpu& gpu) {
@@ -131,7 +130,7 @@ Fragment operand_fragment(const Fragment& tiles, const MatrixDot& dot, const Sha
 Choice choose_for_product(const Shape& shape, const MatrixDot& dot, bool whole_rows, const Gpu& gpu) {
   const Fragment tiles =
       tiles_of_product(shape[0], shape[1], whole_rows ? Sharing::rows : Sharing::blocks, shape[1], gpu);
-  const Effort step = effort_of_step(tiles, dot.cycles, !whole_rows || slots_along(tiles, 1) < tiles.shape[1]);
+  const Effort step = effort_of_step(tiles, dot.cycles, !whole_rows || slots_along(tiles, 1) < tiles.shape[1], gpu);
   const auto steps = static_cast<double>(ceil_div(shape[2], dot.depth));
   return {sums_fragment(tiles, dot, shape), {step.busy * steps, step.serial * steps}};
 }
@@ -143,8 +142,8 @@ std::optional<Choice> choose_for_warpgroups(const Shape& shape, const MatrixDot&
   }
   const std::optional<Fragment> tiles = tiles_in_warpgroups(shape[0], shape[1], shape[1], gpu);
   if (!tiles) return std::nullopt;
-  const Effort step = effort_of_step(*tiles, kWarpgroupDotCycles, loads_left,
-                                     std::max<int64_t>(1, kTensorCores / slots_along(*tiles, 0)));
+  const Effort step = effort_of_step(*tiles, gpu.hardware.warpgroup_dot_cycles, loads_left, gpu,
+                                     std::max<int64_t>(1, kWarpsInGroup / slots_along(*tiles, 0)));
   const auto steps = static_cast<double>(ceil_div(shape[2], dot.depth));
   return Choice{sums_fragment(*tiles, dot, shape), {step.busy * steps, step.serial * steps}};
 }

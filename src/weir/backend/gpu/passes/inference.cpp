@@ -125,7 +125,7 @@ class Inference {
       return held_.contains(name) ? Memory::registers : buffers_.at(name).memory;
     };
     const auto add = [&](const Expr& e) {
-      add_work(node.work, substitute(e, lets), node.nest.axes, unrolled, memory_of);
+      add_work(node.work, substitute(e, lets), node.nest.axes, unrolled, gpu_, memory_of);
     };
     for (Stmt& stmt : block) {
       for (const std::string& name : buffers_placed(stmt)) obstruct(name, "it is viewed or passed on");
