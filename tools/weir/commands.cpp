@@ -60,14 +60,16 @@ std::string memory_text(const Artifacts& artifacts) {
 }  // namespace
 
 void compile_command(const Request& request) {
-  const Options options = options_of(request);
+  Options options = options_of(request);
+  Paths data_files;
+  collect_data_files(options, data_files);
   check_framework(request.framework, options.target);
   Artifacts artifacts = compile(request.model, options);
   artifacts.files[options.name + ".json"] = manifest(artifacts, options.target);
   const std::string memory = memory_text(artifacts);
   const Files files = laid_out(std::move(artifacts), request.framework);
   const std::string stem = source_prefix(request.framework) + options.name;
-  write_generated(request.folder, files, stem, !request.options.name.empty(), input_files(request));
+  write_generated(request.folder, files, stem, !request.options.name.empty(), input_files(request, data_files));
 
   std::vector<std::string> names;
   for (const auto& [name, contents] : files) names.push_back(name);
@@ -77,6 +79,8 @@ void compile_command(const Request& request) {
 
 void run_command(const Request& request) {
   Options options = options_to_run(request);
+  Paths data_files;
+  collect_data_files(options, data_files);
   const GivenInputs given = read_inputs(request.inputs);
   add_given_shapes(given, options.import);
   const Artifacts artifacts = compile(request.model, options);
@@ -85,7 +89,7 @@ void run_command(const Request& request) {
   const std::vector<Array> outputs = request.interpret
                                          ? interpret_file(request.model, options, artifacts.interface, inputs)
                                          : execute(artifacts, options.target, inputs, options.progress);
-  for (const std::string& notice : write_outputs(request.folder, outputs, input_files(request))) {
+  for (const std::string& notice : write_outputs(request.folder, outputs, input_files(request, data_files))) {
     options.import.notice(notice);
   }
   end_progress();
@@ -125,11 +129,13 @@ void bench_command(const Request& request) {
 }
 
 void plan_command(const Request& request) {
-  const Options options = options_of(request);
+  Options options = options_of(request);
+  Paths data_files;
+  collect_data_files(options, data_files);
   std::string text;
   if (request.page) {
     const PlanPage page = plan_as_page(request.model, options);
-    write_whole(file_to_write(*request.page, is_plan_page, input_files(request)), page.html);
+    write_whole(file_to_write(*request.page, is_plan_page, input_files(request, data_files)), page.html);
     text = request.json ? page.json : fmt::format("wrote {}\n", request.page->string());
   } else {
     text = request.json ? plan_as_json(request.model, options) : plan_as_tables(request.model, options);
@@ -139,7 +145,7 @@ void plan_command(const Request& request) {
 }
 
 void tune_command(const Request& request) {
-  const Paths inputs = input_files(request);
+  const Paths inputs = input_files(request, external_data_files(request.model));
   file_to_write(request.tuning_file, is_tuning_file, inputs);  // A refusal should not come after minutes of timing.
   const Tuned tuned = tune(request.model, options_to_run(request), request.candidates);
   write_whole(file_to_write(request.tuning_file, is_tuning_file, inputs), tuned.file);
@@ -166,7 +172,8 @@ void external_data_command(const Request& request) {
 }
 
 void dependencies_command(const Request& request) {
-  fmt::print("{}", dependency_rule(request.folder / (request.options.name + ".h"), input_files(request)));
+  const Paths inputs = input_files(request, external_data_files(request.model));
+  fmt::print("{}", dependency_rule(request.folder / (request.options.name + ".h"), inputs));
 }
 
 void save_command(const Request& request) {

@@ -18,14 +18,18 @@ std::string make_word(const std::filesystem::path& path) {
 
 }  // namespace
 
-Paths input_files(const Request& request) {
+Paths input_files(const Request& request, const Paths& data_files) {
   Paths files = kernel_files(request.options);
   files.insert(files.end(), {request.model, request.target_file, request.options.tuning});
   files.insert(files.end(), request.inputs.begin(), request.inputs.end());
   for (const auto& [input, file] : request.constants) files.emplace_back(file);
-  for (const std::filesystem::path& file : external_data_files(request.model)) files.push_back(file);
+  files.insert(files.end(), data_files.begin(), data_files.end());
   std::erase(files, std::filesystem::path());
   return files;
+}
+
+void collect_data_files(Options& options, Paths& data_files) {
+  options.import.found_data_file = [&data_files](const std::filesystem::path& file) { data_files.push_back(file); };
 }
 
 Paths external_data_files(const std::filesystem::path& model) {

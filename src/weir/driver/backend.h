@@ -16,9 +16,6 @@ struct Lowered {
 };
 
 struct Backend {
-  // Whether its planner can do without storing an inner tensor, so that one may pass 2 GiB.
-  bool streams = false;
-
   // Throws Error for an option that it cannot serve.
   void (*check)(const Options& options);
 

@@ -27,6 +27,7 @@ void check_for_cpu(const Options& options) {
 }
 
 Graph prepare_for_cpu(Graph graph, const Options& options) {
+  require_storable(graph);
   graph = rewrite(std::move(graph));
   if (match_idiom(options.target, upper_word_pattern({Scalar::i32, options.target.lanes}))) {
     graph = round_one_way(std::move(graph));

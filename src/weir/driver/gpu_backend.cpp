@@ -76,8 +76,7 @@ void emit_for_gpu(Module&& module, const Options& options, Artifacts& artifacts)
 
 }  // namespace
 
-const Backend kGpuBackend{.streams = true,
-                          .check = check_for_gpu,
+const Backend kGpuBackend{.check = check_for_gpu,
                           .prepare = prepare_for_gpu,
                           .lower = lower_for_gpu,
                           .passes = gpu::passes,

@@ -49,7 +49,6 @@ Model read_model(std::span<const std::byte> file, const Options& options) {
   if (!format) fail("this is not an ONNX model, a TFLite model or Weir's IR text");
   ImportOptions importing = options.import;
   importing.kernels = read_kernels(options);
-  importing.streams = backend_for(options.target).streams;
   return import_model(*format, file, importing);
 }
 

@@ -1,5 +1,7 @@
 #include "weir/graph/builder.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "weir/graph/evaluate.h"
@@ -43,6 +45,17 @@ bool can_stream(const Shape& shape) {
 
 }  // namespace
 
+void Builder::at_node(const std::string& place, const std::function<void()>& body) {
+  places_.push_back(place);
+  try {
+    body();
+  } catch (const Error& error) {
+    places_.pop_back();
+    fail("{}: {}", place, error.what());
+  }
+  places_.pop_back();
+}
+
 void Builder::begin_layer(std::string name) {
   if (++nodes_ > kMostNodes)
     fail("the model has more than {} nodes, once its functions and loops are written out", kMostNodes);
@@ -84,7 +97,10 @@ Tensor Builder::add(const Shape& shape, Part part, Folding folding) {
   if (element_count(shape) == 0) return constant(Array(type, shape, {}));
   part.output = add_tensor(graph_, {.type = type}).id;
   graph_.tensors[part.output].shape = shape;
-  if (!streams_ || !can_stream(shape)) require_tensor_size(shape, size_of(type));
+  if (!can_stream(shape)) require_tensor_size(shape, size_of(type));
+  if (bytes_of(graph_.tensors[part.output]) > kLargestTensor) {
+    graph_.tensors[part.output].place = fmt::format("{}", fmt::join(places_, ": "));
+  }
   if (!layer_.empty()) part.layers = {layer_};
   const Ranges ranges = ranges_of(graph_, part);
   part = transform(graph_, std::move(part),
@@ -121,7 +137,7 @@ void Builder::update(const Tensor& state, const Tensor& next) {
 }
 
 void Builder::output(const std::string& name, const Tensor& tensor) {
-  require_tensor_size(tensor.shape, size_of(tensor.type));
+  require_storable(tensor);
   const TensorId id = own_tensor(graph_, tensor.id, name);
   graph_.outputs.push_back({{name, tensor.type, tensor.shape, tensor.quantization}, id});
 }

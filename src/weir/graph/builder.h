@@ -20,13 +20,11 @@ class Builder {
   using Term = std::function<Expr(const Index& i, const Index& r)>;
   using Epilogue = std::function<Expr(const Index& i, const Expr& total)>;
 
-  // With `streams`, a tensor that a formula computes may be too large to store, for a planner that need not store it.
-  explicit Builder(bool streams = false) : streams_(streams) {}
-
   Tensor input(const Port& port);
   Tensor constant(Array data);
 
-  // The result's type is the formula's. It has no quantization until the caller sets one on it.
+  // The result's type is the formula's. It has no quantization until the caller sets one on it. Like that of
+  // `reduce`, it may be too large to store: see `require_storable`.
   Tensor map(const Shape& shape, const Element& element);
 
   // A map that stays a part even if it reads only constants, for weights that are worth more as they are stored. Its
@@ -69,6 +67,10 @@ class Builder {
   // Any tensor may be an output, also an input, a constant, or one that is an output already.
   void output(const std::string& name, const Tensor& tensor);
 
+  // Runs `body`, which builds one node of the model. Any Error gets `place` before its message, also one that comes
+  // later from `require_storable`.
+  void at_node(const std::string& place, const std::function<void()>& body);
+
   // Names the parts that are built from now on, and counts one node.
   void begin_layer(std::string name);
 
@@ -82,9 +84,9 @@ class Builder {
   Tensor add(const Shape& shape, Part part, Folding folding = Folding::now);
   Tensors add(Routine routine, Tensors results);
 
-  bool streams_;
   Graph graph_;
   std::string layer_;
+  std::vector<std::string> places_;  // of the nodes that are being built, the outermost first
   int64_t nodes_ = 0;
   Allowance allowance_;
   std::vector<TensorId> updates_;  // by state

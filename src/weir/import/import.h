@@ -43,9 +43,11 @@ struct ImportOptions {
   std::vector<std::string> extra_outputs;     // --tensor
   std::optional<std::string> signature;       // --signature: which function of a TFLite model
   bool pad_nms = false;                       // --pad-nms
-  bool streams = false;  // The planner can do without storing an inner tensor, so one may pass 2 GiB.
   std::map<std::string, UserKernel> kernels;  // by the name of a node or an operator
   std::function<void(const std::string&)> notice = [](const std::string&) {};
+
+  // The importer calls this with each other file in which the model keeps data.
+  std::function<void(const std::filesystem::path&)> found_data_file = [](const std::filesystem::path&) {};
 };
 
 enum class ModelFormat { onnx, tflite };
@@ -56,7 +58,8 @@ std::optional<ModelFormat> model_format(std::span<const std::byte> file);
 // Throws Error for a damaged model, and one Error that lists every node that Weir does not support.
 Graph import_model(ModelFormat format, std::span<const std::byte> file, const ImportOptions& options);
 
-// The other files in which a model keeps data, from its folder. A damaged model has none, and none is looked at.
+// The other files in which a model keeps data, from its folder, for a caller that does not import it. A damaged model
+// has none, and none is looked at.
 std::set<std::string> external_data_of(std::span<const std::byte> file);
 
 }  // namespace weir

@@ -115,4 +115,6 @@ def test_scores_that_must_be_stored_must_fit(tmp_path):
     model = Products()
     path = model.save(tmp_path, [model.attention((1, 2), 2**16, 2**16)])
     for flags in (["--target=c"], ["--target=cuda", "--no-cascade"], ["--target=cuda", "--tensor=Softmax_3"]):
-        assert "larger than 2 GiB" in refusal("compile", path, "-o", tmp_path / "out", *flags)
+        message = refusal("compile", path, "-o", tmp_path / "out", *flags)
+        assert 'node "' in message
+        assert "larger than 2 GiB" in message

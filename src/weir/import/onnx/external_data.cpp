@@ -110,13 +110,17 @@ std::vector<std::byte> external_bytes(const schema::Tensor& tensor, Bytes needed
   return bytes;
 }
 
-std::set<std::string> data_locations(std::span<const std::byte> file) {
-  schema::Model model;
-  if (file.size() > INT32_MAX || !model.ParseFromArray(file.data(), static_cast<int>(file.size()))) return {};
+std::set<std::string> data_locations(const schema::Model& model) {
   LocationFinder finder;
   finder.visit(model.graph());
   finder.visit(model.functions());
   return std::move(finder.locations);
+}
+
+std::set<std::string> data_locations(std::span<const std::byte> file) {
+  schema::Model model;
+  if (file.size() > INT32_MAX || !model.ParseFromArray(file.data(), static_cast<int>(file.size()))) return {};
+  return data_locations(model);
 }
 
 }  // namespace weir::onnx

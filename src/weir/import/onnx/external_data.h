@@ -19,6 +19,7 @@
 namespace weir::onnx {
 
 namespace schema {
+class Model;
 class Tensor;
 }  // namespace schema
 
@@ -26,6 +27,7 @@ class Tensor;
 std::vector<std::byte> external_bytes(const schema::Tensor& tensor, Bytes needed, const std::filesystem::path& model);
 
 // Each file that one of the model's tensors names, as it spells it.
+std::set<std::string> data_locations(const schema::Model& model);
 std::set<std::string> data_locations(std::span<const std::byte> file);
 
 }  // namespace weir::onnx

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "weir/import/onnx/external_data.h"
 #include "weir/import/onnx/order.h"
 #include "weir/import/user_kernels.h"
 #include "weir/support/limits.h"
@@ -189,6 +190,7 @@ Model parse(std::span<const std::byte> file, const ImportOptions& options, bool 
     fail("the ONNX file is cut off or damaged");
   }
   if (stored.opset_import().empty()) fail("the ONNX file names no version of its operators; it may be cut off");
+  for (const std::string& name : data_locations(stored)) options.found_data_file(options.path.parent_path() / name);
 
   KernelFinder kernels(options);
   Survey survey{supported, kernels};

@@ -34,7 +34,7 @@ Graph read(std::span<const std::byte> file, const ImportOptions& options) {
     if (!has_tensor(model.graph, name)) fail("the model has no tensor \"{}\"", name);
     model.graph.outputs.push_back(name);
   }
-  Builder builder(options.streams);
+  Builder builder;
   const Tensors outputs = import_main_graph(model, options, builder, bind_inputs(builder, model.inputs, options));
   for (size_t k = 0; k < outputs.size(); ++k) builder.output(model.graph.outputs[k], outputs[k]);
   return std::move(builder).finish();

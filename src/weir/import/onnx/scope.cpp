@@ -51,7 +51,7 @@ class Scope {
     for (size_t k = 0; k < graph.inputs.size(); ++k)
       define(graph.inputs[k], k < inputs.size() ? inputs[k] : std::nullopt);
     for (const auto& [name, value] : graph.initializers) define(name, builder_.constant(value));
-    for (const StoredNode& node : graph.nodes) at_place(node_place(node.name, node.op), [&] { import(node); });
+    for (const StoredNode& node : graph.nodes) builder_.at_node(node_place(node.name, node.op), [&] { import(node); });
     Items outputs;
     for (const std::string& name : graph.outputs) {
       const std::optional<Item> output = look_up(name);

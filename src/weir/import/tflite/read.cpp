@@ -89,7 +89,7 @@ Graph read(std::span<const std::byte> file, const ImportOptions& options) {
   for (const std::string& name : options.extra_outputs)
     graph.outputs.push_back(index_named(graph, names.emplace_back(name)));
 
-  Builder builder(options.streams);
+  Builder builder;
   Context context{*model, file, options, {*model, index}};
   const Tensors outputs = build_subgraph(builder, context, index, inputs_for(builder, graph, options));
   context.variables.update_states(builder);

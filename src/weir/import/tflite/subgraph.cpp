@@ -30,7 +30,7 @@ class SubgraphReader {
     context_.open.push_back(index_);
     for (const size_t k : needs.inputs) define(graph_.inputs[k], inputs[k]);
     for (size_t k = 0; k < graph_.operators.size(); ++k) {
-      if (needs.nodes[k]) at_place(place_of(context_.model, graph_, k), [&] { read_node(k); });
+      if (needs.nodes[k]) builder_.at_node(place_of(context_.model, graph_, k), [&] { read_node(k); });
     }
     context_.open.pop_back();
   }
