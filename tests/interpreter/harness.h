@@ -1,6 +1,7 @@
 // Runs modules on made-up inputs.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,18 +15,18 @@ struct Outcome {
   Statistics statistics;
 };
 
-// The entry's read-only parameters are inputs, and hold 0, 1, 2, ... The others start unwritten, and all but the
-// workspace must be written in full.
-inline Outcome run_on_ramps(const Module& module) {
+// The entry's read-only parameters are inputs, whose element i holds `element(i)`. The others start unwritten, and all
+// but the workspace must be written in full.
+inline Outcome run_on(const Module& module, const std::function<int64_t(int64_t)>& element) {
   const std::vector<Parameter>& parameters = module.functions.back().parameters;
   std::vector<Storage> arguments;
   for (const Parameter& parameter : parameters) {
     const auto& buffer = std::get<Buffer>(parameter);
     Storage& storage = arguments.emplace_back(bytes_of(buffer));
     if (!buffer.read_only) continue;
-    std::vector<int64_t> ramp(element_count(shape_of(buffer)));
-    for (size_t i = 0; i < ramp.size(); ++i) ramp[i] = static_cast<int64_t>(i);
-    storage.write(0, Array::of_integers(buffer.type.scalar, shape_of(buffer), ramp));
+    std::vector<int64_t> numbers(element_count(shape_of(buffer)));
+    for (int64_t i = 0; i < std::ssize(numbers); ++i) numbers[i] = element(i);
+    storage.write(0, Array::of_integers(buffer.type.scalar, shape_of(buffer), numbers));
   }
   Outcome outcome{.statistics = interpret(module, arguments)};
   for (size_t i = 0; i < parameters.size(); ++i) {
@@ -35,6 +36,9 @@ inline Outcome run_on_ramps(const Module& module) {
   }
   return outcome;
 }
+
+// Each input holds 0, 1, 2, ...
+inline Outcome run_on_ramps(const Module& module) { return run_on(module, std::identity()); }
 
 // The message of the Error that `body` throws.
 template <typename Body>

@@ -20,20 +20,7 @@ using testing::Not;
 // Small integers with no pattern: their sums are exact in any order, and any misplaced element changes one.
 std::vector<double> results_on_noise(const Module& module) {
   std::mt19937 random;  // NOLINT(*-msc*)
-  const std::vector<Parameter>& parameters = module.functions.back().parameters;
-  std::vector<Storage> arguments;
-  for (const Parameter& parameter : parameters) {
-    const auto& buffer = std::get<Buffer>(parameter);
-    Storage& storage = arguments.emplace_back(bytes_of(buffer));
-    if (!buffer.read_only) continue;
-    std::vector<int64_t> noise(element_count(shape_of(buffer)));
-    for (int64_t& number : noise) number = static_cast<int64_t>(random() % 5) - 2;
-    storage.write(0, Array::of_integers(buffer.type.scalar, shape_of(buffer), noise));
-  }
-  interpret(module, arguments);
-  const auto output = std::ranges::find(parameters, "y", [](const Parameter& it) { return name_of(it); });
-  const auto& buffer = std::get<Buffer>(*output);
-  return arguments[output - parameters.begin()].read(0, buffer.type.scalar, shape_of(buffer)).reals();
+  return run_on(module, [&](int64_t /*i*/) { return static_cast<int64_t>(random() % 5) - 2; }).outputs.at(0).reals();
 }
 
 Module compiled_for(const std::string& target_name, std::string_view text, std::string_view until = "") {
