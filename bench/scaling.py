@@ -40,9 +40,27 @@ def residual_blocks(count: int, side: int) -> onnx.ModelProto:
     return model_of(nodes, [1, 8, side, side], weights)
 
 
-def maps(count: int) -> onnx.ModelProto:
-    kinds = ["Sin", "Abs", "Neg", "Tanh"]
-    return model_of([helper.make_node(kinds[k % 4], [f"x{k}"], [f"x{k + 1}"]) for k in range(count)], [16, 16], {})
+def maps(count: int, kinds: tuple[str, ...] = ("Sin", "Abs", "Neg", "Tanh")) -> onnx.ModelProto:
+    nodes = [helper.make_node(kinds[k % len(kinds)], [f"x{k}"], [f"x{k + 1}"]) for k in range(count)]
+    return model_of(nodes, [16, 16], {})
+
+
+def quantized_layers(count: int) -> onnx.ModelProto:
+    """Each is four nodes, with weights of four bits."""
+    nodes = []
+    constants = [numpy_helper.from_array(np.array(0.1, np.float32), "scale")]
+    for k in range(count):
+        constants.append(helper.make_tensor(f"w{k}", onnx.TensorProto.INT4, [8, 8], [(i + k) % 7 for i in range(64)]))
+        nodes += [
+            helper.make_node("QuantizeLinear", [f"x{k}", "scale"], [f"q{k}"]),
+            helper.make_node("DequantizeLinear", [f"q{k}", "scale"], [f"a{k}"]),
+            helper.make_node("DequantizeLinear", [f"w{k}", "scale"], [f"b{k}"]),
+            helper.make_node("MatMul", [f"a{k}", f"b{k}"], [f"x{k + 1}"]),
+        ]
+    model = model_of(nodes, [1, 8], {})
+    model.graph.initializer.extend(constants)
+    model.opset_import[0].version = 21
+    return model
 
 
 def recurrent_layers(count: int) -> onnx.ModelProto:
@@ -75,6 +93,8 @@ def audio_encoder(seconds: int) -> onnx.ModelProto:
 SERIES: dict[str, Callable[[int], onnx.ModelProto]] = {
     "1,000 nodes of residual blocks": lambda scale: residual_blocks(250 * scale, 16),
     "1,000 nodes of maps": lambda scale: maps(1000 * scale),
+    "1,000 transposes, which become one part": lambda scale: maps(1000 * scale, ("Transpose",)),
+    "1,000 nodes of quantized layers": lambda scale: quantized_layers(250 * scale),
     "100 recurrent layers": lambda scale: recurrent_layers(100 * scale),
     "a Concat of 1,000 convolutions": lambda scale: joined_convolutions(1000 * scale),
     "a minute of audio": lambda scale: audio_encoder(60 * scale),

@@ -4,6 +4,8 @@
 #include <random>
 
 #include "tests/graph/network.h"
+#include "tests/interpreter/harness.h"
+#include "weir/graph/dataflow.h"
 #include "weir/graph/evaluate.h"
 #include "weir/graph/propagator.h"
 #include "weir/ir/text.h"
@@ -47,6 +49,53 @@ TEST(Builder, GivesEachOutputATensorOfItsOwn) {
   const Graph graph = std::move(b).finish();
   EXPECT_NE(graph.outputs[0].tensor, x.id);
   EXPECT_NE(graph.outputs[0].tensor, graph.outputs[1].tensor);
+}
+
+TEST(Builder, NamesTheNodeOfATensorThatIsTooLargeOnceItMustBeStored) {
+  Builder b;
+  const Tensor x = b.input({"x", Scalar::f32, {1 << 15}});
+  Tensor pairs;
+  b.at_node("outer", [&] {
+    b.at_node("inner", [&] {
+      pairs = b.map({1 << 15, 1 << 15}, [&](const Index& i) { return x({i[0]}) * x({i[1]}); });
+    });
+  });
+  b.output("y", b.reduce(x.shape, Op::add, x.shape, [&](const Index& i, const Index& r) {
+    return pairs({i[0], r[0]});
+  }));
+  const Graph graph = std::move(b).finish();
+  EXPECT_EQ(error_of([&] { require_storable(graph); }),
+            "outer: inner: a tensor of shape " + shape_text(pairs.shape) + " is larger than 2 GiB");
+}
+
+TEST(Graph, ALoadCarriesItsTensorsIdBesideItsName) {
+  for (const TensorId id : {0, 12}) {
+    const Expr element = Tensor{.id = id, .shape = {4}}({variable("i0")});
+    EXPECT_EQ(tensor_of(substitute(element, {{"i0", 3}})), id);
+    const Expr namesake = load(element.type(), element.name(), element.args());
+    EXPECT_FALSE(is_tensor_load(namesake));
+    EXPECT_EQ(namesake.hash(), element.hash());  // Tuning files store digests of these.
+  }
+}
+
+TEST(Dataflow, FollowsPartsThatChangePlacesAndFormulas) {
+  Builder b;
+  const Tensor x = b.input({"x", Scalar::f32, {4}});
+  const Tensor y = b.map(x.shape, [&](const Index& i) { return -x(i); });
+  const Tensor z = b.map(x.shape, [&](const Index& i) { return x(i) * 2.0; });
+  b.output("y", y);
+  b.output("z", z);
+  Graph graph = std::move(b).finish();
+  Dataflow flow(graph);
+  EXPECT_EQ(flow.producer(x.id), std::nullopt);
+  EXPECT_EQ(flow.readers(x.id), (std::set<size_t>{0, 1}));
+
+  std::swap(graph.parts[0], graph.parts[1]);
+  graph.parts[1].value = -z({variable("i0")});
+  flow.update(0, 2);
+  EXPECT_EQ(flow.producer(y.id), 1U);
+  EXPECT_EQ(flow.readers(x.id), std::set<size_t>{0});
+  EXPECT_EQ(flow.readers(z.id), std::set<size_t>{1});
 }
 
 TEST(Propagator, FollowsAWindowAndStopsAtThePadding) {

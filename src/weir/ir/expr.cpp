@@ -34,13 +34,31 @@ Expr converted(Type type, Scalar from, Value value) {
   return constant(type, compute(Op::cast, type.scalar, from, std::array{value}));
 }
 
-// Rebuilds only the nodes whose operands changed, so that untouched subtrees stay shared.
+// Rebuilds only the nodes whose operands changed, so that untouched subtrees stay shared and allocate nothing.
 template <typename Change>
 Expr map_args(const Expr& e, Change change) {
-  std::vector<Expr> args;
-  args.reserve(e.args().size());
-  for (const Expr& arg : e.args()) args.push_back(change(arg));
-  return with_args(e, std::move(args));
+  const std::vector<Expr>& before = e.args();
+  for (auto arg = before.begin(); arg != before.end(); ++arg) {
+    Expr changed = change(*arg);
+    if (changed == *arg) continue;
+    std::vector<Expr> args;
+    args.reserve(before.size());
+    args.insert(args.end(), before.begin(), arg);
+    args.push_back(std::move(changed));
+    while (++arg != before.end()) args.push_back(change(*arg));
+    return {e.op(), e.type(), std::move(args), e.name(), e.value()};
+  }
+  return e;
+}
+
+// Most searches are for loads, and most of a formula is indices, which hold none.
+void gather(const Expr& e, Op op, std::unordered_set<Expr, ExprHash>& seen, std::vector<Expr>& found) {
+  if ((op == Op::load || op == Op::total) && !e.reads_data()) return;
+  if (e.op() == op) {
+    if (!seen.insert(e).second) return;
+    found.push_back(e);
+  }
+  for (const Expr& arg : e.args()) gather(arg, op, seen, found);
 }
 
 }  // namespace
@@ -164,9 +182,7 @@ bool uses(const Expr& e, const std::string& variable) {
 std::vector<Expr> find_all(const Expr& e, Op op) {
   std::vector<Expr> found;
   std::unordered_set<Expr, ExprHash> seen;
-  weir::visit(e, [&](const Expr& node) {
-    if (node.op() == op && seen.insert(node).second) found.push_back(node);
-  });
+  gather(e, op, seen, found);
   return found;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
+#include <utility>
 
 namespace weir {
 namespace {
@@ -30,21 +32,7 @@ Nesting nesting_of(const Expr& e, TensorId tensor, Nesting inner) {
   return {most.height + inner.height, most.lookups + inner.lookups};
 }
 
-}  // namespace
-
-Bindings at_index(const Index& index) {
-  Bindings bindings;
-  const std::vector<Axis> axes = axes_for("i", Shape(index.size()));
-  for (size_t axis = 0; axis < index.size(); ++axis) bindings[axes[axis].name] = index[axis];
-  return bindings;
-}
-
-std::vector<Expr> loads_from(const Expr& e, TensorId tensor) {
-  std::vector<Expr> loads = find_all(e, Op::load);
-  std::erase_if(loads, [&](const Expr& load) { return tensor_of(load) != tensor; });
-  return loads;
-}
-
+// An upper bound on the nodes in `e` once `formula` stands for every load of the tensor.
 int64_t size_with(const Expr& e, TensorId tensor, const Expr& formula) {
   int64_t variables = 0;
   weir::visit(formula, [&](const Expr& node) { variables += node.op() == Op::variable ? 1 : 0; });
@@ -63,6 +51,30 @@ bool nests_too_deep(const Expr& e, TensorId tensor, const Expr& formula) {
   return nesting.height > kTallestFormula || nesting.lookups > kMostNestedLookups;
 }
 
+}  // namespace
+
+Bindings bound(const std::vector<Axis>& axes, const Index& index) {
+  Bindings bindings;
+  for (size_t axis = 0; axis < axes.size(); ++axis) bindings[axes[axis].name] = index[axis];
+  return bindings;
+}
+
+Bindings at_index(const Index& index) { return bound(axes_for("i", Shape(index.size())), index); }
+
+std::vector<Expr> loads_from(const Expr& e, TensorId tensor) {
+  std::vector<Expr> loads = find_all(e, Op::load);
+  std::erase_if(loads, [&](const Expr& load) { return tensor_of(load) != tensor; });
+  return loads;
+}
+
+bool fits_inside(const Part& producer, const Part& reader) {
+  const auto size = [&](const Expr& e) { return size_with(e, producer.output, producer.value); };
+  const auto too_deep = [&](const Expr& e) { return nests_too_deep(e, producer.output, producer.value); };
+  const std::optional<Reduction>& window = reader.reduction;
+  if (size(reader.value) + (window ? size(window->term) : 0) > kLargestFormula || too_deep(reader.value)) return false;
+  return !window || loads_from(window->term, producer.output).empty() || !too_deep(window->term);
+}
+
 std::vector<Axis> used_by(const Expr& e, std::vector<Axis> axes) {
   std::erase_if(axes, [&](const Axis& axis) { return !uses(e, axis.name); });
   return axes;
@@ -74,9 +86,7 @@ Expr stored_constant(Graph& graph, const std::vector<Axis>& axes, const Array& d
 
 Part part_over(const Graph& graph, const Tensor& output, const std::vector<Axis>& axes, Part part) {
   part.output = output.id;
-  const Index own = index_of(output_axes(graph, part));
-  Bindings names;
-  for (size_t axis = 0; axis < axes.size(); ++axis) names[axes[axis].name] = own[axis];
+  const Bindings names = bound(axes, index_of(output_axes(graph, part)));
   part.value = substitute(part.value, names);
   if (part.reduction) part.reduction->term = substitute(part.reduction->term, names);
   return transform(graph, std::move(part), std::identity());
@@ -100,10 +110,22 @@ bool are_fixed_point(const Array& weights) {
   return std::ranges::all_of(weights.reals(), [](double value) { return std::fmod(value * 256, 1) == 0; });
 }
 
-std::vector<std::string> joined_layers(std::vector<std::string> first, const std::vector<std::string>& second) {
-  for (const std::string& layer : second) {
-    if (std::ranges::find(first, layer) == first.end()) first.push_back(layer);
+void drop_repeats(std::vector<std::string>& layers) {
+  if (layers.size() < 2) return;
+  std::unordered_set<std::string> seen;
+  for (std::string& layer : std::exchange(layers, {})) {
+    if (seen.insert(layer).second) layers.push_back(std::move(layer));
   }
+}
+
+void pass_layers_on(Part& producer, Part& reader) {
+  std::ranges::move(reader.layers, std::back_inserter(producer.layers));
+  reader.layers = std::exchange(producer.layers, {});
+}
+
+std::vector<std::string> joined_layers(std::vector<std::string> first, const std::vector<std::string>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  drop_repeats(first);
   return first;
 }
 

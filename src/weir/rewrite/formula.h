@@ -8,17 +8,18 @@ namespace weir {
 // Trees do not share, so formulas that go into each other can grow exponentially. They stop at this many nodes.
 constexpr int64_t kLargestFormula = 1500;
 
+// Binds each axis to its index.
+Bindings bound(const std::vector<Axis>& axes, const Index& index);
+
 // Binds a part's output axes to the indices of a load of its output.
 Bindings at_index(const Index& index);
 
 // The different loads of one tensor in an expression.
 std::vector<Expr> loads_from(const Expr& e, TensorId tensor);
 
-// An upper bound on the nodes in `e` once `formula` stands for every load of the tensor.
-int64_t size_with(const Expr& e, TensorId tensor, const Expr& formula);
-
-// Whether `e` would then be too tall, or have too many lookups inside each other's indices.
-bool nests_too_deep(const Expr& e, TensorId tensor, const Expr& formula);
+// Whether the producer's value can stand for every load of its output in the reader. It cannot if a formula would then
+// be too large or too tall, or have too many lookups inside each other's indices.
+bool fits_inside(const Part& producer, const Part& reader);
 
 // Those of the axes that the expression follows.
 std::vector<Axis> used_by(const Expr& e, std::vector<Axis> axes);
@@ -43,6 +44,13 @@ std::vector<Axis> weight_axes(const Graph& graph, const Part& part, const Expr& 
 // Whether floats are all integers or simple fractions, as in a counting or a binomial filter. Sums of their products
 // with small integers are exact, which scaling or transforming them would end.
 bool are_fixed_point(const Array& weights);
+
+// Keeps the first of each name.
+void drop_repeats(std::vector<std::string>& layers);
+
+// Moves the layers of a part that is no longer needed to the front of its only reader's. Names may then repeat, since
+// to copy or search them at each link would make a chain of parts take quadratic time.
+void pass_layers_on(Part& producer, Part& reader);
 
 // The layers of `first`, then the other ones of `second`.
 std::vector<std::string> joined_layers(std::vector<std::string> first, const std::vector<std::string>& second);

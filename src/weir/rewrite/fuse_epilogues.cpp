@@ -20,11 +20,8 @@ bool is_one_to_one(const Graph& graph, const Part& map, const Expr& load) {
 
 std::optional<Part> fused(const Graph& graph, const Part& producer, Part map) {
   const std::vector<Expr> loads = loads_from(map.value, producer.output);
-  if (loads.size() != 1 || !is_one_to_one(graph, map, loads[0])) return std::nullopt;
-  if (size_with(map.value, producer.output, producer.value) > kLargestFormula) return std::nullopt;
-  if (nests_too_deep(map.value, producer.output, producer.value)) return std::nullopt;
+  if (loads.size() != 1 || !is_one_to_one(graph, map, loads[0]) || !fits_inside(producer, map)) return std::nullopt;
   const Bindings index = at_index(loads[0].args());
-  map.layers = joined_layers(producer.layers, map.layers);
   map.value = replace(map.value, loads[0], substitute(producer.value, index));
   map.reduction = producer.reduction;
   if (map.reduction) map.reduction->term = substitute(map.reduction->term, index);
@@ -34,7 +31,7 @@ std::optional<Part> fused(const Graph& graph, const Part& producer, Part map) {
 // Only tensors of the types that pass the test are fused away.
 Graph fused_across(Graph graph, bool (*eligible)(Scalar)) {
   const std::vector<std::vector<size_t>> readers = readers_of(graph);
-  std::vector<const Part*> producers(graph.tensors.size());
+  std::vector<Part*> producers(graph.tensors.size());
   for (Part& part : graph.parts) {
     for (const TensorId output : outputs_of(part)) producers[output] = &part;
     if (part.routine) continue;
@@ -52,9 +49,13 @@ Graph fused_across(Graph graph, bool (*eligible)(Scalar)) {
     std::ranges::stable_sort(inputs, std::greater(), window);
     for (const TensorId input : inputs) {
       if (part.reduction || part.value.size() > kLargestFormula) break;
-      if (std::optional<Part> both = fused(graph, *producers[input], part)) part = std::move(*both);
+      std::optional<Part> both = fused(graph, *producers[input], part);
+      if (!both) continue;
+      part = std::move(*both);
+      pass_layers_on(*producers[input], part);
     }
   }
+  for (Part& part : graph.parts) drop_repeats(part.layers);
   return without_dead_parts(std::move(graph));
 }
 

@@ -76,12 +76,7 @@ std::optional<Part> inlined(const Graph& graph, const Part& map, const Part& rea
   const bool worthwhile = only_moves(map)
                               ? sole_reader || is_cheap(map)
                               : once && (sole_reader || is_cheap(map)) && !(in_window && is_contraction(reader));
-  const int64_t size = size_with(reader.value, map.output, map.value) +
-                       (reader.reduction ? size_with(reader.reduction->term, map.output, map.value) : 0);
-  if (!worthwhile || size > kLargestFormula || nests_too_deep(reader.value, map.output, map.value) ||
-      (in_window && nests_too_deep(reader.reduction->term, map.output, map.value))) {
-    return std::nullopt;
-  }
+  if (!worthwhile || !fits_inside(map, reader)) return std::nullopt;
 
   const Part result = with_split_window(graph, transform(graph, reader, [&](const Expr& e) {
                                           return transform(e, [&](const Expr& node) {
@@ -104,20 +99,27 @@ std::optional<Part> inlined(const Graph& graph, const Part& map, const Part& rea
 Graph inline_maps(Graph graph) {
   // A part gains only inputs that come before the map at hand, so the readers of later tensors stay as they are.
   const std::vector<std::vector<size_t>> readers = readers_of(graph);
-  for (const Part& map : graph.parts) {
+  for (Part& map : graph.parts) {
     if (map.reduction || map.routine || is_output(graph, map.output)) continue;
     const std::vector<size_t>& positions = readers[map.output];
     std::vector<Part> results;
     for (const size_t position : positions) {
       std::optional<Part> result = inlined(graph, map, graph.parts[position], positions.size() == 1);
       if (!result) break;
-      result->layers = joined_layers(map.layers, result->layers);
       results.push_back(std::move(*result));
     }
     // If one reader needs the map stored, the others may as well load it.
     if (results.size() != positions.size()) continue;
-    for (size_t i = 0; i < positions.size(); ++i) graph.parts[positions[i]] = std::move(results[i]);
+    for (size_t i = 0; i < positions.size(); ++i) {
+      Part& reader = graph.parts[positions[i]] = std::move(results[i]);
+      if (positions.size() == 1) {
+        pass_layers_on(map, reader);
+      } else {
+        reader.layers = joined_layers(map.layers, reader.layers);
+      }
+    }
   }
+  for (Part& part : graph.parts) drop_repeats(part.layers);
   return without_dead_parts(std::move(graph));
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "weir/graph/dataflow.h"
 #include "weir/graph/evaluate.h"
 #include "weir/ir/simplify.h"
 #include "weir/rewrite/dequantized.h"
@@ -18,7 +19,8 @@ bool has_floats(const Expr& e) { return is_float(e.type().scalar) || std::ranges
 
 class QuantizerRewriter {
  public:
-  QuantizerRewriter(Graph& graph, const Part& part) : graph_(graph), part_(part), axes_(output_axes(graph, part)) {}
+  QuantizerRewriter(Graph& graph, const Dataflow& flow, const Part& part)
+      : graph_(graph), flow_(flow), part_(part), axes_(output_axes(graph, part)) {}
 
   Expr rewritten(const Expr& e) {
     if (!has_floats(e)) return e;
@@ -136,12 +138,13 @@ class QuantizerRewriter {
   double magnitude_of(const Expr& steps) const {
     if (steps.op() == Op::total) return largest_total(graph_, part_);
     if (steps.op() != Op::load) return magnitude(steps);
-    const auto source = std::ranges::find(graph_.parts, tensor_of(steps), &Part::output);
-    const bool is_total = source != graph_.parts.end() && source->value.op() == Op::total;
-    return is_total ? largest_total(graph_, *source) : magnitude(steps);
+    const std::optional<size_t> source = flow_.producer(tensor_of(steps));
+    const bool is_total = source && graph_.parts[*source].value.op() == Op::total;
+    return is_total ? largest_total(graph_, graph_.parts[*source]) : magnitude(steps);
   }
 
   Graph& graph_;
+  const Dataflow& flow_;
   const Part& part_;
   std::vector<Axis> axes_;
 };
@@ -153,9 +156,10 @@ bool has_rounding(const Part& part) { return std::ranges::any_of(find_all(part.v
 Graph use_integer_quantizers(Graph graph) {
   if (std::ranges::none_of(graph.parts, has_rounding)) return graph;
   graph = fuse_float_epilogues(std::move(graph));
+  const Dataflow flow(graph);
   for (Part& part : graph.parts) {
     if (!has_rounding(part)) continue;
-    part.value = simplify(QuantizerRewriter(graph, part).rewritten(part.value), ranges_of(graph, part));
+    part.value = simplify(QuantizerRewriter(graph, flow, part).rewritten(part.value), ranges_of(graph, part));
   }
   return graph;
 }

@@ -55,10 +55,11 @@ class Tally {
 
 Graph order_parts(Graph graph) {
   graph = transform_subgraphs(std::move(graph), order_parts);
-  std::vector<std::vector<TensorId>> inputs;
-  inputs.reserve(graph.parts.size());
-  for (const Part& part : graph.parts) inputs.push_back(inputs_of(graph, part));
   const std::vector<std::vector<size_t>> readers = readers_of(graph);
+  std::vector<std::vector<TensorId>> inputs(graph.parts.size());
+  for (const Tensor& tensor : graph.tensors) {
+    for (const size_t reader : readers[tensor.id]) inputs[reader].push_back(tensor.id);
+  }
   std::vector<int> waiting(graph.parts.size());
   for (const Part& part : graph.parts) {
     for (const TensorId output : outputs_of(part)) {

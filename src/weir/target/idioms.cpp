@@ -43,9 +43,10 @@ bool fits_pattern(const Target& target, const Expr& pattern, const Expr& e, Idio
 
 std::optional<IdiomMatch> match_idiom(const Target& target, const Expr& e) {
   for (const Idiom& idiom : target.idioms) {
+    if (idiom.pattern.op() != e.op()) continue;
     IdiomMatch match{&idiom};
     std::vector<size_t> seen;
-    if (idiom.pattern.op() == e.op() && fits_pattern(target, idiom.pattern, e, match, seen)) return match;
+    if (fits_pattern(target, idiom.pattern, e, match, seen)) return match;
   }
   return std::nullopt;
 }

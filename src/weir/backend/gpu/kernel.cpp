@@ -7,6 +7,7 @@
 #include "weir/graph/propagator.h"
 #include "weir/graph/sums.h"
 #include "weir/ir/simplify.h"
+#include "weir/rewrite/formula.h"
 
 namespace weir::gpu {
 namespace {
@@ -34,7 +35,7 @@ class PieceNests {
       const Expr origin = to_expr(piece.box[i].origin);
       position_.push_back(axes[i].extent > 1 ? origin + offsets[i] : origin);
     }
-    bindings_ = bound(axes, position_);
+    bindings_ = at_index(position_);
     ranges_ = ranges_of(loops_, ranges_of(launch.grid));
     if (launch.steps > 0) ranges_[kSweepStep] = {0, launch.steps - 1};
   }

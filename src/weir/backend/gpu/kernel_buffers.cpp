@@ -4,6 +4,7 @@
 
 #include "weir/graph/evaluate.h"
 #include "weir/ir/simplify.h"
+#include "weir/rewrite/formula.h"
 
 namespace weir::gpu {
 namespace {
@@ -26,12 +27,6 @@ const PackedConstant* packed_named(const Piece& piece, const std::string& name) 
 }
 
 }  // namespace
-
-Bindings bound(const std::vector<Axis>& axes, const Index& index) {
-  Bindings bindings;
-  for (size_t i = 0; i < axes.size(); ++i) bindings[axes[i].name] = index[i];
-  return bindings;
-}
 
 std::string KernelBuffers::temporary(const std::string& stem, Type type, const Shape& shape) {
   const std::string name = stem + std::to_string(temporaries_.size());

@@ -41,6 +41,4 @@ class KernelBuffers {
   std::map<std::pair<const Piece*, std::string>, std::string> parameters_;  // A packed constant belongs to its piece.
 };
 
-Bindings bound(const std::vector<Axis>& axes, const Index& index);
-
 }  // namespace weir::gpu

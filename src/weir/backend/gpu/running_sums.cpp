@@ -6,6 +6,7 @@
 #include <set>
 
 #include "weir/backend/gpu/halves.h"
+#include "weir/graph/dataflow.h"
 #include "weir/graph/routine.h"
 #include "weir/ir/simplify.h"
 #include "weir/rewrite/formula.h"
@@ -31,16 +32,29 @@ bool is_plain_maximum(const Part& part) {
   return value == greatest && arithmetic_type(part.value.type().scalar) == Scalar::f32;
 }
 
-// Which tensors are among the seeds, or are computed from one.
-std::vector<bool> descendants_of(const Graph& graph, const std::set<TensorId>& seeds) {
-  std::vector<bool> follows(graph.tensors.size());
-  for (const Part& part : graph.parts) {
-    const bool reached = seeds.contains(part.output) ||
-                         std::ranges::any_of(inputs_of(graph, part), [&](TensorId it) -> bool { return follows[it]; });
-    for (const TensorId output : outputs_of(part)) follows[output] = reached;
+// Some parts' outputs, and what is computed from them. It looks only as far along the graph as it is asked.
+class Descendants {
+ public:
+  Descendants(const Graph& graph, const Dataflow& flow, std::set<size_t> seeds)
+      : graph_(graph), flow_(flow), waiting_(std::move(seeds)) {}
+
+  bool contains(TensorId tensor) {
+    const size_t end = flow_.producer(tensor).value_or(0) + 1;
+    while (!waiting_.empty() && *waiting_.begin() < end) {
+      for (const TensorId output : outputs_of(graph_.parts[waiting_.extract(waiting_.begin()).value()])) {
+        found_.insert(output);
+        waiting_.insert(flow_.readers(output).begin(), flow_.readers(output).end());
+      }
+    }
+    return found_.contains(tensor);
   }
-  return follows;
-}
+
+ private:
+  const Graph& graph_;
+  const Dataflow& flow_;
+  std::set<size_t> waiting_;
+  std::set<TensorId> found_;
+};
 
 // exp(rate * (subject - maximum)), times anything that does not depend on the maximum.
 struct Exponential {
@@ -51,15 +65,25 @@ struct Exponential {
 // One maximum, with the maps and the sums that are exponentials of it.
 class Family {
  public:
-  Family(const Graph& graph, const Part& maximum)
-      : graph_(graph), maximum_(maximum), follows_(descendants_of(graph, {maximum.output})) {
-    for (const Part& part : graph.parts) {
-      if (!follows_[part.output] || part.routine) continue;
+  Family(const Graph& graph, const Dataflow& flow, size_t maximum)
+      : graph_(graph),
+        maximum_(graph.parts[maximum]),
+        follows_(graph, flow, {maximum}),
+        readers_(flow.readers(maximum_.output)) {
+    // A map's readers come after it, so this loop reaches those that it adds.
+    for (const size_t reader : readers_) {
+      const Part& part = graph.parts[reader];
+      if (part.routine) continue;
       const std::optional<Exponential> found = as_exponential(part.reduction ? part.reduction->term : part.value);
-      if (found && !part.reduction) maps_.emplace(part.output, *found);
       if (found && part.reduction && keeps_step(part, *found)) sums_.emplace(part.output, found->rescaling);
+      if (!found || part.reduction) continue;
+      maps_.emplace(part.output, *found);
+      readers_.insert(flow.readers(part.output).begin(), flow.readers(part.output).end());
     }
   }
+
+  // The positions of the parts that read the maximum or one of the maps.
+  const std::set<size_t>& readers() const { return readers_; }
 
   std::optional<Exponential> as_exponential(const Expr& rounded) const {
     const Expr e = unrounded(rounded);
@@ -84,20 +108,20 @@ class Family {
     for (const auto& [tensor, exponential] : maps_) all.emplace(tensor, exponential.rescaling);
 
     const auto is_passing = [&](TensorId tensor) { return tensor == maximum_.output || maps_.contains(tensor); };
-    const auto sees = [&](const Part& part) {
+    const auto sees = [&](size_t reader) {
+      const Part& part = graph_.parts[reader];
       if (maps_.contains(part.output)) return false;
-      if (!sums_.contains(part.output)) return std::ranges::any_of(inputs_of(graph_, part), is_passing);
-      return std::ranges::any_of(find_all(part.value, Op::load), is_passing, tensor_of);
+      return !sums_.contains(part.output) || std::ranges::any_of(find_all(part.value, Op::load), is_passing, tensor_of);
     };
-    const bool closed =
-        std::ranges::none_of(graph_.parts, sees) && std::ranges::none_of(outputs_of(graph_), is_passing);
+    const bool closed = std::ranges::none_of(readers_, sees) && std::ranges::none_of(outputs_of(graph_), is_passing);
     const bool alike = std::ranges::all_of(all, [&](const auto& it) { return it.second.rate == rate; });
     return closed && alike ? all : std::map<TensorId, Rescaling>();
   }
 
  private:
   bool is_free(const Expr& e) const {
-    return std::ranges::none_of(find_all(e, Op::load), [&](const Expr& it) -> bool { return follows_[tensor_of(it)]; });
+    return std::ranges::none_of(find_all(e, Op::load),
+                                [&](const Expr& it) { return follows_.contains(tensor_of(it)); });
   }
 
   std::optional<Exponential> of_exponent(const Expr& exponent) const {
@@ -130,7 +154,8 @@ class Family {
 
   const Graph& graph_;
   const Part& maximum_;
-  std::vector<bool> follows_;
+  mutable Descendants follows_;
+  std::set<size_t> readers_;
   std::map<TensorId, Exponential> maps_;
   std::map<TensorId, Rescaling> sums_;
 };
@@ -163,35 +188,43 @@ void normalize_late(Graph& graph, const Family& family, Part& weights, Part& sum
   sum.value = replace(sum.value, total(Scalar::f32), apply(quotient.op(), total(Scalar::f32), normalizer));
 }
 
-// The maximum, and what is computed only for its family, back to the nearest reductions.
-std::set<TensorId> sources_of(const Graph& graph, TensorId maximum, const std::map<TensorId, Rescaling>& rescalings) {
-  const std::vector<std::vector<size_t>> readers = readers_of(graph);
-  std::set<TensorId> sources{maximum};
+// The positions of the maximum and of what is computed only for its family, back to the nearest reductions.
+std::set<size_t> sources_of(const Graph& graph, const Dataflow& flow, size_t maximum, const std::set<size_t>& members) {
+  std::set<size_t> sources{maximum};
   const auto takes = [&](size_t position) {
     const Part& reader = graph.parts[position];
-    if (reader.output == maximum) return true;
-    const auto member = rescalings.find(reader.output);
-    const bool related = member != rescalings.end() && tensor_of(member->second.maximum) == maximum;
-    return !reader.reduction && !reader.routine && (related || sources.contains(reader.output));
+    return position == maximum || (!reader.reduction && (members.contains(position) || sources.contains(position)));
   };
-  for (auto part = graph.parts.rbegin(); part != graph.parts.rend(); ++part) {
-    const std::vector<size_t>& own = readers[part->output];
-    if (!part->routine && !own.empty() && std::ranges::all_of(own, takes)) sources.insert(part->output);
+  std::set<size_t, std::greater<>> waiting(members.begin(), members.end());
+  for (const size_t position : waiting) {
+    const Part& part = graph.parts[position];
+    const std::set<size_t>& readers = flow.readers(part.output);
+    if (!part.routine && !readers.empty() && std::ranges::all_of(readers, takes)) sources.insert(position);
+    if (!takes(position)) continue;
+    for (const TensorId input : inputs_of(graph, part)) {
+      if (const std::optional<size_t> producer = flow.producer(input)) waiting.insert(*producer);
+    }
   }
   return sources;
 }
 
 // Whatever stands among a family and needs nothing of it goes before it.
 Graph with_families_together(Graph graph) {
-  const std::map<TensorId, Rescaling> rescalings = rescalings_of(graph);
-  for (const auto& entry : rescalings) {
-    const TensorId maximum = entry.first;
-    if (tensor_of(entry.second.maximum) != maximum) continue;
-    const std::vector<bool> follows = descendants_of(graph, sources_of(graph, maximum, rescalings));
-    const auto last = std::find_if(graph.parts.rbegin(), graph.parts.rend(), [&](const Part& part) {
-      return rescalings.contains(part.output) && tensor_of(rescalings.at(part.output).maximum) == maximum;
-    });
-    std::stable_partition(graph.parts.begin(), last.base(), [&](const Part& part) { return !follows[part.output]; });
+  std::map<TensorId, std::vector<TensorId>> families;  // by their maxima
+  for (const auto& [tensor, rescaling] : rescalings_of(graph)) families[tensor_of(rescaling.maximum)].push_back(tensor);
+  Dataflow flow(graph);
+  for (const auto& [maximum, tensors] : families) {
+    std::set<size_t> members;
+    for (const TensorId tensor : tensors) members.insert(flow.producer(tensor).value());
+    const std::set<size_t> sources = sources_of(graph, flow, flow.producer(maximum).value(), members);
+    const std::span<Part> among(&graph.parts[*sources.begin()], *members.rbegin() + 1 - *sources.begin());
+    Descendants follows(graph, flow, sources);
+    std::set<TensorId> apart;
+    for (const Part& part : among) {
+      if (!follows.contains(part.output)) apart.insert(part.output);
+    }
+    std::stable_partition(among.begin(), among.end(), [&](const Part& part) { return apart.contains(part.output); });
+    flow.update(*sources.begin(), *members.rbegin() + 1);
   }
   return graph;
 }
@@ -200,24 +233,30 @@ Graph with_families_together(Graph graph) {
 
 Graph with_late_normalizers(Graph graph) {
   graph = transform_subgraphs(std::move(graph), with_late_normalizers);
-  for (const Part& maximum : graph.parts) {
-    if (!is_plain_maximum(maximum)) continue;
-    const Family family(graph, maximum);
-    const std::vector<std::vector<size_t>> readers = readers_of(graph);
-    for (Part& weights : graph.parts) {
-      const std::vector<size_t>& own = readers[weights.output];
+  Dataflow flow(graph);
+  for (size_t maximum = 0; maximum < graph.parts.size(); ++maximum) {
+    if (!is_plain_maximum(graph.parts[maximum])) continue;
+    const Family family(graph, flow, maximum);
+    std::vector<size_t> changed;
+    for (const size_t position : family.readers()) {
+      Part& weights = graph.parts[position];
+      const std::set<size_t>& own = flow.readers(weights.output);
       if (weights.reduction || weights.routine || is_output(graph, weights.output) || own.size() != 1) continue;
-      if (is_contraction(graph.parts[own[0]])) normalize_late(graph, family, weights, graph.parts[own[0]]);
+      if (!is_contraction(graph.parts[*own.begin()])) continue;
+      normalize_late(graph, family, weights, graph.parts[*own.begin()]);
+      changed.insert(changed.end(), {position, *own.begin()});
     }
+    for (const size_t position : changed) flow.update(position, position + 1);
   }
   return with_families_together(without_dead_parts(std::move(graph)));
 }
 
 std::map<TensorId, Rescaling> rescalings_of(const Graph& graph) {
   std::map<TensorId, Rescaling> all;
-  for (const Part& part : graph.parts) {
-    if (!is_plain_maximum(part)) continue;
-    std::map<TensorId, Rescaling> own = Family(graph, part).rescalings();
+  const Dataflow flow(graph);
+  for (size_t position = 0; position < graph.parts.size(); ++position) {
+    if (!is_plain_maximum(graph.parts[position])) continue;
+    std::map<TensorId, Rescaling> own = Family(graph, flow, position).rescalings();
     // A product of two softmaxes' weights can follow only one of them.
     if (std::ranges::none_of(own, [&](const auto& it) { return all.contains(it.first); })) all.merge(own);
   }

@@ -86,11 +86,17 @@ struct Survey {
   }
 };
 
-bool is_only_dequantized(const std::string& name, const StoredGraph& graph) {
-  const auto reads = [&](const StoredNode& node) { return std::ranges::count(node.inputs, name) > 0; };
-  const auto dequantizes = [&](const StoredNode& node) { return reads(node) && node.op.ends_with("DequantizeLinear"); };
-  const auto readers = std::ranges::count_if(graph.nodes, reads);
-  return readers > 0 && readers == std::ranges::count_if(graph.nodes, dequantizes);
+// The tensors that some node reads, and that only DequantizeLinear reads.
+std::set<std::string_view> only_dequantized(const std::vector<StoredNode>& nodes) {
+  std::set<std::string_view> names;
+  for (const StoredNode& node : nodes) {
+    if (node.op.ends_with("DequantizeLinear")) names.insert(node.inputs.begin(), node.inputs.end());
+  }
+  for (const StoredNode& node : nodes) {
+    if (node.op.ends_with("DequantizeLinear")) continue;
+    for (const std::string& input : node.inputs) names.erase(input);
+  }
+  return names;
 }
 
 void declare_outputs(const schema::Graph& graph, StoredNode& node) {
@@ -154,8 +160,9 @@ struct Decoder {
       at_place(fmt::format("tensor \"{}\"", name),
                [&] { stored.initializers.insert_or_assign(name, array_of(tensor, path)); });
     };
+    const std::set<std::string_view> dequantized = only_dequantized(stored.nodes);
     for (const schema::Tensor& tensor : graph.initializer()) {
-      if (has_four_bits(tensor) && is_only_dequantized(tensor.name(), stored)) {
+      if (has_four_bits(tensor) && dequantized.contains(tensor.name())) {
         stored.initializers.insert_or_assign(tensor.name(), widened_array_of(tensor, path));
       } else {
         initialize(tensor.name(), tensor);
