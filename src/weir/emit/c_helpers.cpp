@@ -7,6 +7,7 @@
 #include "weir/emit/c_halves.h"
 #include "weir/emit/c_text.h"
 #include "weir/support/error.h"
+#include "weir/support/indent.h"
 
 namespace weir {
 namespace {

@@ -9,6 +9,7 @@
 #include "weir/emit/c_constants.h"
 #include "weir/emit/c_tasks.h"
 #include "weir/emit/c_text.h"
+#include "weir/support/indent.h"
 
 namespace weir {
 namespace {

@@ -11,6 +11,7 @@
 #include "weir/emit/c_text.h"
 #include "weir/emit/c_weight_sources.h"
 #include "weir/emit/packed.h"
+#include "weir/support/indent.h"
 
 namespace weir {
 namespace {

@@ -6,6 +6,7 @@
 
 #include "weir/emit/c.h"
 #include "weir/emit/c_text.h"
+#include "weir/support/indent.h"
 
 namespace weir {
 namespace {

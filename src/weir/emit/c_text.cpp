@@ -121,13 +121,4 @@ std::string c_list(const std::vector<std::string>& items) {
   return text.size() <= kLineLength ? text : fmt::format("\n    {}", fmt::join(items, ",\n    "));
 }
 
-std::string indented(std::string_view lines) {
-  std::string result;
-  for (const char c : lines) {
-    if (c != '\n' && (result.empty() || result.back() == '\n')) result += "  ";
-    result += c;
-  }
-  return result;
-}
-
 }  // namespace weir

@@ -29,6 +29,4 @@ std::string c_banner(const Interface& interface, const Target& target);
 // Separated by commas, on one line if they fit.
 std::string c_list(const std::vector<std::string>& items);
 
-std::string indented(std::string_view lines);
-
 }  // namespace weir

@@ -6,6 +6,7 @@
 #include "weir/emit/c_text.h"
 #include "weir/emit/packed.h"
 #include "weir/support/error.h"
+#include "weir/support/indent.h"
 
 namespace weir {
 namespace {

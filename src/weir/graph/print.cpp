@@ -6,17 +6,11 @@
 #include "weir/graph/routine.h"
 #include "weir/graph/text.h"
 #include "weir/ir/text.h"
+#include "weir/support/indent.h"
 #include "weir/support/overloaded.h"
 
 namespace weir {
 namespace {
-
-// Every line but the first goes one level deeper.
-std::string hanging(std::string_view text) {
-  std::string result;
-  for (const char c : text) result += c == '\n' ? std::string_view("\n  ") : std::string_view(&c, 1);
-  return result;
-}
 
 class GraphPrinter {
  public:
@@ -31,7 +25,7 @@ class GraphPrinter {
     for (const Part& part : graph_.parts) part.routine ? add_routine(part, *part.routine) : add_formula(part);
     for (const Boundary& output : graph_.outputs) add("output " + name(output.tensor) + port_text(output));
     for (const State& state : graph_.states) add(fmt::format("next {} = {}", name(state.before), name(state.after)));
-    return "graph {" + hanging(lines_) + "\n}";
+    return "graph {" + indented(lines_) + "\n}";
   }
 
  private:

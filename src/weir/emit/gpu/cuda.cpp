@@ -11,6 +11,7 @@
 #include "weir/emit/gpu/gpu_printers.h"
 #include "weir/emit/packed.h"
 #include "weir/ir/intrinsics.h"
+#include "weir/support/indent.h"
 
 namespace weir {
 namespace {

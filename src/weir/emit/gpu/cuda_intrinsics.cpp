@@ -10,6 +10,7 @@
 #include "weir/emit/gpu/ptx.h"
 #include "weir/ir/intrinsics.h"
 #include "weir/support/error.h"
+#include "weir/support/indent.h"
 
 namespace weir {
 namespace {

@@ -11,6 +11,7 @@
 #include "weir/emit/gpu/gpu_interface.h"
 #include "weir/emit/gpu/gpu_printers.h"
 #include "weir/emit/gpu/opencl_barriers.h"
+#include "weir/support/indent.h"
 
 namespace weir {
 namespace {
