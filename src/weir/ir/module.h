@@ -27,6 +27,8 @@ struct Buffer {
   bool read_only = false;
   bool row_table = false;  // A parameter of two axes whose rows each lie anywhere: the caller gives a place for each.
   Memory memory = Memory::global;
+
+  bool operator==(const Buffer&) const = default;
 };
 
 // A position in a buffer of one axis: `buffer[index]`, or `condition ? buffer[index] : otherwise[0]`. What starts
@@ -38,8 +40,12 @@ struct Place {
   struct Guard {
     Expr condition;
     std::string otherwise;
+
+    bool operator==(const Guard&) const = default;
   };
   std::optional<Guard> guard;
+
+  bool operator==(const Place&) const = default;
 };
 
 struct Stmt;
@@ -63,30 +69,40 @@ struct For {
   Block body;
   Loop kind = Loop::serial;
   int64_t stages = 1;  // On a GPU, a serial loop may start its copies `stages - 1` steps ahead. It means the same.
+
+  bool operator==(const For&) const = default;
 };
 
 struct If {
   Expr condition;
   Block then;
   Block otherwise;
+
+  bool operator==(const If&) const = default;
 };
 
 // Names a value until the end of its block.
 struct Let {
   std::string name;
   Expr value;
+
+  bool operator==(const Let&) const = default;
 };
 
 // Names part of another buffer until the end of its block.
 struct View {
   Buffer buffer;
   Place place;
+
+  bool operator==(const View&) const = default;
 };
 
 // Its contents start undefined.
 struct Allocate {
   Buffer buffer;
   Block body;
+
+  bool operator==(const Allocate&) const = default;
 };
 
 // A value with more lanes than the buffer's type goes to neighbouring elements.
@@ -94,6 +110,8 @@ struct Store {
   std::string buffer;
   Index index;
   Expr value;
+
+  bool operator==(const Store&) const = default;
 };
 
 // For a scalar parameter, an Expr; for a buffer, a Place; for a row table, a Place for each row. The place of a whole
@@ -104,21 +122,29 @@ using Argument = std::variant<Expr, Place, std::vector<Place>>;
 struct Call {
   std::string function;
   std::vector<Argument> arguments;
+
+  bool operator==(const Call&) const = default;
 };
 
 // One line for the reader of the generated code. It may hold any bytes; printers escape them.
 struct Comment {
   std::string text;
+
+  bool operator==(const Comment&) const = default;
 };
 
 // Every thread of the workgroup arrives before any goes on, and then sees what the others wrote.
-struct Barrier {};
+struct Barrier {
+  bool operator==(const Barrier&) const = default;
+};
 
 // Every thread combines each element of its private buffer with that of thread `t xor distance`, in its own warp.
 struct Shuffle {
   Op combine = Op::add;  // add, min or max
   std::string buffer;
   int64_t distance = 1;  // a power of two
+
+  bool operator==(const Shuffle&) const = default;
 };
 
 // As many neighbours along a buffer's last axis as the type has lanes.
@@ -126,6 +152,8 @@ struct Slice {
   std::string buffer;
   Index index;
   Type type;
+
+  bool operator==(const Slice&) const = default;
 };
 
 enum class Primitive : uint8_t;
@@ -135,6 +163,8 @@ struct Intrinsic {
   Primitive primitive;
   std::vector<Slice> slices;
   std::vector<Expr> values;
+
+  bool operator==(const Intrinsic&) const = default;
 };
 
 struct Stmt : std::variant<For, If, Let, View, Allocate, Store, Call, Comment, Barrier, Shuffle, Intrinsic> {
@@ -144,6 +174,8 @@ struct Stmt : std::variant<For, If, Let, View, Allocate, Store, Call, Comment, B
 struct ScalarParameter {
   std::string name;
   Scalar type = Scalar::i32;
+
+  bool operator==(const ScalarParameter&) const = default;
 };
 
 using Parameter = std::variant<Buffer, ScalarParameter>;
@@ -164,6 +196,8 @@ struct Function {
 
   // It runs on a GPU. Until it has a `for threads`, its body is what one workgroup does, one statement after another.
   bool kernel = false;
+
+  bool operator==(const Function&) const = default;
 };
 
 // A read-only buffer that every function sees.

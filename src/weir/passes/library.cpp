@@ -4,7 +4,6 @@
 #include <cctype>
 
 #include "weir/interpreter/tabulate.h"
-#include "weir/ir/text.h"
 
 namespace weir {
 namespace {
@@ -13,6 +12,16 @@ constexpr size_t kLongestName = 40;
 
 size_t hash_of(const Array& array) {
   return std::hash<std::string_view>()({reinterpret_cast<const char*>(array.bytes().data()), array.bytes().size()});
+}
+
+size_t hash_of(const Function& function) {
+  size_t hash = 0;
+  const auto mix = [&](const Expr& e) { hash = hash * 31 + e.hash(); };
+  for (const Parameter& parameter : function.parameters) {
+    if (const auto* buffer = std::get_if<Buffer>(&parameter)) std::ranges::for_each(buffer->shape, mix);
+  }
+  walk(function.body, [&](const Stmt& stmt) { for_each_expr(stmt, mix); });
+  return hash;
 }
 
 }  // namespace
@@ -30,12 +39,14 @@ std::string Library::fresh_name(const std::string& name) {
 }
 
 std::string Library::add(const std::string& name, Function kernel) {
-  const auto [entry, fresh] = kernel_names_.try_emplace(to_text(Module{.functions = {kernel}}));
-  if (fresh) {
-    kernel.name = entry->second = fresh_name(name);
-    module_.functions.push_back(std::move(kernel));
+  const size_t hash = hash_of(kernel);
+  for (auto [known, end] = kernels_by_hash_.equal_range(hash); known != end; ++known) {
+    kernel.name = module_.functions[known->second].name;
+    if (module_.functions[known->second] == kernel) return kernel.name;
   }
-  return entry->second;
+  kernels_by_hash_.emplace(hash, module_.functions.size());
+  kernel.name = fresh_name(name);
+  return module_.functions.emplace_back(std::move(kernel)).name;
 }
 
 std::string Library::add(const std::string& name, const Array& constant) {

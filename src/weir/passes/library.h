@@ -36,7 +36,7 @@ class Library {
   };
 
   Module module_;
-  std::map<std::string, std::string> kernel_names_;  // by the kernel's text
+  std::multimap<size_t, size_t> kernels_by_hash_;
   std::multimap<size_t, size_t> constants_by_hash_;
   std::vector<PaddingRow> padding_rows_;
   BanksOfWeights banks_;
