@@ -21,7 +21,8 @@ Shape radices_of(int64_t length) {
   return radices;
 }
 
-Index point_at(const Expr& position, int64_t part) { return {variable("a"), position, variable("c"), part}; }
+// Gives one line's element at a position: the real part for 0, and the imaginary part for 1.
+using Points = std::function<Expr(const Expr& position, int part)>;
 
 // sum + x * factor, without the work that a factor of 0, 1 or -1 does not need.
 Expr plus_multiple(const Expr& sum, const Expr& x, double factor) {
@@ -32,52 +33,43 @@ Expr plus_multiple(const Expr& sum, const Expr& x, double factor) {
 }
 
 // Joins transforms of `span` points each.
-Stmt butterfly_pass(Scalar type, int64_t length, int64_t span, int64_t radix, int sign) {
-  const Expr j = variable("j");
-  const auto position = [&](int64_t q) { return (variable("group") * radix + q) * span + j; };
-  Block body;
-  const auto named = [&](std::string_view role, int64_t q, const Expr& value) {
-    const std::string name = fmt::format("{}{}", role, q);
-    body.emplace_back(Let{name, value});
-    return variable(name, type);
-  };
-  std::vector<Expr> re;
-  std::vector<Expr> im;
-  for (int64_t q = 0; q < radix; ++q) {
-    const Expr x = load(type, "y", point_at(position(q), 0));
-    const Expr y = load(type, "y", point_at(position(q), 1));
-    const Expr root = j * (q * length / (span * radix));
-    const Expr cosine = load(type, "roots", {root, 0});
-    const Expr sine = load(type, "roots", {root, 1});
-    const bool turns = q > 0 && span > 1;
-    re.push_back(named("re", q, turns ? x * cosine - y * sine : x));
-    im.push_back(named("im", q, turns ? x * sine + y * cosine : y));
-  }
-  for (int64_t p = 0; p < radix; ++p) {
-    Expr x = re[0];
-    Expr y = im[0];
-    for (int64_t q = 1; q < radix; ++q) {
-      const double angle =
-          sign * 2 * std::numbers::pi * static_cast<double>(p * q % radix) / static_cast<double>(radix);
-      x = plus_multiple(plus_multiple(x, re[q], std::cos(angle)), im[q], -std::sin(angle));
-      y = plus_multiple(plus_multiple(y, re[q], std::sin(angle)), im[q], std::cos(angle));
+void butterfly_pass(FunctionBuilder& f, const Points& y, const Elements& roots, int64_t length, int64_t span,
+                    int64_t radix, int sign) {
+  const auto butterfly = [&](const Expr& group, const Expr& j) {
+    const auto position = [&](int64_t q) { return (group * radix + q) * span + j; };
+    std::vector<Expr> re;
+    std::vector<Expr> im;
+    for (int64_t q = 0; q < radix; ++q) {
+      const Expr u = y(position(q), 0);
+      const Expr v = y(position(q), 1);
+      const Expr root = j * (q * length / (span * radix));
+      const bool turns = q > 0 && span > 1;
+      re.push_back(f.let(fmt::format("re{}", q), turns ? u * roots(root, 0) - v * roots(root, 1) : u));
+      im.push_back(f.let(fmt::format("im{}", q), turns ? u * roots(root, 1) + v * roots(root, 0) : v));
     }
-    body.emplace_back(Store{"y", point_at(position(p), 0), x});
-    body.emplace_back(Store{"y", point_at(position(p), 1), y});
-  }
-  return For{"group", 0, length / (span * radix), {For{j.name(), 0, span, std::move(body)}}};
+    for (int64_t p = 0; p < radix; ++p) {
+      Expr u = re[0];
+      Expr v = im[0];
+      for (int64_t q = 1; q < radix; ++q) {
+        const double angle =
+            sign * 2 * std::numbers::pi * static_cast<double>(p * q % radix) / static_cast<double>(radix);
+        u = plus_multiple(plus_multiple(u, re[q], std::cos(angle)), im[q], -std::sin(angle));
+        v = plus_multiple(plus_multiple(v, re[q], std::sin(angle)), im[q], std::cos(angle));
+      }
+      f.set(y(position(p), 0), u);
+      f.set(y(position(p), 1), v);
+    }
+  };
+  f.loop("group", 0, length / (span * radix),
+         [&](const Expr& group) { f.loop("j", 0, span, [&](const Expr& j) { butterfly(group, j); }); });
 }
 
-Stmt digit_reversed_copy(Scalar type, int64_t length, const Shape& radices) {
-  const Expr k = variable("k");
-  const Index digits = unflatten(k, {radices.rbegin(), radices.rend()});
-  const Expr source = variable("source");
-  return For{k.name(),
-             0,
-             length,
-             {Let{source.name(), flatten({digits.rbegin(), digits.rend()}, radices)},
-              Store{"y", point_at(k, 0), load(type, "x", point_at(source, 0))},
-              Store{"y", point_at(k, 1), load(type, "x", point_at(source, 1))}}};
+void digit_reversed_copy(FunctionBuilder& f, const Points& x, const Points& y, const Shape& radices) {
+  f.loop("k", 0, element_count(radices), [&](const Expr& k) {
+    const Index digits = unflatten(k, {radices.rbegin(), radices.rend()});
+    const Expr source = f.let("source", flatten({digits.rbegin(), digits.rend()}, radices));
+    for (const int part : {0, 1}) f.set(y(k, part), x(source, part));
+  });
 }
 
 }  // namespace
@@ -86,16 +78,22 @@ bool has_small_factors(int64_t length) { return element_count(radices_of(length)
 
 Function butterflies(Scalar type, const Lines& lines, int sign) {
   const Shape radices = radices_of(lines.length);
-  Block line{digit_reversed_copy(type, lines.length, radices)};
-  int64_t span = 1;
-  for (const int64_t radix : radices) {
-    line.push_back(butterfly_pass(type, lines.length, span, radix, sign));
-    span *= radix;
-  }
-  const Index shape{lines.outer, lines.length, lines.inner, 2};
-  return {"fourier",
-          {Buffer{"x", type, shape, true}, Buffer{"roots", type, {lines.length, 2}, true}, Buffer{"y", type, shape}},
-          {For{"a", 0, lines.outer, {For{"c", 0, lines.inner, std::move(line), Loop::parallel}}, Loop::parallel}}};
+  FunctionBuilder f("fourier");
+  const Elements x = f.input("x", type, {lines.outer, lines.length, lines.inner, 2});
+  const Elements roots = f.input("roots", type, {lines.length, 2});
+  const Elements y = f.output("y", type, {lines.outer, lines.length, lines.inner, 2});
+  for_each_line(f, lines, [&](const Expr& a, const Expr& c) {
+    const auto line_of = [&](const Elements& all) -> Points {
+      return [all, a, c](const Expr& position, int part) { return all(a, position, c, part); };
+    };
+    digit_reversed_copy(f, line_of(x), line_of(y), radices);
+    int64_t span = 1;
+    for (const int64_t radix : radices) {
+      butterfly_pass(f, line_of(y), roots, lines.length, span, radix, sign);
+      span *= radix;
+    }
+  });
+  return std::move(f).finish();
 }
 
 }  // namespace weir::ops

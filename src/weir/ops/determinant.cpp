@@ -1,45 +1,46 @@
 #include "weir/ops/determinant.h"
 
-#include <fmt/format.h>
-
+#include "weir/ir/function_builder.h"
 #include "weir/ops/checks.h"
 #include "weir/ops/elementwise.h"
-#include "weir/ops/lines.h"
 #include "weir/ops/rearrange.h"
 #include "weir/support/error.h"
 
 namespace weir::ops {
 namespace {
 
-constexpr std::string_view kDeterminant = R"(
-func determinant(x: const {type}[{count}, {n}, {n}], y: {type}[{count}], rest: {type}[{count}, {n}, {n}]) {{
-  for parallel a in 0..{count} {{
-    for i in 0..{n} {{
-      for j in 0..{n} {{ rest[a, i, j] = x[a, i, j] }}
-    }}
-    y[a] = 1.0
-    allocate largest: i32[1] in private {{
-      for k in 0..{n} {{
-        largest[0] = k
-        for i in k + 1..{n} {{
-          if abs(rest[a, i, k]) > abs(rest[a, largest[0], k]) {{ largest[0] = i }}
-        }}
-        let row = largest[0]
-        let pivot = rest[a, row, k]
-        y[a] = y[a] * select(row == k, pivot, -pivot)
-        for j in k..{n} {{
-          let displaced = rest[a, k, j]
-          rest[a, k, j] = rest[a, row, j]
-          rest[a, row, j] = displaced
-        }}
-        for i in k + 1..{n} {{
-          let factor = select(pivot == 0.0, rest[a, i, k], rest[a, i, k] / pivot)
-          for j in k + 1..{n} {{ rest[a, i, j] = rest[a, i, j] - factor * rest[a, k, j] }}
-        }}
-      }}
-    }}
-  }}
-}})";
+// Gaussian elimination with partial pivoting works on a copy of each matrix, in `rest`.
+Function eliminations(Scalar type, int64_t count, int64_t n) {
+  FunctionBuilder f("determinant");
+  const Elements x = f.input("x", type, {count, n, n});
+  const Elements y = f.output("y", type, {count});
+  const Elements rest = f.output("rest", type, {count, n, n});
+  f.parallel("a", count, [&](const Expr& a) {
+    f.loop("i", 0, n,
+           [&](const Expr& i) { f.loop("j", 0, n, [&](const Expr& j) { f.set(rest(a, i, j), x(a, i, j)); }); });
+    f.set(y(a), 1);
+    const Expr largest = f.local("largest", Scalar::i32, {1})(0);
+    f.loop("k", 0, n, [&](const Expr& k) {
+      const auto magnitude = [&](const Expr& row) { return apply(Op::abs, {rest(a, row, k)}); };
+      f.set(largest, k);
+      f.loop("i", k + 1, n,
+             [&](const Expr& i) { f.when(less(magnitude(largest), magnitude(i)), [&] { f.set(largest, i); }); });
+      const Expr row = f.let("row", largest);
+      const Expr pivot = f.let("pivot", rest(a, row, k));
+      f.set(y(a), y(a) * select(equal(row, k), pivot, -pivot));
+      f.loop("j", k, n, [&](const Expr& j) {
+        const Expr displaced = f.let("displaced", rest(a, k, j));
+        f.set(rest(a, k, j), rest(a, row, j));
+        f.set(rest(a, row, j), displaced);
+      });
+      f.loop("i", k + 1, n, [&](const Expr& i) {
+        const Expr factor = f.let("factor", select(equal(pivot, 0), rest(a, i, k), rest(a, i, k) / pivot));
+        f.loop("j", k + 1, n, [&](const Expr& j) { f.set(rest(a, i, j), rest(a, i, j) - factor * rest(a, k, j)); });
+      });
+    });
+  });
+  return std::move(f).finish();
+}
 
 }  // namespace
 
@@ -50,9 +51,7 @@ Tensor determinant(Builder& b, const Tensor& x) {
   if (x.shape[x.rank() - 2] != n) fail("the matrices of the shape {} are not square", shape_text(x.shape));
   const Shape batch(x.shape.begin(), x.shape.end() - 2);
   if (element_count(x.shape) == 0) return filled(b, batch, real(x.type, 1));
-  const std::string text = fmt::format(kDeterminant, fmt::arg("type", name_of(x.type)),
-                                       fmt::arg("count", element_count(batch)), fmt::arg("n", n));
-  return reshape(b, call_text(b, text, {x})[0], batch);
+  return reshape(b, b.call(eliminations(x.type, element_count(batch), n), {x})[0], batch);
 }
 
 }  // namespace weir::ops

@@ -1,7 +1,5 @@
 #include "weir/ops/lines.h"
 
-#include "weir/ir/text.h"
-
 namespace weir::ops {
 
 Lines lines_along(const Shape& shape, size_t axis) {
@@ -14,8 +12,10 @@ Shape with_extent(Shape shape, size_t axis, int64_t extent) {
   return shape;
 }
 
-Tensors call_text(Builder& b, std::string_view text, const Tensors& operands) {
-  return b.call(parse_module(text).functions.back(), operands);
+void for_each_line(FunctionBuilder& f, const Lines& lines,
+                   const std::function<void(const Expr& a, const Expr& c)>& line) {
+  f.parallel("a", lines.outer,
+             [&](const Expr& a) { f.parallel("c", lines.inner, [&](const Expr& c) { line(a, c); }); });
 }
 
 }  // namespace weir::ops

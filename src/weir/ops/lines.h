@@ -1,9 +1,8 @@
 // What the operators that are calls have in common. Each works along one axis, and its lines are independent.
 #pragma once
 
-#include <string_view>
-
 #include "weir/graph/builder.h"
+#include "weir/ir/function_builder.h"
 
 namespace weir::ops {
 
@@ -18,7 +17,8 @@ Lines lines_along(const Shape& shape, size_t axis);
 
 Shape with_extent(Shape shape, size_t axis, int64_t extent);
 
-// Calls the one function in some IR text.
-Tensors call_text(Builder& b, std::string_view text, const Tensors& operands);
+// Parallel loops around the statements for one line, whose elements are at [a, 0, c], [a, 1, c] and so on.
+void for_each_line(FunctionBuilder& f, const Lines& lines,
+                   const std::function<void(const Expr& a, const Expr& c)>& line);
 
 }  // namespace weir::ops

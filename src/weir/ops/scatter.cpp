@@ -1,11 +1,8 @@
 #include "weir/ops/scatter.h"
 
-#include <fmt/format.h>
-
 #include "weir/graph/sums.h"
 #include "weir/ir/linear.h"
 #include "weir/ir/simplify.h"
-#include "weir/ir/text.h"
 #include "weir/ops/checks.h"
 #include "weir/ops/gather.h"
 #include "weir/ops/lines.h"
@@ -15,59 +12,45 @@
 namespace weir::ops {
 namespace {
 
-constexpr std::string_view kScatter = R"(
-func scatter(x: const {type}[{outer}, {length}, {inner}], positions: const i32[{outer}, {count}, {columns}],
-             updates: const {type}[{outer}, {count}, {inner}], y: {type}[{outer}, {length}, {inner}]) {{
-  for parallel a in 0..{outer} {{
-    for parallel c in 0..{inner} {{
-      for k in 0..{length} {{ y[a, k, c] = x[a, k, c] }}
-      for j in 0..{count} {{
-        let k = positions[a, j, c % {columns}]
-        if k >= 0 {{ y[a, k, c] = {combined} }}
-      }}
-    }}
-  }}
-}})";
-
-// Any element may get all of the updates, so each has a low part, as graph/sums.h describes.
-constexpr std::string_view kScatterLongSums = R"(
-func scatter(x: const {type}[{outer}, {length}, {inner}], positions: const i32[{outer}, {count}, {columns}],
-             updates: const {type}[{outer}, {count}, {inner}], y: {type}[{outer}, {length}, {inner}],
-             lows: {type}[{outer}, {length}, {inner}]) {{
-  for parallel a in 0..{outer} {{
-    for parallel c in 0..{inner} {{
-      for k in 0..{length} {{
-        y[a, k, c] = x[a, k, c]
-        lows[a, k, c] = 0
-      }}
-      for j in 0..{count} {{
-        let k = positions[a, j, c % {columns}]
-        if k >= 0 {{
-          let high = y[a, k, c]
-          let low = lows[a, k, c] + updates[a, j, c]
-          y[a, k, c] = high + low
-          lows[a, k, c] = select(abs(y[a, k, c]) < inf, low - (y[a, k, c] - high), 0)
-        }}
-      }}
-    }}
-  }}
-}})";
+// Any element may get all of a line's updates, so in a long sum each has a low part, in `lows`.
+Function line_updates(Scalar type, const Lines& lines, int64_t count, int64_t columns, const Binary& combine) {
+  const Shape shape{lines.outer, lines.length, lines.inner};
+  FunctionBuilder f("scatter");
+  const Elements x = f.input("x", type, shape);
+  const Elements positions = f.input("positions", Scalar::i32, {lines.outer, count, columns});
+  const Elements updates = f.input("updates", type, {lines.outer, count, lines.inner});
+  const Elements y = f.output("y", type, shape);
+  const bool carries = needs_carries(Op::add, type, count) && combine && combine(y(), updates()) == y() + updates();
+  const Elements lows = carries ? f.output("lows", type, shape) : Elements{};
+  for_each_line(f, lines, [&](const Expr& a, const Expr& c) {
+    f.loop("k", 0, lines.length, [&](const Expr& k) {
+      f.set(y(a, k, c), x(a, k, c));
+      if (carries) f.set(lows(a, k, c), 0);
+    });
+    f.loop("j", 0, count, [&](const Expr& j) {
+      const Expr k = f.let("k", positions(a, j, c % columns));
+      const Expr there = y(a, k, c);
+      const Expr update = updates(a, j, c);
+      f.when(less_equal(0, k), [&] {
+        if (!carries) return f.set(there, combine ? combine(there, update) : update);
+        const Expr high = f.let("high", there);
+        const Expr low = f.let("low", lows(a, k, c) + update);
+        f.set(there, high + low);
+        f.set(lows(a, k, c), left_after_carry(high, low, there));
+      });
+    });
+  });
+  return std::move(f).finish();
+}
 
 // Each line takes its own updates. `positions` has an i32 for each update, or for each that all inner lines share:
 // inside the line, or -1 to drop it.
 Tensor scatter_lines(Builder& b, const Tensor& x, const Lines& lines, const Tensor& positions, const Tensor& updates,
                      const Binary& combine) {
-  using fmt::arg;
   const int64_t count = element_count(updates.shape) / (lines.outer * lines.inner);
-  const Expr there = load(x.type, "y", {variable("a"), variable("k"), variable("c")});
-  const Expr update = load(x.type, "updates", {variable("a"), variable("j"), variable("c")});
-  const Expr updated = combine ? combine(there, update) : update;
-  const bool carries = needs_carries(Op::add, x.type, count) && updated == there + update;
-  const std::string text = fmt::format(
-      fmt::runtime(carries ? kScatterLongSums : kScatter), arg("type", name_of(x.type)), arg("outer", lines.outer),
-      arg("length", lines.length), arg("inner", lines.inner), arg("count", count),
-      arg("columns", element_count(positions.shape) / (lines.outer * count)), arg("combined", to_text(updated)));
-  Tensor result = reshape(b, call_text(b, text, {x, positions, updates})[0], x.shape);
+  const int64_t columns = element_count(positions.shape) / (lines.outer * count);
+  const Function function = line_updates(x.type, lines, count, columns, combine);
+  Tensor result = reshape(b, b.call(function, {x, positions, updates})[0], x.shape);
   result.quantization = x.quantization;
   return result;
 }

@@ -1,10 +1,7 @@
 #include "weir/ops/sort.h"
 
-#include <fmt/format.h>
-
 #include <bit>
 
-#include "weir/ir/text.h"
 #include "weir/ops/elementwise.h"
 #include "weir/ops/formulas.h"
 #include "weir/ops/gather.h"
@@ -15,57 +12,71 @@
 namespace weir::ops {
 namespace {
 
-// `order` is a heap of the first k so far, with the last of them on top. Each step may change one entry, and then lets
-// it sink. The steps build the heap, offer it the other elements, and move its top behind it until it is empty.
-constexpr std::string_view kTopK = R"(
-func top_k(x: const {type}[{outer}, {length}, {inner}], order: i32[{outer}, {k}, {inner}]) {{
-  for parallel a in 0..{outer} {{
-    for parallel c in 0..{inner} {{
-      for j in 0..{k} {{ order[a, j, c] = j }}
-      allocate at: i32[1] in private {{
-        for step in 0..{half} + {length} - 1 {{
-          let offered = step - {half} + {k}
-          let size = min({k}, {k} + {length} - 1 - offered)
-          let top = order[a, 0, c]
-          at[0] = max(0, {half} - 1 - step)
-          if offered >= {length} {{
-            order[a, 0, c] = order[a, size, c]
-            order[a, size, c] = top
-          }} else if offered >= {k} {{
-            if {offered_before_top} {{ order[a, 0, c] = offered }} else {{ at[0] = size }}
-          }}
-          for level in 0..select(at[0] < size, {levels}, 0) {{
-            let parent = at[0]
-            if 2 * parent + 1 < size {{
-              let left = order[a, 2 * parent + 1, c]
-              let right = order[a, min(2 * parent + 2, size - 1), c]
-              let child = 2 * parent + select({left_before_right}, 2, 1)
-              let upper = order[a, parent, c]
-              let lower = order[a, child, c]
-              at[0] = size
-              if {upper_before_lower} {{
-                order[a, parent, c] = lower
-                order[a, child, c] = upper
-                at[0] = child
-              }}
-            }}
-          }}
-        }}
-      }}
-    }}
-  }}
-}})";
+// The entries are positions in one line, and the one whose element comes last is on top.
+struct Heap {
+  std::function<Expr(const Expr& slot)> entry;
+  std::function<Expr(const Expr& position)> element;
+  Direction direction;
 
-// Whether the element at one position of the line comes before that at another.
-std::string precedence(Scalar type, Direction direction, const std::string& first, const std::string& second) {
-  const auto element = [&](const std::string& at) {
-    return load(type, "x", {variable("a"), variable(at), variable("c")});
-  };
-  const Expr low = element(direction == Direction::ascending ? first : second);
-  const Expr high = element(direction == Direction::ascending ? second : first);
-  Expr tie = less(variable(first), variable(second));
-  if (is_float(type)) tie = select(equal(is_nan(low), is_nan(high)), tie, is_nan(high));
-  return to_text(less(low, high) | (apply(Op::logical_not, {less(high, low)}) & tie));
+  // Whether the element at one position comes before that at another.
+  Expr precedes(const Expr& first, const Expr& second) const {
+    const Expr low = element(direction == Direction::ascending ? first : second);
+    const Expr high = element(direction == Direction::ascending ? second : first);
+    Expr tie = less(first, second);
+    if (is_float(low.type().scalar)) tie = select(equal(is_nan(low), is_nan(high)), tie, is_nan(high));
+    return less(low, high) | (apply(Op::logical_not, {less(high, low)}) & tie);
+  }
+
+  // Lets the entry in the slot `at` sink one level, and moves `at` with it. Where it stays, `at` becomes the size.
+  void sink(FunctionBuilder& f, const Expr& at, const Expr& size) const {
+    const Expr parent = f.let("parent", at);
+    f.when(less(2 * parent + 1, size), [&] {
+      const Expr left = f.let("left", entry(2 * parent + 1));
+      const Expr right = f.let("right", entry(min(2 * parent + 2, size - 1)));
+      const Expr child = f.let("child", 2 * parent + select(precedes(left, right), 2, 1));
+      const Expr upper = f.let("upper", entry(parent));
+      const Expr lower = f.let("lower", entry(child));
+      f.set(at, size);
+      f.when(precedes(upper, lower), [&] {
+        f.set(entry(parent), lower);
+        f.set(entry(child), upper);
+        f.set(at, child);
+      });
+    });
+  }
+};
+
+// `order` is a heap of the first k so far. Each step may change one entry, and then lets it sink. The steps build the
+// heap, offer it the other elements, and move its top behind it until it is empty.
+Function heap_sort(Scalar type, const Lines& lines, int64_t k, Direction direction) {
+  const int64_t parents = k / 2;
+  const auto levels = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(k)));
+  FunctionBuilder f("top_k");
+  const Elements x = f.input("x", type, {lines.outer, lines.length, lines.inner});
+  const Elements order = f.output("order", Scalar::i32, {lines.outer, k, lines.inner});
+  for_each_line(f, lines, [&](const Expr& a, const Expr& c) {
+    const Heap heap{[&](const Expr& slot) { return order(a, slot, c); },
+                    [&](const Expr& position) { return x(a, position, c); }, direction};
+    f.loop("j", 0, k, [&](const Expr& j) { f.set(heap.entry(j), j); });
+    const Expr at = f.local("at", Scalar::i32, {1})(0);
+    f.loop("step", 0, parents + lines.length - 1, [&](const Expr& step) {
+      const Expr offered = f.let("offered", step - parents + k);
+      const Expr size = f.let("size", min(k, k + lines.length - 1 - offered));
+      const Expr top = f.let("top", heap.entry(0));
+      const auto remove_top = [&] {
+        f.set(heap.entry(0), heap.entry(size));
+        f.set(heap.entry(size), top);
+      };
+      const auto offer = [&] {
+        f.when(
+            heap.precedes(offered, top), [&] { f.set(heap.entry(0), offered); }, [&] { f.set(at, size); });
+      };
+      f.set(at, max(0, parents - 1 - step));
+      f.when(less_equal(lines.length, offered), remove_top, [&] { f.when(less_equal(k, offered), offer); });
+      f.loop("level", 0, select(less(at, size), levels, 0), [&](const Expr& /*level*/) { heap.sink(f, at, size); });
+    });
+  });
+  return std::move(f).finish();
 }
 
 }  // namespace
@@ -79,15 +90,8 @@ Sorted top_k(Builder& b, const Tensor& x, size_t axis, int64_t k, Direction dire
     return {b.constant(Array(x.type, shape, {})), b.constant(Array(Scalar::i32, shape, {}))};
   }
 
-  using fmt::arg;
   const Tensor keys = widened(b, x);
-  const std::string text = fmt::format(kTopK, arg("type", name_of(keys.type)), arg("outer", lines.outer),
-                                       arg("length", lines.length), arg("inner", lines.inner), arg("k", k),
-                                       arg("half", k / 2), arg("levels", std::bit_width(static_cast<uint64_t>(k))),
-                                       arg("offered_before_top", precedence(keys.type, direction, "offered", "top")),
-                                       arg("left_before_right", precedence(keys.type, direction, "left", "right")),
-                                       arg("upper_before_lower", precedence(keys.type, direction, "upper", "lower")));
-  const Tensor indices = reshape(b, call_text(b, text, {keys})[0], shape);
+  const Tensor indices = reshape(b, b.call(heap_sort(keys.type, lines, k, direction), {keys})[0], shape);
   return {gather_elements(b, x, axis, indices), indices};
 }
 

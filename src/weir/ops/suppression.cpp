@@ -1,7 +1,6 @@
 #include "weir/ops/suppression.h"
 
-#include <fmt/format.h>
-
+#include <array>
 #include <cmath>
 
 #include "weir/ops/checks.h"
@@ -12,50 +11,77 @@
 namespace weir::ops {
 namespace {
 
+// A box is its top, left, bottom and right, in this order.
+using Corners = std::array<Expr, 4>;
+
+Expr area_of(const Corners& box) { return (box[2] - box[0]) * (box[3] - box[1]); }
+
+// The intersection over the union, or 0 if either box is empty.
+Expr overlap_of(FunctionBuilder& f, const Corners& box, const Corners& top, const Expr& top_area) {
+  const Expr area = f.let("area", area_of(box));
+  const Expr height = f.let("height", min(box[2], top[2]) - max(box[0], top[0]));
+  const Expr width = f.let("width", min(box[3], top[3]) - max(box[1], top[1]));
+  const Expr shared = f.let("shared", max(height, 0) * max(width, 0));
+  return f.let("overlap",
+               select(less_equal(area, 0) | less_equal(top_area, 0), 0, shared / (area + top_area - shared)));
+}
+
 // `left` holds the scores of the boxes that may yet be chosen, and NaN for the others.
-constexpr std::string_view kSuppress = R"(
-func suppress(boxes: const f32[{images}, {n}, 4], scores: const f32[{images}, {classes}, {n}], limits: const f32[3],
-              chosen: i32[{images}, {classes}, {most}], kept: f32[{images}, {classes}, {most}],
-              counts: i32[{images}, {classes}], left: f32[{images}, {classes}, {n}]) {{
-  for parallel a in 0..{images} {{
-    for parallel c in 0..{classes} {{
-      for j in 0..{n} {{ left[a, c, j] = scores[a, c, j] }}
-      counts[a, c] = 0
-      allocate best: i32[1] in private {{
-        for turn in 0..{most} {{
-          best[0] = -1
-          for j in 0..select(counts[a, c] == turn, {n}, 0) {{
-            if select(best[0] < 0, left[a, c, j] {scores_more} limits[1], left[a, c, j] > left[a, c, best[0]]) {{
-              best[0] = j
-            }}
-          }}
-          let top = best[0]
-          chosen[a, c, turn] = top
-          kept[a, c, turn] = select(top < 0, 0.0, left[a, c, top])
-          if top >= 0 {{
-            counts[a, c] = turn + 1
-            left[a, c, top] = nan
-            let top_area = (boxes[a, top, 2] - boxes[a, top, 0]) * (boxes[a, top, 3] - boxes[a, top, 1])
-            for j in 0..{n} {{
-              if left[a, c, j] {scores_more} limits[1] {{
-                let area = (boxes[a, j, 2] - boxes[a, j, 0]) * (boxes[a, j, 3] - boxes[a, j, 1])
-                let height = min(boxes[a, j, 2], boxes[a, top, 2]) - max(boxes[a, j, 0], boxes[a, top, 0])
-                let width = min(boxes[a, j, 3], boxes[a, top, 3]) - max(boxes[a, j, 1], boxes[a, top, 1])
-                let shared = max(height, 0.0) * max(width, 0.0)
-                let overlap = select(area <= 0.0 | top_area <= 0.0, 0.0, shared / (area + top_area - shared))
-                if overlap {overlaps_more} limits[0] {{
-                  left[a, c, j] = nan
-                }} else if limits[2] > 0.0 {{
-                  left[a, c, j] = left[a, c, j] * exp(-0.5 / limits[2] * overlap * overlap)
-                }}
-              }}
-            }}
-          }}
-        }}
-      }}
-    }}
-  }}
-}})";
+Function greedy_selection(int64_t images, int64_t classes, int64_t n, const Suppression& suppression) {
+  FunctionBuilder f("suppress");
+  const Elements boxes = f.input("boxes", Scalar::f32, {images, n, 4});
+  const Elements scores = f.input("scores", Scalar::f32, {images, classes, n});
+  const Elements limits = f.input("limits", Scalar::f32, {3});
+  const Elements chosen = f.output("chosen", Scalar::i32, {images, classes, suppression.most});
+  const Elements kept = f.output("kept", Scalar::f32, {images, classes, suppression.most});
+  const Elements counts = f.output("counts", Scalar::i32, {images, classes});
+  const Elements left = f.output("left", Scalar::f32, {images, classes, n});
+  const Expr overlap_limit = limits(0);
+  const Expr score_limit = limits(1);
+  const Expr softness = limits(2);
+  const Op below_overlap = suppression.overlap_inclusive ? Op::less_equal : Op::less;
+  const Op below_score = suppression.score_inclusive || !suppression.score_limit ? Op::less_equal : Op::less;
+
+  for_each_line(f, {images, n, classes}, [&](const Expr& a, const Expr& c) {
+    const auto box = [&](const Expr& j) {
+      return Corners{boxes(a, j, 0), boxes(a, j, 1), boxes(a, j, 2), boxes(a, j, 3)};
+    };
+    const auto score = [&](const Expr& j) { return left(a, c, j); };
+    const auto is_candidate = [&](const Expr& j) { return apply(below_score, score_limit, score(j)); };
+    const auto suppress_around = [&](const Expr& top) {
+      const Expr top_area = f.let("top_area", area_of(box(top)));
+      f.loop("j", 0, n, [&](const Expr& j) {
+        f.when(is_candidate(j), [&] {
+          const Expr overlap = overlap_of(f, box(j), box(top), top_area);
+          const auto drop = [&] { f.set(score(j), NAN); };
+          const auto soften = [&] {
+            f.set(score(j), score(j) * apply(Op::exp, {-0.5 / softness * overlap * overlap}));
+          };
+          f.when(apply(below_overlap, overlap_limit, overlap), drop, [&] { f.when(less(0, softness), soften); });
+        });
+      });
+    };
+
+    f.loop("j", 0, n, [&](const Expr& j) { f.set(score(j), scores(a, c, j)); });
+    f.set(counts(a, c), 0);
+    const Expr best = f.local("best", Scalar::i32, {1})(0);
+    f.loop("turn", 0, suppression.most, [&](const Expr& turn) {
+      f.set(best, -1);
+      f.loop("j", 0, select(equal(counts(a, c), turn), n, 0), [&](const Expr& j) {
+        f.when(select(less(best, 0), is_candidate(j), less(score(best), score(j))), [&] { f.set(best, j); });
+      });
+      const Expr top = f.let("top", best);
+      f.set(chosen(a, c, turn), top);
+      f.set(kept(a, c, turn), select(less(top, 0), 0, score(top)));
+      f.when(less_equal(0, top), [&] {
+        f.set(counts(a, c), turn + 1);
+        f.set(score(top), NAN);
+        suppress_around(top);
+      });
+    });
+  });
+  return std::move(f).finish();
+}
 
 Expr limit_or(const std::optional<Tensor>& limit, double otherwise) {
   if (!limit) return real(Scalar::f32, otherwise);
@@ -92,15 +118,11 @@ Selection suppress(Builder& b, const Tensor& boxes, const Tensor& scores, const 
             filled(b, {shape[0], shape[1]}, Expr(0))};
   }
 
-  using fmt::arg;
   const Tensor limits = b.map({3}, [&](const Index& i) {
     return select(equal(i[0], 0), overlap_limit, select(equal(i[0], 1), score_limit, softness));
   });
-  const std::string text =
-      fmt::format(kSuppress, arg("images", scores.shape[0]), arg("classes", scores.shape[1]), arg("n", scores.shape[2]),
-                  arg("most", suppression.most), arg("overlaps_more", suppression.overlap_inclusive ? ">=" : ">"),
-                  arg("scores_more", suppression.score_inclusive || !suppression.score_limit ? ">=" : ">"));
-  const Tensors results = call_text(b, text, {boxes, scores, limits});
+  const Function function = greedy_selection(scores.shape[0], scores.shape[1], scores.shape[2], suppression);
+  const Tensors results = b.call(function, {boxes, scores, limits});
   return {results[0], results[1], results[2]};
 }
 
