@@ -12,7 +12,7 @@ namespace weir {
 namespace {
 
 Module after(std::string_view pass, const Module& module, const std::string& target = "x86-avx2") {
-  return std::ranges::find(cpu_passes(), pass, &Pass::name)->run(module, target_named(target));
+  return run_verified(*std::ranges::find(cpu_passes(), pass, &Pass::name), module, target_named(target));
 }
 
 // Each pass alone and all in turn, on both targets. Going through the text shows that it can hold each result.
@@ -55,6 +55,24 @@ TEST(Passes, KeepVectorLoopsOfEveryExtent) {
                                              extent, end));
     }
   }
+}
+
+// Both views name the same bytes, which the arguments of a plain call could not.
+TEST(Passes, KeepParallelLoopsInTheEntry) {
+  expect_passes_keep_results(R"(
+    func main(x: const f32[8], y: f32[8]) {
+      view pairs: f32[4, 2] = y
+      allocate bias: f32[1] in private {
+        bias[0] = x[7]
+        for row in 0..4 {
+          let scale = x[row]
+          for parallel t in 0..2 {
+            pairs[row, t] = x[2 * row + t] * scale
+            y[2 * row + t] = y[2 * row + t] + bias[0]
+          }
+        }
+      }
+    })");
 }
 
 TEST(Passes, KeepAVectorLoopThatOverwritesItsBound) {

@@ -1,11 +1,18 @@
 #include "weir/driver/backend.h"
 
+#include <cstdlib>
+
 #include "weir/graph/state.h"
 
 namespace weir {
 
-Module after_passes(Module module, const Target& target) {
-  for (const Pass& pass : backend_for(target).passes()) module = pass.run(std::move(module), target);
+Module after_passes(Module module, const Options& options) {
+  const Target& target = options.target;
+  const bool verifies = std::getenv("WEIR_VERIFY_PASSES") != nullptr;
+  for (const Pass& pass : backend_for(target).passes()) {
+    if (pass.needs_threads && options.threads == 1) continue;
+    module = verifies ? run_verified(pass, std::move(module), target) : pass.run(std::move(module), target);
+  }
   return module;
 }
 

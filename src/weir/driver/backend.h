@@ -37,7 +37,8 @@ extern const Backend kGpuBackend;
 
 inline const Backend& backend_for(const Target& target) { return target.gpu ? kGpuBackend : kCpuBackend; }
 
-Module after_passes(Module module, const Target& target);
+// With WEIR_VERIFY_PASSES in the environment, as in the tests, the module is verified after each pass.
+Module after_passes(Module module, const Options& options);
 
 // Of a graph that a back end lowers: its ports, its state and its multiply-adds.
 void describe_graph(const Graph& graph, const Target& target, Artifacts& artifacts);

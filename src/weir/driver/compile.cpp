@@ -23,7 +23,7 @@ Artifacts compile(std::span<const std::byte> file, const std::string& file_name,
   const Graph* graph = std::get_if<Graph>(&model);
   Lowered lowered = graph != nullptr ? backend.lower(*graph, options, artifacts)
                                      : Lowered{with_interface(std::get<Module>(std::move(model)), options, interface)};
-  Module module = after_passes(std::move(lowered.module), target);
+  Module module = after_passes(std::move(lowered.module), options);
   verify(module);
 
   interface.workspace = module.functions.back().workspace.value_or(0);

@@ -7,7 +7,6 @@
 #include "weir/graph/routine.h"
 #include "weir/graph/text.h"
 #include "weir/ir/text.h"
-#include "weir/ir/verify.h"
 #include "weir/rewrite/batch_loop.h"
 #include "weir/rewrite/integers.h"
 #include "weir/rewrite/order.h"
@@ -70,6 +69,14 @@ std::string names_of(std::span<const Entry> entries) {
   return names;
 }
 
+// Where both have a pass of one name, the GPU's serves every target.
+std::vector<Pass> module_passes() {
+  std::vector<Pass> all(gpu::passes().begin(), gpu::passes().end());
+  std::ranges::copy_if(cpu_passes(), std::back_inserter(all),
+                       [](const Pass& pass) { return entry_named(gpu::passes(), pass.name) == nullptr; });
+  return all;
+}
+
 std::string text_after(Graph graph, const std::vector<std::string>& passes, const Options& options) {
   for (const std::string& name : passes) {
     const auto* found = entry_named<Rewrite>(kRewrites, name);
@@ -80,11 +87,11 @@ std::string text_after(Graph graph, const std::vector<std::string>& passes, cons
 }
 
 std::string text_after(Module module, const std::vector<std::string>& passes, const Options& options) {
+  const std::vector<Pass> all = module_passes();
   for (const std::string& name : passes) {
-    const Pass* found = entry_named(gpu::passes(), name);
-    if (found == nullptr) fail("the pass {} is for graphs; IR text takes {}", name, names_of(gpu::passes()));
-    module = found->run(std::move(module), options.target);
-    at_place("after the pass " + name, [&] { verify(module); });
+    const auto* found = entry_named<Pass>(all, name);
+    if (found == nullptr) fail("the pass {} is for graphs; IR text takes {}", name, names_of<Pass>(all));
+    module = run_verified(*found, std::move(module), options.target);
   }
   return to_text(module);
 }
@@ -92,8 +99,9 @@ std::string text_after(Module module, const std::vector<std::string>& passes, co
 }  // namespace
 
 void require_pass(std::string_view name) {
-  if (entry_named(gpu::passes(), name) != nullptr || entry_named<Rewrite>(kRewrites, name) != nullptr) return;
-  fail("there is no pass named \"{}\"; the passes are {}, and for graphs {}", name, names_of(gpu::passes()),
+  const std::vector<Pass> all = module_passes();
+  if (entry_named<Pass>(all, name) != nullptr || entry_named<Rewrite>(kRewrites, name) != nullptr) return;
+  fail("there is no pass named \"{}\"; the passes are {}, and for graphs {}", name, names_of<Pass>(all),
        names_of<Rewrite>(kRewrites));
 }
 

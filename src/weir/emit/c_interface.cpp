@@ -46,13 +46,12 @@ std::string run_function(const Module& module, const Interface& interface) {
   std::vector<std::string> arguments = buffer_arguments(interface);
   if (entry.parameters.size() > arguments.size()) arguments.emplace_back("(uint8_t *)workspace");
   if (interface.tasks > 1) arguments.emplace_back("parallel_for, pool");
-  const size_t buffers = arguments.size();
   for (const Function& function : module.functions) {
     if (function.external && function.symbol.empty())
       arguments.emplace_back(function.name == kHook ? "context->hook, context->hook_user" : "read, user");
   }
   const std::string call = fmt::format("{}({})", c_global(interface, entry.name), c_list(arguments));
-  const bool has_status = arguments.size() > buffers || interface.packed_calls;
+  const bool has_status = functions_with_status(module).contains(entry.name);
   const std::string check = !interface.weights_file
                                 ? ""
                                 : fmt::format("if (!context->weights || {}) return {}_WRONG_WEIGHTS;\n",
@@ -118,8 +117,9 @@ std::string c_lacks_stamp(const Interface& interface, std::string_view start) {
   return fmt::format("memcmp({}, {}_WEIGHTS_STAMP, {}) != 0", start, interface.name, interface.weights_stamp.size());
 }
 
-std::vector<std::string> c_external_parameters(const Module& module, const Interface& interface) {
+std::vector<std::string> c_entry_parameters(const Module& module, const Interface& interface) {
   std::vector<std::string> parameters;
+  if (interface.tasks > 1) parameters.push_back(interface.name + "_parallel_for weir_parallel_for, void *weir_pool");
   for (const Function& function : module.functions) {
     if (!function.external || !function.symbol.empty()) continue;
     parameters.push_back(fmt::format("{0}_{1} weir_{1}, void *weir_{1}_user", interface.name, function.name));

@@ -12,8 +12,8 @@ std::string c_run_signature(const Interface& interface);
 // A condition: the bytes at the pointer `start`, on the host, do not begin with the stamp of NAME.weights.
 std::string c_lacks_stamp(const Interface& interface, std::string_view start);
 
-// The parameters that the entry gains, after its own, for each of the module's external functions.
-std::vector<std::string> c_external_parameters(const Module& module, const Interface& interface);
+// The parameters that the entry gains, after its own: what runs its tasks, and the caller's external functions.
+std::vector<std::string> c_entry_parameters(const Module& module, const Interface& interface);
 
 // Inside the entry: a statement that returns the function's status unless that is 0.
 std::string c_external_call(const std::string& function, std::vector<std::string> arguments);

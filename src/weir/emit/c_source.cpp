@@ -1,5 +1,6 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
+
+#include <span>
 
 #include "weir/emit/c.h"
 #include "weir/emit/c_assumptions.h"
@@ -11,6 +12,7 @@
 #include "weir/emit/c_text.h"
 #include "weir/emit/c_weight_sources.h"
 #include "weir/emit/packed.h"
+#include "weir/support/error.h"
 #include "weir/support/indent.h"
 
 namespace weir {
@@ -43,37 +45,49 @@ class FunctionPrinter : CStatementPrinter {
       : CStatementPrinter(target, helpers, scope),
         module_(module),
         interface_(interface),
-        contents_(constant_contents(module)) {}
+        helpers_(helpers),
+        with_status_(functions_with_status(module)),
+        known_(constant_contents(module)) {}
 
-  std::string kernel(const Function& function) {
+  std::string function(const Function& function, const std::vector<std::string>& more_parameters = {}) {
     std::vector<std::string> parameters;
-    for (const Parameter& parameter : function.parameters) parameters.push_back(declare(parameter));
-    return fmt::format("WEIR_KERNEL void {}({}) {{\n{}}}\n\n", c_global(interface_, function.name),
-                       parameters.empty() ? "void" : c_list(parameters), indented(body(function)));
-  }
-
-  // It comes after its tasks. If it calls external functions, it returns their status.
-  std::string entry(const Function& function) {
-    std::vector<std::string> parameters;
-    for (const Parameter& parameter : function.parameters) parameters.push_back(declare(parameter));
-    forks_ = interface_.tasks > 1;
-    if (forks_) parameters.push_back(interface_.name + "_parallel_for weir_parallel_for, void *weir_pool");
-    const std::vector<std::string> externals = c_external_parameters(module_, interface_);
-    parameters.insert(parameters.end(), externals.begin(), externals.end());
-    const bool has_status = !externals.empty() || interface_.packed_calls;
-    const std::string text = has_status ? "int weir_status;\n" + body(function) + "return 0;\n" : body(function);
-    return fmt::format("{}{}WEIR_KERNEL {} {}({}) {{\n{}}}\n\n",
-                       forks_ && !interface_.pool ? c_parallel_for_type(interface_) : "", fmt::join(tasks_, ""),
-                       has_status ? "int" : "void", c_global(interface_, function.name),
-                       parameters.empty() ? "void" : c_list(parameters), indented(text));
+    for (const Parameter& parameter : function.parameters) {
+      const auto* buffer = std::get_if<Buffer>(&parameter);
+      parameters.push_back(buffer != nullptr && buffer->tensor ? "weir_tensor *" + bind_tensor(*buffer)
+                                                               : declare(parameter));
+    }
+    parameters.insert(parameters.end(), more_parameters.begin(), more_parameters.end());
+    scope().ranges = known_[function.name];
+    if (function.task) return task(function);
+    const bool has_status = with_status_.contains(function.name);
+    const std::string body = unused_parameters(function) + statements(function.body);
+    return fmt::format("WEIR_KERNEL {} {}({}) {{\n{}}}\n\n", has_status ? "int" : "void",
+                       c_global(interface_, function.name), parameters.empty() ? "void" : c_list(parameters),
+                       indented(has_status ? "int weir_status;\n" + body + "return 0;\n" : body));
   }
 
  private:
   using CStatementPrinter::print;
 
-  std::string body(const Function& function) {
-    scope().ranges = contents_[function.name];
-    return unused_parameters(function) + statements(function.body);
+  std::string task(const Function& task) {
+    const For& loop = loop_of(task);
+    scope().ranges[loop.variable] = {0, loop.end.value().integer - 1};
+    scope().data.erase(loop.variable);
+    return c_task(interface_, task, unused_parameters(task) + statements(loop.body));
+  }
+
+  // The tensor's name stands for its DLTensor, through which its elements are reached.
+  std::string bind_tensor(const Buffer& buffer) {
+    if (!interface_.packed_calls) helpers_.add("packed_types", packed_types());
+    std::string name = c_local(buffer.name);
+    scope().buffers[buffer.name] = {buffer, fmt::format("(({} *){}->data)", element_type(buffer), name)};
+    return name;
+  }
+
+  std::string print(const View& view) override {
+    if (!view.buffer.tensor) return CStatementPrinter::print(view);
+    bind_tensor(view.buffer);
+    return packed_tensor(view.buffer, expr().place(view.place, element_type(view.buffer)));
   }
 
   // Allocations that directly hold each other are printed as one.
@@ -88,27 +102,21 @@ class FunctionPrinter : CStatementPrinter {
     return text;
   }
 
-  std::string print(const For& loop) override {
-    if (!forks_ || loop.kind != Loop::parallel) return CStatementPrinter::print(loop);
-    const std::vector<Parameter> captures = captures_of(loop, module_, scope());
-    scope().ranges[loop.variable] = {0, interface_.tasks - 1};
-    const CTask task = c_task(tasks_.size(), loop, captures, statements(loop.body));
-    tasks_.push_back(task.definition);
-    return task.fork;
-  }
-
   std::string print(const Call& call) override {
     const Function& callee = *find_function(module_, call.function);
     std::string tables;
     std::vector<std::string> arguments;
     for (const Argument& argument : call.arguments) {
+      const Parameter& parameter = callee.parameters[arguments.size()];
       if (const auto* scalar = std::get_if<Expr>(&argument)) {
+        if (callee.task) learn_argument(callee, name_of(parameter), *scalar);
         arguments.push_back(expr()(*scalar));
         continue;
       }
-      const std::string element = element_type(std::get<Buffer>(callee.parameters[arguments.size()]));
+      const auto& buffer = std::get<Buffer>(parameter);
+      const std::string element = element_type(buffer);
       if (const auto* place = std::get_if<Place>(&argument)) {
-        arguments.push_back(expr().place(*place, element));
+        arguments.push_back(buffer.tensor ? tensor_at(*place) : expr().place(*place, element));
         continue;
       }
       std::vector<std::string> rows;
@@ -116,20 +124,31 @@ class FunctionPrinter : CStatementPrinter {
       arguments.push_back(fmt::format("weir_rows{}", arguments.size()));
       tables += fmt::format("{} *const {}[] = {{{}}};\n", element, arguments.back(), rows.empty() ? "0" : c_list(rows));
     }
-    if (!callee.symbol.empty()) {
-      return fmt::format("if ((weir_status = {}({})) != 0) return weir_status;\n", c_global(interface_, callee.name),
-                         c_list(arguments));
-    }
-    if (callee.external) return c_external_call(callee.name, arguments);
-    const std::string text = fmt::format("{}({});\n", c_global(interface_, call.function), c_list(arguments));
+    if (callee.task) return c_fork(interface_, callee, arguments);
+    if (callee.external && callee.symbol.empty()) return c_external_call(callee.name, arguments);
+    std::string text = fmt::format("{}({})", c_global(interface_, call.function), c_list(arguments));
+    text = with_status_.contains(callee.name) ? "if ((weir_status = " + text + ") != 0) return weir_status;\n"
+                                              : text + ";\n";
     return tables.empty() ? text : "{\n" + indented(tables + text) + "}\n";
+  }
+
+  std::string tensor_at(const Place& place) const {
+    ensure(scope().buffers.at(place.buffer).buffer.tensor, "the packed-calls pass has wrapped every argument");
+    return c_local(place.buffer);
+  }
+
+  // A row's number, for one, is then still known not to be negative inside the task, where C's division will do.
+  void learn_argument(const Function& task, const std::string& parameter, const Expr& argument) {
+    if (is_float(argument.type().scalar)) return;
+    Interval& all = known_[task.name][parameter];
+    all = hull(all, bounds_with_contents(argument, scope().ranges));
   }
 
   const Module& module_;
   const Interface& interface_;
-  std::map<std::string, Ranges> contents_;  // by function
-  bool forks_ = false;                      // whether parallel loops become tasks
-  std::vector<std::string> tasks_;
+  CHelpers& helpers_;
+  std::set<std::string> with_status_;
+  std::map<std::string, Ranges> known_;  // For each function, this is what its callers are known to pass.
 };
 
 }  // namespace
@@ -147,11 +166,17 @@ std::string c_source(const Module& module, const Interface& interface, const Tar
 
   CHelpers helpers;
   FunctionPrinter printer(module, interface, target, helpers, scope);
-  std::string kernels = packed_calls(module, interface);
-  for (size_t i = 0; i + 1 < module.functions.size(); ++i) {
-    if (!module.functions[i].external) kernels += printer.kernel(module.functions[i]);
+  std::string kernels = packed_functions(module, interface);
+  const std::span above_entry(module.functions.begin(), module.functions.end() - 1);
+  for (const Function& function : above_entry) {
+    if (!function.external && !function.task) kernels += printer.function(function);
   }
-  const std::string entry = printer.entry(module.functions.back());
+  // The entry is printed before the tasks that stand above it, since its forks show the ranges of their arguments.
+  const std::string entry = printer.function(module.functions.back(), c_entry_parameters(module, interface));
+  if (interface.tasks > 1 && !interface.pool) kernels += c_parallel_for_type(interface);
+  for (const Function& function : above_entry) {
+    if (function.task) kernels += printer.function(function);
+  }
 
   std::string includes = c_assumptions(module) + "\n#include <math.h>\n#include <string.h>\n";
   for (const std::string& header : target.headers) includes += "#include <" + header + ">\n";

@@ -6,6 +6,7 @@
 
 #include "weir/emit/c.h"
 #include "weir/emit/c_text.h"
+#include "weir/support/error.h"
 #include "weir/support/indent.h"
 
 namespace weir {
@@ -143,58 +144,36 @@ constexpr std::string_view kNoTeam =
 
 }  // namespace
 
-// No name hides another, so one that is declared inside the loop is not also from outside.
-std::vector<Parameter> captures_of(const For& loop, const Module& module, const CScope& scope) {
-  std::set<std::string> names = names_used_in(loop.body);
-  std::map<std::string, Scalar> variables;
-  names.erase(loop.variable);
-  for (const Constant& constant : module.constants) names.erase(constant.name);
-  walk(loop.body, [&](const Stmt& stmt) {
-    if (const auto* inner = std::get_if<For>(&stmt)) names.erase(inner->variable);
-    if (const auto* let = std::get_if<Let>(&stmt)) names.erase(let->name);
-    if (const auto* view = std::get_if<View>(&stmt)) names.erase(view->buffer.name);
-    for_each_expr(stmt, [&](const Expr& e) {
-      for (const Expr& used : find_all(e, Op::variable)) variables[used.name()] = used.type().scalar;
-    });
-  });
-  std::vector<Parameter> captures;
-  captures.reserve(names.size());
-  for (const std::string& name : names) {
-    captures.push_back(variables.contains(name) ? Parameter(ScalarParameter{name, variables.at(name)})
-                                                : Parameter(scope.buffers.at(name).buffer));
-  }
-  return captures;
-}
-
-CTask c_task(size_t number, const For& loop, const std::vector<Parameter>& captures, const std::string& body) {
-  const std::string task = fmt::format("weir_task{}", number);
+std::string c_task(const Interface& interface, const Function& task, const std::string& body) {
+  const std::string name = c_global(interface, task.name);
   std::string members;
   std::string locals;
-  std::vector<std::string> names;
-  for (const Parameter& capture : captures) {
-    const auto* buffer = std::get_if<Buffer>(&capture);
+  for (const Parameter& parameter : task.parameters) {
+    const auto* buffer = std::get_if<Buffer>(&parameter);
     const std::string type = buffer != nullptr
                                  ? fmt::format("{}{} *", buffer->read_only ? "const " : "", c_type(buffer->type.scalar))
-                                 : fmt::format("{} ", c_type(std::get<ScalarParameter>(capture).type));
-    const std::string& name = names.emplace_back(c_local(name_of(capture)));
-    members += fmt::format("  {}{};\n", type, name);
-    locals += fmt::format("{0}const {1} = ((const {2}_data *)weir_data)->{1};\n", type, name, task);
+                                 : fmt::format("{} ", c_type(std::get<ScalarParameter>(parameter).type));
+    const std::string member = c_local(name_of(parameter));
+    members += fmt::format("  {}{};\n", type, member);
+    locals += fmt::format("{0}const {1} = ((const struct {2} *)weir_data)->{1};\n", type, member, name);
   }
-  locals += fmt::format("const int32_t {} = (int32_t)weir_index;\n", c_local(loop.variable));
-  return {
-      fmt::format("typedef struct {{\n{1}}} {0}_data;\n\n"
-                  "static void {0}(void *weir_data, size_t weir_index) {{\n{2}}}\n\n",
-                  task, members, indented(locals + body)),
-      fmt::format("{{\n  {0}_data weir_data = {{{1}}};\n  weir_parallel_for(weir_pool, {0}, &weir_data, {2});\n}}\n",
-                  task, c_list(names), as_integer(loop.end).value_or(0))};
+  locals += fmt::format("const int32_t {} = (int32_t)weir_index;\n", c_local(loop_of(task).variable));
+  return fmt::format("struct {0} {{\n{1}}};\n\nstatic void {0}(void *weir_data, size_t weir_index) {{\n{2}}}\n\n", name,
+                     members, indented(locals + body));
+}
+
+std::string c_fork(const Interface& interface, const Function& task, const std::vector<std::string>& arguments) {
+  if (interface.tasks == 1) fail("function {} is a task, and the code for IR text has no threads", task.name);
+  return fmt::format(
+      "{{\n  struct {0} weir_data = {{{1}}};\n  weir_parallel_for(weir_pool, {0}, &weir_data, {2});\n}}\n",
+      c_global(interface, task.name), c_list(arguments), loop_of(task).end.value().integer);
 }
 
 int64_t most_tasks(const Module& module) {
   int64_t most = 1;
-  walk(module.functions.back().body, [&](const Stmt& stmt) {
-    const auto* loop = std::get_if<For>(&stmt);
-    if (loop != nullptr && loop->kind == Loop::parallel) most = std::max(most, as_integer(loop->end).value_or(1));
-  });
+  for (const Function& function : module.functions) {
+    if (function.task) most = std::max(most, loop_of(function).end.value().integer);
+  }
   return most;
 }
 

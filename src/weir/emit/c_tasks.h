@@ -1,24 +1,20 @@
-// Threads in C. The body of each parallel loop in the entry becomes a task, a function that gets what it uses in a
-// struct, and the loop becomes a call of a NAME_parallel_for: the caller's, or that of the run's own team of threads.
+// Threads in C. A task is a function that gets its arguments in a struct and does one step of its loop. A fork is a
+// call of a NAME_parallel_for: the caller's, or that of the run's own team of threads.
 #pragma once
 
-#include "weir/emit/c_expr.h"
 #include "weir/emit/interface.h"
+#include "weir/ir/module.h"
 
 namespace weir {
 
-// The buffers and variables that the loop's body takes from around it. Constants are in sight everywhere.
-std::vector<Parameter> captures_of(const For& loop, const Module& module, const CScope& scope);
+inline const For& loop_of(const Function& task) { return std::get<For>(task.body.front()); }
 
-struct CTask {
-  std::string definition;
-  std::string fork;  // the statement that stands for the loop
-};
+// The body of the task's loop is printed already.
+std::string c_task(const Interface& interface, const Function& task, const std::string& body);
 
-// For a loop from 0 to a constant, whose body is printed already.
-CTask c_task(size_t number, const For& loop, const std::vector<Parameter>& captures, const std::string& body);
+std::string c_fork(const Interface& interface, const Function& task, const std::vector<std::string>& arguments);
 
-// The most steps that a parallel loop in the entry has, or 1.
+// The most steps that one of the module's tasks has, or 1.
 int64_t most_tasks(const Module& module);
 
 // The typedef of NAME_parallel_for.

@@ -20,9 +20,12 @@ std::string_view packed_types();
 // `{code, bits, lanes}`
 std::string packed_dtype(Scalar type);
 
-// Declares each packed function of the module, and defines a C function of its buffers, which wraps them in tensors on
-// its stack and returns the status. Throws Error for a symbol that the generated code has a use for.
-std::string packed_calls(const Module& module, const Interface& interface);
+// Declares the symbol of each packed function of the module, and defines a C function that calls it with its tensors
+// and returns the status. Throws Error for a symbol that the generated code has a use for.
+std::string packed_functions(const Module& module, const Interface& interface);
+
+// Statements that declare a complete DLTensor on the stack, under the buffer's name, for the bytes at a pointer.
+std::string packed_tensor(const Buffer& buffer, const std::string& pointer);
 
 // A user's C file as a source of the model, with C linkage and with these functions renamed.
 std::string packed_source(std::string_view file_name, std::string_view contents,

@@ -252,6 +252,7 @@ class Machine {
     return [this, callee, passings] {
       for (const Step& pass : passings) pass();
       if (callee->function->external) return run_external(*callee);
+      if (callee->function->task) return run(*callee);  // Its arguments may overlap.
       claim_arguments(*callee, {.level = open_contests_++, .contest = ++contests_, .callee = callee->function});
       run(*callee);
       --open_contests_;

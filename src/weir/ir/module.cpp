@@ -95,6 +95,19 @@ const Function* find_function(const Module& module, const std::string& name) {
   return found == module.functions.end() ? nullptr : &*found;
 }
 
+std::set<std::string> functions_with_status(const Module& module) {
+  std::set<std::string> names;
+  for (const Function& function : module.functions) {
+    if (function.external) names.insert(function.name);
+    if (names.empty()) continue;
+    walk(function.body, [&](const Stmt& stmt) {
+      const auto* call = std::get_if<Call>(&stmt);
+      if (call != nullptr && names.contains(call->function)) names.insert(function.name);
+    });
+  }
+  return names;
+}
+
 const Buffer* workspace_of(const Function& function) {
   for (const Parameter& parameter : function.parameters) {
     const auto* buffer = std::get_if<Buffer>(&parameter);

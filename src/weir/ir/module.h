@@ -27,6 +27,7 @@ struct Buffer {
   bool read_only = false;
   bool row_table = false;  // A parameter of two axes whose rows each lie anywhere: the caller gives a place for each.
   Memory memory = Memory::global;
+  bool tensor = false;  // A parameter or view that comes with a DLTensor, which is what a packed function is given.
 
   bool operator==(const Buffer&) const = default;
 };
@@ -118,7 +119,7 @@ struct Store {
 // buffer of any rank is its name with the index 0. What a call writes overlaps none of its other arguments.
 using Argument = std::variant<Expr, Place, std::vector<Place>>;
 
-// A call of a kernel is a launch.
+// A call of a kernel is a launch, and a call of a task is a fork.
 struct Call {
   std::string function;
   std::vector<Argument> arguments;
@@ -186,8 +187,8 @@ struct Function {
   Block body;
   std::optional<Bytes> workspace;  // Set by the `workspace` pass.
 
-  // Whoever runs the module supplies it, so it has no body. Only the entry calls it. It returns a status, and any but 0
-  // ends the run with that status.
+  // Whoever runs the module supplies it, so it has no body. Unless it is packed, only the entry calls it. It returns a
+  // status, and any but 0 ends the run with that status.
   bool external = false;
 
   // An external function with this C symbol is packed: it is linked in, and called with a DLPack tensor for each of its
@@ -196,6 +197,10 @@ struct Function {
 
   // It runs on a GPU. Until it has a `for threads`, its body is what one workgroup does, one statement after another.
   bool kernel = false;
+
+  // Its body is one parallel loop from 0 to a constant, whose steps a CPU's threads share. Only the entry calls it.
+  // Unlike those of other functions, its arguments may overlap.
+  bool task = false;
 
   bool operator==(const Function&) const = default;
 };
@@ -227,6 +232,9 @@ Bytes bytes_of(const Buffer& buffer);
 
 const std::string& name_of(const Parameter& parameter);
 const Function* find_function(const Module& module, const std::string& name);
+
+// The names of those that can end the run with a status: the external functions, and all that call one of these.
+std::set<std::string> functions_with_status(const Module& module);
 
 // The parameter that holds the function's workspace, if it has one.
 const Buffer* workspace_of(const Function& function);

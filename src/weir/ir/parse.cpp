@@ -26,10 +26,13 @@ class Parser {
       } else if (tokens_.accept("kernel")) {
         module_.functions.push_back(function(false));
         module_.functions.back().kernel = true;
+      } else if (tokens_.accept("task")) {
+        module_.functions.push_back(function(false));
+        module_.functions.back().task = true;
       } else if (tokens_.at("func") || tokens_.at("extern")) {
         module_.functions.push_back(function());
       } else {
-        tokens_.expected("`func`, `kernel` or `const`");
+        tokens_.expected("`func`, `kernel`, `task` or `const`");
       }
     }
     return std::move(module_);
@@ -132,18 +135,19 @@ class Parser {
   Parameter parameter() {
     const Token& name = new_name();
     tokens_.expect(":");
-    if (!tokens_.at("const") && !tokens_.at("rows") && tokens_.peek(1).text != "[") {
+    if (!tokens_.at("const") && !tokens_.at("rows") && !tokens_.at("tensor") && tokens_.peek(1).text != "[") {
       const Scalar type = scalar_type();
       return ScalarParameter{declare(name, {type}), type};
     }
     return declared(name, unnamed_buffer());
   }
 
-  // [const] [rows] f32[2, 3] [in private | in workgroup]
+  // [const] [rows | tensor] f32[2, 3] [in private | in workgroup]
   Buffer unnamed_buffer() {
     Buffer buffer;
     buffer.read_only = tokens_.accept("const");
     buffer.row_table = tokens_.accept("rows");
+    buffer.tensor = !buffer.row_table && tokens_.accept("tensor");
     buffer.type = exprs_.type();
     tokens_.expect("[");
     tokens_.list("]", [&] { buffer.shape.push_back(exprs_.expression(Scalar::i32)); });
@@ -181,8 +185,7 @@ class Parser {
       if (tokens_.accept("let")) return let();
       if (tokens_.accept("view")) return view();
       if (tokens_.accept("allocate")) return allocate();
-      if (tokens_.accept("call")) return call(false);
-      if (tokens_.accept("launch")) return call(true);
+      if (tokens_.at("call") || tokens_.at("launch") || tokens_.at("fork")) return call();
       if (tokens_.accept("barrier")) return Barrier{};
       if (tokens_.accept("shuffle")) return shuffle();
       if (tokens_.accept("comment")) return comment();
@@ -342,12 +345,13 @@ class Parser {
     return rows;
   }
 
-  Call call(bool launched) {
+  Call call() {
+    const std::string_view word = tokens_.next().text;
     const Token& name = new_name();
     const Function* callee = find_function(module_, tokens_.contents(name));
     if (callee == nullptr) tokens_.reject(name, fmt::format("no function {} is defined above", name.text));
-    if (callee->kernel != launched) {
-      tokens_.reject(name, fmt::format("{} takes `{}`", name.text, callee->kernel ? "launch" : "call"));
+    if (word != syntax::calling_word(*callee)) {
+      tokens_.reject(name, fmt::format("{} takes `{}`", name.text, syntax::calling_word(*callee)));
     }
     const size_t wanted = callee->parameters.size();
     const auto miscounted = [&] { tokens_.reject(name, fmt::format("{} takes {} argument(s)", name.text, wanted)); };
@@ -404,7 +408,7 @@ Module parse_module(std::string_view text) {
 
 bool looks_like_module(std::string_view text) {
   const std::string_view word = syntax::first_word(text);
-  return word == "weir" || word == "const" || word == "func" || word == "kernel" || word == "extern";
+  return word == "weir" || word == "const" || word == "func" || word == "kernel" || word == "task" || word == "extern";
 }
 
 }  // namespace weir

@@ -5,7 +5,6 @@
 #include <bit>
 #include <cmath>
 #include <map>
-#include <set>
 
 #include "weir/ir/intrinsics.h"
 #include "weir/ir/syntax.h"
@@ -89,9 +88,9 @@ class Printer {
   void print(const Array& data) { suits_list(data) ? print_numbers(data) : print_hex(data.bytes()); }
 
   void print(const Function& function) {
-    if (function.kernel) kernels_.insert(function.name);
+    calling_words_[function.name] = syntax::calling_word(function);
     element_lanes_.clear();
-    write(function.external ? "extern func " : function.kernel ? "kernel " : "func ", name_text(function.name), "(");
+    write(function.external ? "extern " : "", syntax::defining_word(function), " ", name_text(function.name), "(");
     print_list(function.parameters);
     write(")");
     if (!function.symbol.empty()) write(" packed ", name_text(function.symbol));
@@ -185,7 +184,7 @@ class Printer {
   void print(const Buffer& buffer) {
     element_lanes_[buffer.name] = buffer.type.lanes;
     write(name_text(buffer.name), ": ", buffer.read_only ? "const " : "", buffer.row_table ? "rows " : "");
-    write(name_of(buffer.type), "[");
+    write(buffer.tensor ? "tensor " : "", name_of(buffer.type), "[");
     print_list(buffer.shape);
     write("]");
     if (buffer.memory != Memory::global) write(" in ", syntax::kMemories[static_cast<size_t>(buffer.memory)]);
@@ -274,7 +273,8 @@ class Printer {
   }
 
   void print(const Call& call) {
-    write(kernels_.contains(call.function) ? "launch " : "call ", name_text(call.function), "(");
+    const auto word = calling_words_.find(call.function);
+    write(word == calling_words_.end() ? "call" : word->second, " ", name_text(call.function), "(");
     print_list(call.arguments);
     write(")");
   }
@@ -324,7 +324,7 @@ class Printer {
 
   std::string text_;
   std::string indent_;
-  std::set<std::string> kernels_;
+  std::map<std::string, std::string_view> calling_words_;
   std::map<std::string, int> element_lanes_;  // No name hides another, so the latest buffer of a name is the one meant.
 };
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "weir/ir/expr.h"
+#include "weir/ir/module.h"
 
 namespace weir::syntax {
 
@@ -53,6 +53,12 @@ constexpr std::array<std::string_view, 7> kLoopKinds{"serial", "parallel", "unro
 
 // By the value of Memory.
 constexpr std::array<std::string_view, 3> kMemories{"global", "private", "workgroup"};
+
+// The word that starts the definition of a function, and the one that starts a call of it.
+constexpr std::string_view defining_word(const Function& it) {
+  return it.kernel ? "kernel" : it.task ? "task" : "func";
+}
+constexpr std::string_view calling_word(const Function& it) { return it.kernel ? "launch" : it.task ? "fork" : "call"; }
 
 // As names these need backquotes. Any other keyword is known by where it stands.
 constexpr std::array<std::string_view, 10> kReserved{"in",  "else", "true",     "false",   "inf",

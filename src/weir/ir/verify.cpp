@@ -17,15 +17,24 @@ struct Symbol {
   Memory memory = Memory::global;  // that it lies in
 };
 
+bool takes(const Function& function, bool Buffer::*form) {
+  return std::ranges::any_of(function.parameters, [&](const Parameter& parameter) {
+    const auto* buffer = std::get_if<Buffer>(&parameter);
+    return buffer != nullptr && buffer->*form;
+  });
+}
+
 class Verifier {
  public:
   void check(const Module& module) {
     if (module.functions.empty()) fail("the module has no function");
+    with_status_ = functions_with_status(module);
     constants_.reserve(module.constants.size());
     for (const Constant& constant : module.constants) declare(constants_.emplace_back(buffer_of(constant)));
     for (const Function& function : module.functions) {
       try {
         in_entry_ = &function == &module.functions.back();
+        in_task_ = function.task;
         check(function);
       } catch (const Error& error) {
         fail("{}: {}", current_ != nullptr ? location_text(function, *current_) : "function " + function.name,
@@ -182,6 +191,7 @@ class Verifier {
     const Buffer& buffer = allocate.buffer;
     check_shape(buffer);
     if (buffer.row_table) fail("only a parameter can be a row table");
+    if (buffer.tensor) fail("only a parameter or a view can be a tensor");
     if (buffer.read_only) fail("an allocation cannot be read-only");
     if (buffer.memory == Memory::registers) {
       if (!has_constant_shape(buffer)) fail("{} must have a constant shape, as it is private", buffer.name);
@@ -199,10 +209,18 @@ class Verifier {
     check_access(buffer_named(store.buffer, true), store.index, store.value.type());
   }
 
+  void check_caller(const Function& callee) const {
+    if (in_entry_) return;
+    if (callee.external && callee.symbol.empty()) fail("{} is external, so only the entry may call it", callee.name);
+    if (callee.task) fail("{} is a task, so only the entry may fork it", callee.name);
+    if (in_task_ && with_status_.contains(callee.name))
+      fail("{} returns a status, so no task may call it", callee.name);
+  }
+
   void check(const Call& call) const {
     const Function* const* callee = functions_.find(call.function);
     if (callee == nullptr) fail("no function {} is defined above", call.function);
-    if ((*callee)->external && !in_entry_) fail("{} is external, so only the entry may call it", call.function);
+    check_caller(**callee);
     const std::vector<Parameter>& parameters = (*callee)->parameters;
     if (call.arguments.size() != parameters.size()) fail("{} takes {} argument(s)", call.function, parameters.size());
     for (size_t i = 0; i < parameters.size(); ++i) {
@@ -276,8 +294,28 @@ class Verifier {
     }
   }
 
+  void check_task(const Function& task) const {
+    if (in_entry_) fail("the entry cannot be a task");
+    if (task.parameters.empty()) fail("a task takes at least one parameter");
+    if (takes(task, &Buffer::row_table)) fail("a task cannot take a row table");
+    const For* loop = task.body.size() == 1 ? std::get_if<For>(&task.body.front()) : nullptr;
+    if (loop == nullptr || loop->kind != Loop::parallel || as_integer(loop->begin) != 0 || !as_integer(loop->end)) {
+      fail("all of a task is one parallel loop from 0 to a constant");
+    }
+  }
+
+  // The entry's caller, a launch and a fork pass bare addresses, and the wrapper of a call cannot pass on a row table.
+  void check_tensors(const Function& function) const {
+    if (in_entry_ || function.kernel || function.task || (function.external && function.symbol.empty())) {
+      fail("only a packed function, or a `func` above the entry, can take a tensor");
+    }
+    if (takes(function, &Buffer::row_table)) fail("a function cannot take both a tensor and a row table");
+  }
+
   void check(const Function& function) {
     if (function.external) check_external(function);
+    if (function.task) check_task(function);
+    if (takes(function, &Buffer::tensor)) check_tensors(function);
     scope_.nest([&] {
       for (const Parameter& parameter : function.parameters) {
         std::visit([this](const auto& chosen) { this->check(chosen); }, parameter);
@@ -291,8 +329,10 @@ class Verifier {
   std::vector<Buffer> constants_;
   Scope<Symbol> scope_;
   Scope<const Function*> functions_;
+  std::set<std::string> with_status_;
   const Stmt* current_ = nullptr;
   bool in_entry_ = false;
+  bool in_task_ = false;
 };
 
 }  // namespace

@@ -179,7 +179,7 @@ void merge_allocations(const Module& module, Function& function, Bytes alignment
   Buffer& workspace = claim_workspace(module, function);
   const Placement placement = place_after(bytes_of(workspace), survey.requests(), alignment);
   workspace.shape = {placement.size};
-  function.kernel = false;  // Its workgroups take turns now.
+  function.kernel = function.task = false;  // Its workgroups or tasks take turns now.
   Settler{needs, placement.offsets}.settle(std::exchange(function.body, {}), function.body);
   rename_hiding(module, function);
   function.workspace.reset();

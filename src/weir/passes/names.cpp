@@ -99,6 +99,10 @@ FreshNames::FreshNames(const Module& module, const Function& function) : module_
   });
 }
 
+FreshNames::FreshNames(const Module& module) : module_(module) {
+  for (const Function& function : module.functions) taken_[function.name] = 0;
+}
+
 std::string FreshNames::like(const std::string& stem) {
   if (stems_.insert(stem).second) {
     for (const Constant& constant : module_.constants) {
@@ -111,6 +115,11 @@ std::string FreshNames::like(const std::string& stem) {
 }
 
 const std::string* declared_name(const Stmt& stmt) { return name_in(stmt); }
+
+Argument argument_for(const Parameter& parameter) {
+  if (const auto* scalar = std::get_if<ScalarParameter>(&parameter)) return variable(scalar->name, scalar->type);
+  return Place{name_of(parameter)};
+}
 
 void rename_hiding(const Module& module, Function& function) { Renamer(module, function).run(function); }
 

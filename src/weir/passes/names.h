@@ -9,10 +9,14 @@
 
 namespace weir {
 
-// Gives names that neither a function nor the constants have yet. The module must outlive it.
+// Gives names that are not in use yet. The module must outlive it.
 class FreshNames {
  public:
+  // For what the function declares: names that neither it nor the constants have.
   FreshNames(const Module& module, const Function& function);
+
+  // For new functions: names that neither the others nor the constants have.
+  explicit FreshNames(const Module& module);
 
   // The stem itself if it is free, or else stem_1, stem_2, ...
   std::string like(const std::string& stem);
@@ -25,6 +29,9 @@ class FreshNames {
 
 // The variable or buffer that the statement declares, if any.
 const std::string* declared_name(const Stmt& stmt);
+
+// Passes the variable, or the whole buffer, that has the parameter's own name.
+Argument argument_for(const Parameter& parameter);
 
 // Renames each declaration that hides another, taking a use to mean the innermost one. So a pass may splice blocks
 // into their parents freely, and call this at its end.

@@ -1,20 +1,36 @@
 #include "weir/passes/passes.h"
 
+#include "weir/ir/verify.h"
 #include "weir/passes/arena.h"
+#include "weir/passes/outline_tasks.h"
+#include "weir/passes/packed_calls.h"
 #include "weir/passes/share.h"
 #include "weir/passes/simplify.h"
 #include "weir/passes/unroll.h"
 #include "weir/passes/vectorize.h"
 #include "weir/passes/workspace.h"
+#include "weir/support/error.h"
 
 namespace weir {
 
 std::span<const Pass> cpu_passes() {
   static constexpr Pass kPasses[] = {
-      {"unroll", unroll}, {"vectorize", vectorize}, {"simplify", simplify},
-      {"share", share},   {"arena", arena},         {"workspace", workspace},
+      {"unroll", unroll},
+      {"vectorize", vectorize},
+      {"simplify", simplify},
+      {"share", share},
+      {"arena", arena},
+      {"outline-tasks", outline_tasks, true},
+      {"packed-calls", legalize_packed_calls},
+      {"workspace", workspace},
   };
   return kPasses;
+}
+
+Module run_verified(const Pass& pass, Module module, const Target& target) {
+  module = pass.run(std::move(module), target);
+  at_place(fmt::format("after the pass {}", pass.name), [&] { verify(module); });
+  return module;
 }
 
 }  // namespace weir

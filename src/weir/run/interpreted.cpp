@@ -34,7 +34,7 @@ std::vector<Array> interpret_file(const std::filesystem::path& model, const Opti
     Module module = parse_module(as_text(file));
     options.progress(Activity::running);
     interpreted_outputs(module, interface, inputs);
-    module = after_passes(std::move(module), options.target);
+    module = after_passes(std::move(module), options);
     return at_place("after the passes", [&] { return interpreted_outputs(module, interface, inputs); });
   });
 }

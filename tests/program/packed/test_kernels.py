@@ -251,6 +251,34 @@ def test_ir_text_calls_a_packed_function_whatever_its_parameters_are_named(tmp_p
     assert y.tolist() == [3, 2, 1]
 
 
+TENSORS = """
+extern func f(x: const f32[3], y: f32[3]) packed reverse
+func inner(x: const tensor f32[3], y: tensor f32[3]) {
+  allocate between: f32[3] {
+    call f(x, between)
+    between[0] = between[0] + 10.0 * x[1]
+    call f(between, y)
+    y[0] = -y[0]
+  }
+}
+func g(x: const f32[3], y: f32[3]) { call inner(x, y) }
+"""
+
+
+def test_tensors_pass_through_a_function_and_the_result_of_the_pass_compiles(tmp_path):
+    path = write(tmp_path, "model.weir", succeed("opt", write(tmp_path, "in.weir", TENSORS), "--pass=packed-calls"))
+    assert_no_warnings(path, "--target=c")
+    write(tmp_path, "reverse.c", REVERSE)
+    y = np.zeros_like(X)
+    load(path, linked=["reverse.c"])[0].model(X, y)
+    assert y.tolist() == [-1, 2, 23]
+
+
+def test_a_tensor_needs_no_packed_function(tmp_path):
+    text = "func g(x: const f32[3], y: f32[3]) { view t: const tensor f32[2] = x[1]  for i in 0..3 { y[i] = t[1] } }"
+    assert run(write(tmp_path, "model.weir", text), [X], sanitize=True)[0].tolist() == [3, 3, 3]
+
+
 def test_a_symbol_is_left_to_the_linker_and_a_guess_is_told(tmp_path):
     path, _, _ = scaled(tmp_path)
     assert_no_warnings(path, "--kernel=my.Scale=elsewhere", "--target=c")

@@ -26,41 +26,28 @@ bool is_generated(const std::string& symbol, const Module& module, const Interfa
          find_function(module, name) != nullptr || std::ranges::count(module.constants, name, &Constant::name) > 0;
 }
 
-// Its parameters have names of their own, which cannot hide the symbol.
-std::string packed_call(const Interface& interface, const Function& function) {
-  Shape extents;
+// Its parameters have names of their own, which cannot hide the symbol. All of an argument's bytes must be set, also
+// where a pointer has only four.
+std::string packed_function(const Interface& interface, const Function& function) {
   std::vector<std::string> parameters;
   std::string tensors;
-  for (const Parameter& parameter : function.parameters) {
-    const auto& buffer = std::get<Buffer>(parameter);
-    const Shape shape = shape_of(buffer);
-    tensors += fmt::format(
-        "    {{(void *)weir_data{}, {{WEIR_CPU, 0}}, {}, {}, (int64_t *)weir_extents + {}, (int64_t *)weir_extents + "
-        "{}, 0}},\n",
-        parameters.size(), shape.size(), packed_dtype(buffer.type.scalar), extents.size(),
-        extents.size() + shape.size());
-    parameters.push_back(fmt::format("{}void *weir_data{}", buffer.read_only ? "const " : "", parameters.size()));
-    for (const Shape& list : {shape, strides_of(shape)}) extents.insert(extents.end(), list.begin(), list.end());
+  for (size_t k = 0; k < function.parameters.size(); ++k) {
+    ensure(std::get<Buffer>(function.parameters[k]).tensor, "the packed-calls pass has made tensors of the parameters");
+    parameters.push_back(fmt::format("weir_tensor *weir_tensor{}", k));
+    tensors += fmt::format("  weir_arguments[{0}].as.tensor = weir_tensor{0};\n", k);
   }
-  if (extents.empty()) extents.push_back(0);
-  // All of an argument's bytes must be set, also where a pointer has only four.
-  return fmt::format(R"(WEIR_KERNEL int {name}({parameters}) {{
-  static const int64_t weir_extents[] = {{{extents}}};
-  weir_tensor weir_tensors[] = {{
-{tensors}  }};
+  return fmt::format(R"(WEIR_INLINE int {name}({parameters}) {{
   weir_any weir_arguments[{count}], weir_result = {{WEIR_NONE, 0, {{0}}}};
   for (int weir_k = 0; weir_k < {count}; ++weir_k) {{
     weir_arguments[weir_k] = weir_result;
     weir_arguments[weir_k].type_index = WEIR_TENSOR;
-    weir_arguments[weir_k].as.tensor = &weir_tensors[weir_k];
   }}
-  return {symbol}(0, weir_arguments, {count}, &weir_result);
+{tensors}  return {symbol}(0, weir_arguments, {count}, &weir_result);
 }}
 
 )",
                      fmt::arg("symbol", function.symbol), fmt::arg("name", c_global(interface, function.name)),
-                     fmt::arg("parameters", c_list(parameters)),
-                     fmt::arg("extents", fmt::format("{}", fmt::join(extents, ", "))), fmt::arg("tensors", tensors),
+                     fmt::arg("parameters", c_list(parameters)), fmt::arg("tensors", tensors),
                      fmt::arg("count", parameters.size()));
 }
 
@@ -118,7 +105,7 @@ std::string packed_dtype(Scalar type) {
   return fmt::format("{{WEIR_{}, {}, 1}}", code, 8 * size_of(type));
 }
 
-std::string packed_calls(const Module& module, const Interface& interface) {
+std::string packed_functions(const Module& module, const Interface& interface) {
   std::set<std::string> declarations;
   std::string definitions;
   for (const Function& function : module.functions) {
@@ -127,10 +114,24 @@ std::string packed_calls(const Module& module, const Interface& interface) {
       fail("a kernel cannot be named {}, since the generated code has a use for such names", function.symbol);
     }
     declarations.insert(fmt::format("int {}(void *, const weir_any *, int32_t, weir_any *);\n", function.symbol));
-    definitions += packed_call(interface, function);
+    definitions += packed_function(interface, function);
   }
   if (declarations.empty()) return "";
   return fmt::format("{}{}{}\n{}", kBeginLinkage, fmt::join(declarations, ""), kEndLinkage, definitions);
+}
+
+// It is an array of one, so that its name is a pointer, as a parameter's is.
+std::string packed_tensor(const Buffer& buffer, const std::string& pointer) {
+  const Shape shape = shape_of(buffer);
+  Shape extents = strides_of(shape);
+  extents.insert(extents.begin(), shape.begin(), shape.end());
+  if (extents.empty()) extents.push_back(0);  // C has no empty arrays.
+  return fmt::format(
+      "static const int64_t weir_extents_{0}[] = {{{1}}};\n"
+      "weir_tensor {0}[] = {{\n"
+      "    {{(void *)({2}), {{WEIR_CPU, 0}}, {3}, {4}, (int64_t *)weir_extents_{0}, (int64_t *)weir_extents_{0} + {3}, "
+      "0}}}};\n",
+      c_local(buffer.name), fmt::join(extents, ", "), pointer, shape.size(), packed_dtype(buffer.type.scalar));
 }
 
 std::string packed_source(std::string_view file_name, std::string_view contents,
