@@ -17,3 +17,4 @@ config.test_exec_root = str(build / "lit")
 # The weir under test comes before any that is installed. Debian keeps FileCheck, not and split-file off the PATH.
 folders = [build / "bin", config.environment["PATH"], *sorted(Path("/usr/lib").glob("llvm-*/bin"), reverse=True)]
 config.environment["PATH"] = os.pathsep.join(map(str, folders))
+config.environment["WEIR_VERIFY_PASSES"] = "1"

@@ -58,7 +58,7 @@ TEST_P(RandomCascade, EveryPassKeepsTheResultAndItsTextRoundTrips) {
   Module module = lowered(target);
   for (const Pass& pass : cpu_passes()) {
     SCOPED_TRACE(pass.name);
-    const std::string text = to_text(pass.run(std::move(module), target));
+    const std::string text = to_text(run_verified(pass, std::move(module), target));
     module = parse_module(text);
     EXPECT_EQ(to_text(module), text);
     expect_right(module);

@@ -6,14 +6,12 @@
 #include "weir/backend/gpu/lower.h"
 #include "weir/backend/gpu/passes/passes.h"
 #include "weir/interpreter/interpreter.h"
-#include "weir/ir/verify.h"
 
 namespace weir {
 
 inline Module module_of(const gpu::LaunchPlan& plan, const Target& target) {
   Module module = gpu::lower(plan, target);
-  for (const Pass& pass : gpu::passes()) module = pass.run(std::move(module), target);
-  verify(module);
+  for (const Pass& pass : gpu::passes()) module = run_verified(pass, std::move(module), target);
   EXPECT_EQ(module.functions.back().workspace, plan.workspace);
   return module;
 }

@@ -24,7 +24,7 @@ bool remove_barrier(Module& module, int number) {
 void expect_each_pass_keeps_results(Module module, const Target& target) {
   const std::vector<Array> expected = run_on_ramps(module).outputs;
   for (const Pass& pass : gpu::passes()) {
-    const std::string text = to_text(module = pass.run(std::move(module), target));
+    const std::string text = to_text(module = run_verified(pass, std::move(module), target));
     const std::string error = error_of([&] {
       if (run_on_ramps(parse_module(text)).outputs != expected) fail("the results differ");
     });
@@ -98,7 +98,7 @@ TEST_P(Kernels, KeepTheirResultsThroughEachPass) { expect_each_pass_keeps_result
 // unwritten.
 TEST_P(Kernels, FailWithoutAnyOneOfTheirBarriers) {
   Module module = written();
-  for (const Pass& pass : gpu::passes()) module = pass.run(std::move(module), target());
+  for (const Pass& pass : gpu::passes()) module = run_verified(pass, std::move(module), target());
   int barriers = 0;
   for (Module broken = module; remove_barrier(broken, barriers); broken = module, ++barriers) {
     EXPECT_THAT(error_of([&] { run_on_ramps(broken); }), testing::ContainsRegex("race|nothing wrote it")) << barriers;

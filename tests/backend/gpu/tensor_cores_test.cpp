@@ -28,7 +28,7 @@ Module compiled_for(const std::string& target_name, std::string_view text, std::
   Module module = parse_module(text);
   for (const Pass& pass : gpu::passes()) {
     if (pass.name == until) break;
-    module = pass.run(std::move(module), target);
+    module = run_verified(pass, std::move(module), target);
   }
   return module;
 }
@@ -136,7 +136,7 @@ TEST(Swizzle, LeavesNoBankConflictsAndAddsNoBytes) {
     const std::string text = product_of({{32, 32, depth}});
     Module plain = compiled_for("cuda", text, "swizzle");
     for (const char* pass : {"unroll", "simplify", "coalesce"})
-      plain = std::ranges::find(gpu::passes(), pass, &Pass::name)->run(plain, target_named("cuda"));
+      plain = run_verified(*std::ranges::find(gpu::passes(), pass, &Pass::name), plain, target_named("cuda"));
     EXPECT_EQ(gpu::bank_turns(plain.functions[0], "a", gpu), plain_turns);
     EXPECT_EQ(gpu::bank_turns(compiled_for("cuda", text, "pad").functions[0], "a", gpu), 1);
     EXPECT_THAT(to_text(compiled_for("cuda", text)), HasSubstr(fmt::format("u8[{}] in workgroup", 2 * 32 * depth * 2)));
