@@ -45,6 +45,7 @@ class Options(TypedDict, total=False):
     packed: bool
     kernel: Mapping[str, str | os.PathLike[str]]
     kernel_rows: Mapping[str, Sequence[int]]
+    schedule: str | os.PathLike[str]
     tuning: str | os.PathLike[str]
 
 
@@ -134,7 +135,7 @@ class Request:
             is_file = os.fspath(value).endswith((".toml", ".TOML"))
             self.target_flag = f"{flag}={self._name_file(value) if is_file else os.fspath(value)}"
             yield self.target_flag
-        elif name == "tuning":
+        elif name in ("schedule", "tuning"):
             yield f"{flag}={self._name_file(value)}"
         elif name in ("shape", "const", "state", "kernel", "kernel_rows"):
             if not isinstance(value, Mapping):

@@ -69,7 +69,7 @@ TEST(Builder, NamesTheNodeOfATensorThatIsTooLargeOnceItMustBeStored) {
 }
 
 TEST(Graph, ALoadCarriesItsTensorsIdBesideItsName) {
-  for (const TensorId id : {0, 12}) {
+  for (const TensorId id : {TensorId(0), TensorId(12)}) {
     const Expr element = Tensor{.id = id, .shape = {4}}({variable("i0")});
     EXPECT_EQ(tensor_of(substitute(element, {{"i0", 3}})), id);
     const Expr namesake = load(element.type(), element.name(), element.args());

@@ -22,8 +22,8 @@ inline Statistics check_module(const Network& net, const Graph& graph, const Pla
 }
 
 inline Statistics check(const Network& net, const Graph& graph, const Draft& draft, const Target& target) {
-  const Plan plan = UnplacedPlan(graph, draft, target, Io::shared).placed();
-  Module module = lower(graph, plan, target);
+  const Plan plan = UnplacedPlan(draft, target, Io::shared).placed();
+  Module module = lower(plan, target);
   for (const Pass& pass : cpu_passes()) module = run_verified(pass, std::move(module), target);
   EXPECT_EQ(module.functions.back().workspace, plan.workspace);
   return check_module(net, graph, plan, module);

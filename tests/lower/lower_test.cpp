@@ -23,7 +23,7 @@ class Lower : public testing::TestWithParam<std::tuple<std::string, Scalar>> {
       SCOPED_TRACE(testing::Message() << columns << " columns, " << channels << " channels");
       Network net(type());
       const Graph graph = rewrite(net.finish(layer(net, net.input({3, columns, channels}), channels)));
-      check(net, graph, without_cascades(graph, target(), Io::shared), target());
+      check(net, graph, without_cascades(form_of(graph), target(), Io::shared), target());
     }
   }
 };
@@ -67,10 +67,9 @@ TEST(Packing, WeightsAreNotRepeatedAlongAnImageOfOneChannel) {
   Network net;
   const Graph graph = rewrite(net.finish(net.conv(net.input({3, 2000, 1}), 1, 3)));
   const Target target = target_named("x86-avx2");
-  const Draft draft = without_cascades(graph, target, Io::shared);
+  const Draft draft = without_cascades(form_of(graph), target, Io::shared);
   check(net, graph, draft, target);
-  for (const Constant& constant :
-       lower(graph, UnplacedPlan(graph, draft, target, Io::shared).placed(), target).constants) {
+  for (const Constant& constant : lower(UnplacedPlan(draft, target, Io::shared).placed(), target).constants) {
     EXPECT_LE(constant.data.size(), 2000) << constant.name;
   }
 }
@@ -79,7 +78,7 @@ TEST(Library, EqualLayersShareAKernel) {
   Network net;
   const Graph graph = rewrite(net.finish(net.conv(net.conv(net.conv(net.input({6, 6, 8}), 8, 3), 8, 3), 8, 3)));
   const Target target = target_named("c");
-  EXPECT_EQ(check(net, graph, without_cascades(graph, target, Io::shared), target).stored.size(), 1U);
+  EXPECT_EQ(check(net, graph, without_cascades(form_of(graph), target, Io::shared), target).stored.size(), 1U);
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
-// A draft that a test chooses, in place of the search.
+// Drafts that a test chooses, in place of the search.
 #pragma once
 
 #include <gtest/gtest.h>
 
+#include "weir/plan/from_schedule.h"
 #include "weir/plan/search.h"
 
 namespace weir {
@@ -19,7 +20,19 @@ inline Draft one_cascade(const Graph& graph, const Target& target, int64_t heigh
   set_lags(cascade);
   const Liveness liveness(graph, Io::shared);
   const Price price = CostModel(graph, liveness, target).price(cascade, 0);
-  return {{{cascade, price}}, price.cycles};
+  return {form_of(graph), {{cascade, price}}, price.cycles};
+}
+
+// The text is a schedule's body, in which #3 stands for the output of part 3.
+inline Draft scheduled(const Graph& graph, const Target& target, std::string text, int64_t threads = 1,
+                       Io io = Io::shared) {
+  for (size_t part = graph.parts.size(); part-- > 0;) {
+    const std::string mark = "#" + std::to_string(part);
+    for (size_t at = text.find(mark); at != std::string::npos; at = text.find(mark))
+      text.replace(at, mark.size(), "t" + std::to_string(graph.parts[part].output));
+  }
+  const Schedule schedule = parse_schedule("schedule plain { " + text + " }");
+  return from_schedule(form_of(graph), schedule, target, io, {.threads = threads}).front();
 }
 
 }  // namespace weir

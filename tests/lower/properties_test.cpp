@@ -35,8 +35,8 @@ class RandomCascade : public testing::TestWithParam<int> {
   Module lowered(const Target& target) {
     const int64_t height = between(1, 3);
     const Draft draft = one_cascade(graph, target, height, height == 1 && between(0, 1) == 1, false);
-    plan = UnplacedPlan(graph, draft, target, Io::shared).placed();
-    return lower(graph, plan, target);
+    plan = UnplacedPlan(draft, target, Io::shared).placed();
+    return lower(plan, target);
   }
 
   Statistics expect_right(const Module& module) const { return check_module(net, graph, plan, module); }

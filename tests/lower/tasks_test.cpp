@@ -80,7 +80,7 @@ TEST_P(Tasks, DivideEachLoopOfAKernelAndRepeatNothing) {
     return max(x(i), x({1 - i[0], i[1], i[2]}));
   });
   const Graph graph = rewrite(net.finish(doubled));
-  const Draft alone = without_cascades(graph, target(), Io::shared);
+  const Draft alone = without_cascades(form_of(graph), target(), Io::shared);
   const int64_t elements = stored(check(net, graph, alone, target()));
   for (const Split split : {Split::outer, Split::pixels, Split::channels}) {
     Draft draft = alone;
@@ -97,11 +97,11 @@ TEST_P(Tasks, DivideEachLoopOfAKernelAndRepeatNothing) {
 TEST_P(Tasks, OfTheSearchAreFreeOfRaces) {
   Network net(type());
   const Graph graph = rewrite(classifier(net, 10));
-  Front one(graph, {one_cascade(graph, target(), 1, true, false)}, target(), Io::shared);
+  Front one({one_cascade(graph, target(), 1, true, false)}, target(), Io::shared);
   Front shared = shared_among_threads(one.balanced(), {.threads = 3}, target());
   EXPECT_LE(shared.smallest().ram, one.balanced().ram);
   EXPECT_LT(shared.balanced().cycles, one.balanced().cycles * 0.75);
-  for (const Plan* plan : {&shared.smallest(), &shared.balanced()}) check(net, graph, {plan->cascades}, target());
+  for (const Plan* plan : {&shared.smallest(), &shared.balanced()}) check(net, graph, plan->rolled, target());
 }
 
 INSTANTIATE_TEST_SUITE_P(Targets, Tasks,

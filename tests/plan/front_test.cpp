@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/graph/network.h"
+#include "weir/plan/search.h"
 #include "weir/rewrite/rewrite.h"
 
 namespace weir {
@@ -106,8 +107,8 @@ TEST(UnplacedPlan, ALongStateIsUpdatedInPlaceOnlyIfEachOldRowIsReadFirst) {
       return sums({i[0], r[0]});
     }));
     const Graph graph = rewrite(std::move(b).finish());
-    const Draft draft{{{cascade_of(graph, 1)}}};
-    return UnplacedPlan(graph, draft, target_named("c"), Io::separate).placed().homes.at(graph.states[0].after).kind;
+    const Draft draft{form_of(graph), {{cascade_of(graph, 1)}}};
+    return UnplacedPlan(draft, target_named("c"), Io::separate).placed().homes.at(graph.states[0].after).kind;
   };
   EXPECT_EQ(home_if_it_reads(0), Home::Kind::state);
   EXPECT_EQ(home_if_it_reads(-1), Home::Kind::whole);
@@ -117,7 +118,7 @@ TEST(Front, EachPlanIsTheFastestThatFitsItsOwnSize) {
   Network net(Scalar::i8);
   const Graph graph = rewrite(classifier(net, 40));
   const Target target = target_named("x86-avx2");
-  Front front(graph, search_cascades(graph, target, Io::shared), target, Io::shared);
+  Front front(search_cascades(form_of(graph), target, Io::shared), target, Io::shared);
   const std::vector<const Plan*> plans = front.all();
   ASSERT_GE(plans.size(), 2U);
   for (size_t i = 0; i < plans.size(); ++i) {
@@ -128,7 +129,7 @@ TEST(Front, EachPlanIsTheFastestThatFitsItsOwnSize) {
   EXPECT_EQ(front.fastest_within(front.smallest().ram - 1), nullptr);
   EXPECT_LE(front.balanced().cycles, plans.back()->cycles * 1.02);
 
-  Front baseline(graph, {without_cascades(graph, target, Io::shared)}, target, Io::shared);
+  Front baseline({without_cascades(form_of(graph), target, Io::shared)}, target, Io::shared);
   EXPECT_LT(front.smallest().ram * 5, baseline.smallest().ram);
 }
 

@@ -20,7 +20,7 @@ std::string make_word(const std::filesystem::path& path) {
 
 Paths input_files(const Request& request, const Paths& data_files) {
   Paths files = kernel_files(request.options);
-  files.insert(files.end(), {request.model, request.target_file, request.options.tuning});
+  files.insert(files.end(), {request.model, request.target_file, request.options.tuning, request.options.schedule});
   files.insert(files.end(), request.inputs.begin(), request.inputs.end());
   for (const auto& [input, file] : request.constants) files.emplace_back(file);
   files.insert(files.end(), data_files.begin(), data_files.end());

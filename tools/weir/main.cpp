@@ -70,11 +70,6 @@ void add_output_options(CLI::App& command, ImportOptions& options) {
   command.add_flag("--pad-nms", options.pad_nms, "Give NonMaxSuppression a fixed number of rows, the unused ones -1");
 }
 
-void add_fast_math(CLI::App& command, Options& options) {
-  command.add_flag("--fast-math", options.fast_math,
-                   "Allow faster convolutions, in which a NaN or a huge value spoils its neighbours");
-}
-
 void add_memory_options(CLI::App& command, Options& options) {
   add_value(command, "--ram", "SIZE|min", "Take the fastest plan that fits (20480, 20k, 1.5MiB), or the smallest",
             [&](const std::string& text) {
@@ -86,7 +81,8 @@ void add_memory_options(CLI::App& command, Options& options) {
             [&](const std::string& mode) { options.io = parse_io(mode); });
   command.add_flag_callback(
       "--no-cascade", [&] { options.cascade = false; }, "Run one operator at a time, to see what cascading buys");
-  add_fast_math(command, options);
+  command.add_flag("--fast-math", options.fast_math,
+                   "Allow faster convolutions, in which a NaN or a huge value spoils its neighbours");
 }
 
 void add_firmware_options(CLI::App& command, Options& options) {
@@ -137,6 +133,12 @@ void add_model_options(CLI::App& command, Request& request) {
   add_firmware_options(command, request.options);
   add_packed_options(command, request.options);
   add_thread_options(command, request.options);
+  add_value(command, "--schedule", "FILE",
+            "Take these loops, as 'weir opt --pass cascade' prints them, in place of a search",
+            [&](const std::string& file) {
+              if (file.empty()) fail("the file needs a name");
+              request.options.schedule = file;
+            });
   add_value(command, "--tuning", "FILE", "For a GPU: take the plan that 'weir tune' chose",
             [&](const std::string& file) {
               if (file.empty()) fail("the file needs a name");
@@ -198,7 +200,7 @@ void add_tune(CLI::App& app, Request& request) {
       ->check(CLI::Range(1, 100'000).description(""))
       ->type_name("N");
   add_model_options(tune, request);
-  tune.remove_option(tune.get_option("--tuning"));
+  for (const char* flag : {"--schedule", "--tuning"}) tune.remove_option(tune.get_option(flag));
 }
 
 // Unlisted, and free to change: only the Python and CMake packages that come with this program use them.
@@ -254,17 +256,13 @@ void add_commands(CLI::App& app, Request& request) {
 
   add_tune(app, request);
 
-  CLI::App& opt = add_command(app, "opt", "Run passes on IR text or on a model's graph, and print the result",
+  CLI::App& opt = add_command(app, "opt", "Run passes on IR text or a model's graph; print the result, or the schedule",
                               opt_command, request);
-  opt.add_option("FILE", request.model, "A .weir file, or an ONNX or TFLite model")->required()->type_name("");
   add_value(opt, "--pass", "NAME", "A pass to run; repeat it for several, in order", [&](const std::string& name) {
     require_pass(name);
     request.passes.push_back(name);
   })->take_all();
-  add_target(opt, request);
-  add_input_options(opt, request);
-  add_output_options(opt, request.options.import);
-  add_fast_math(opt, request.options);
+  add_model_options(opt, request);
 
   add_command(app, "operators", "List the ONNX and TFLite operators that Weir compiles", operators_command, request);
 

@@ -4,16 +4,10 @@
 #include <span>
 
 #include "weir/driver/compile.h"
-#include "weir/graph/graph.h"
-#include "weir/passes/library.h"
 #include "weir/passes/passes.h"
+#include "weir/plan/front.h"
 
 namespace weir {
-
-struct Lowered {
-  Module module;
-  BanksOfWeights banks;
-};
 
 struct Backend {
   // Throws Error for an option that it cannot serve.
@@ -22,8 +16,15 @@ struct Backend {
   // From an imported graph to the one that it plans.
   Graph (*prepare)(Graph graph, const Options& options);
 
-  // Chooses a plan and lowers it. What the header and the manifest say of the plan goes into `artifacts`.
-  Lowered (*lower)(const Graph& graph, const Options& options, Artifacts& artifacts);
+  // The same graph in other ways, by name: those that `search` may plan, and that a schedule may name.
+  std::span<const std::string_view> form_names;
+  Form (*form)(const Graph& graph, std::string_view name, const Options& options);
+
+  // The plans for one thread.
+  Front (*search)(const Graph& graph, const Options& options);
+
+  // Whether all constants must go into a block of their own, which `emit` then makes.
+  bool moves_constants = false;
 
   // Afterwards the entry knows its workspace.
   std::span<const Pass> (*passes)();
@@ -39,8 +40,5 @@ inline const Backend& backend_for(const Target& target) { return target.gpu ? kG
 
 // With WEIR_VERIFY_PASSES in the environment, as in the tests, the module is verified after each pass.
 Module after_passes(Module module, const Options& options);
-
-// Of a graph that a back end lowers: its ports, its state and its multiply-adds.
-void describe_graph(const Graph& graph, const Target& target, Artifacts& artifacts);
 
 }  // namespace weir

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "weir/driver/cpu_plans.h"
+#include "weir/driver/backend.h"
+#include "weir/driver/plans.h"
 #include "weir/emit/c_text.h"
 #include "weir/plan/peak.h"
 #include "weir/plan/reads.h"
@@ -37,30 +38,29 @@ std::string shortened(const std::string& name) {
 }
 
 std::string name_of(const Plan& plan, TensorId tensor) {
-  const Graph& graph = *plan.graph;
+  const Graph& graph = plan.graph();
   const auto input = std::ranges::find(graph.inputs, tensor, &Boundary::tensor);
   if (input != graph.inputs.end()) return fmt::format("input \"{}\"", shortened(input->port.name));
   const auto output = std::ranges::find(graph.outputs, tensor, &Boundary::tensor);
   if (output != graph.outputs.end()) return fmt::format("output \"{}\"", shortened(output->port.name));
   const auto computes = [&](const Part& part) { return std::ranges::count(outputs_of(part), tensor) > 0; };
-  const std::vector<std::string>& layers = std::ranges::find_if(graph.parts, computes)->layers;
-  const auto piece = plan.pieces.find(tensor);
-  return (layers.empty() ? "a copy" : shortened(layers.back())) +
-         (piece == plan.pieces.end() ? "" : ", " + piece->second);
+  const Part& part = *std::ranges::find_if(graph.parts, computes);
+  return (part.layers.empty() ? "a copy" : shortened(part.layers.back())) +
+         (graph.tensors[tensor].stripe ? ", in stripes of " + part.loop->noun : "");
 }
 
 // Largest first.
 std::vector<Item> items_at_peak(const Plan& plan) {
   std::vector<Item> items;
   for (const auto& [tensor, home] : plan.homes) {
-    const Bytes bytes = bytes_of(plan.graph->tensors[tensor]);
+    const Bytes bytes = bytes_of(plan.graph().tensors[tensor]);
     if (home.kind == Home::Kind::caller) items.push_back({bytes, name_of(plan, tensor) + ", in the caller's array"});
   }
-  for (const State& state : plan.graph->states) {
+  for (const State& state : plan.graph().states) {
     items.push_back({std::ssize(state.initial.bytes()), fmt::format("state \"{}\"", shortened(state.name))});
   }
   for (const auto& [tensor, rows, bytes] : rows_at_peak(plan)) {
-    const int64_t count = rows_of(plan.graph->tensors[tensor]).count;
+    const int64_t count = rows_of(plan.graph().tensors[tensor]).count;
     const std::string share = rows == count ? "all" : fmt::format("{} of {} rows", rows, count);
     items.push_back({bytes, fmt::format("{} of {}", share, name_of(plan, tensor))});
   }
@@ -85,9 +85,11 @@ Bytes bytes_of(const Graph& graph, const std::vector<Boundary>& side) {
   return bytes;
 }
 
-// Under other options, the model may overflow the target's banks. That is no advice, and not the error at hand.
+// The target may lack other options, or under them the model may overflow its banks. That is no advice, and not the
+// error at hand.
 Bytes least_ram(const Graph& graph, const Options& options) {
   try {
+    backend_for(options.target).check(options);
     return plans_for(graph, options).smallest().ram;
   } catch (const Error&) {
     return INT64_MAX;
@@ -119,9 +121,10 @@ std::string advice(const Graph& graph, Bytes needed, const Options& options) {
 
 }  // namespace
 
-void fail_budget(Bytes budget, Front& front, const Options& options) {
-  const Plan& plan = front.smallest();
-  fail("{}{}{}", shortfall(budget, plan.ram), peak_text(plan), advice(front.graph(), plan.ram, options));
+void fail_budget(Bytes budget, const Graph& graph, const Plan& smallest, const Options& options) {
+  fail("{}{}{}", shortfall(budget, smallest.ram), peak_text(smallest),
+       options.schedule.empty() ? advice(graph, smallest.ram, options)
+                                : "\n  without --schedule, Weir would look for a smaller one");
 }
 
 void fail_budget(Bytes budget, Bytes needed) { fail("{}", shortfall(budget, needed)); }

@@ -5,6 +5,7 @@
 #include "weir/driver/backend.h"
 #include "weir/driver/budget.h"
 #include "weir/driver/handwritten.h"
+#include "weir/driver/lowering.h"
 #include "weir/driver/model.h"
 #include "weir/driver/regions.h"
 #include "weir/ir/verify.h"
@@ -21,7 +22,7 @@ Artifacts compile(std::span<const std::byte> file, const std::string& file_name,
 
   Model model = load_model(file, options);
   const Graph* graph = std::get_if<Graph>(&model);
-  Lowered lowered = graph != nullptr ? backend.lower(*graph, options, artifacts)
+  Lowered lowered = graph != nullptr ? plan_and_lower(*graph, options, artifacts)
                                      : Lowered{with_interface(std::get<Module>(std::move(model)), options, interface)};
   Module module = after_passes(std::move(lowered.module), options);
   verify(module);

@@ -29,8 +29,9 @@ struct Options {
   bool external_weights = false;
   bool compress_weights = false;
   bool packed = false;
-  std::filesystem::path tuning;  // --tuning; empty for none
-  std::string candidate;         // `weir tune` gives the text of a tuning file here, in place of the file.
+  std::filesystem::path schedule;  // --schedule; empty for none
+  std::filesystem::path tuning;    // --tuning; empty for none
+  std::string candidate;           // `weir tune` gives the text of a tuning file here, in place of the file.
 
   // By the name of a node or an operator: SYMBOL, FILE.c[:SYMBOL] or FILE.weir[:FUNCTION].
   std::map<std::string, std::string> kernels;

@@ -1,20 +1,21 @@
 #include <algorithm>
 
 #include "weir/driver/backend.h"
-#include "weir/driver/cpu_plans.h"
 #include "weir/driver/kernel_files.h"
+#include "weir/driver/plans.h"
 #include "weir/driver/threading.h"
-#include "weir/driver/weights_file.h"
 #include "weir/emit/c.h"
 #include "weir/emit/c_weight_sources.h"
 #include "weir/emit/packed.h"
-#include "weir/lower/context.h"
-#include "weir/lower/lower.h"
 #include "weir/plan/compression.h"
+#include "weir/plan/deepen.h"
 #include "weir/plan/reads.h"
 #include "weir/rewrite/batch_loop.h"
+#include "weir/rewrite/lean.h"
 #include "weir/rewrite/order.h"
+#include "weir/rewrite/pack_operands.h"
 #include "weir/rewrite/rewrite.h"
+#include "weir/rewrite/winograd.h"
 #include "weir/support/error.h"
 #include "weir/target/idioms.h"
 
@@ -28,7 +29,7 @@ void check_for_cpu(const Options& options) {
 
 Graph prepare_for_cpu(Graph graph, const Options& options) {
   require_storable(graph);
-  graph = rewrite(std::move(graph));
+  graph = windows_outermost(rewrite(std::move(graph)));
   if (match_idiom(options.target, upper_word_pattern({Scalar::i32, options.target.lanes}))) {
     graph = round_one_way(std::move(graph));
   }
@@ -37,33 +38,29 @@ Graph prepare_for_cpu(Graph graph, const Options& options) {
   return options.io == Io::stream ? with_reads(std::move(graph)) : graph;
 }
 
-void describe_plan(const Graph& graph, const Plan& plan, const Target& target, Artifacts& artifacts) {
-  Interface& interface = artifacts.interface;
-  if (plan.io == Io::shared) {
-    const auto offset = [&](const Boundary& boundary) { return plan.homes.at(boundary.tensor).offset; };
-    std::ranges::transform(graph.inputs, std::back_inserter(interface.input_offsets), offset);
-    std::ranges::transform(graph.outputs, std::back_inserter(interface.output_offsets), offset);
-  }
-  artifacts.recomputed_macs = recomputed_macs(plan);
-  if (plan.io == Io::stream) interface.read_max = largest_read(graph);
-  for (size_t i = 0; i < plan.other_workspaces.size(); ++i) {
-    const Bank& bank = target.tensor_banks[i + 1];
-    interface.other_workspaces.push_back({bank.name, bank.section, plan.other_workspaces[i]});
-  }
+constexpr std::string_view kCpuForms[] = {"plain", "fast", "lean"};
+
+// The fast form spends memory to save time, where there are caches and wide vectors. The lean one does the reverse.
+Form form_for_cpu(const Graph& graph, std::string_view name, const Options& options) {
+  const Target& target = options.target;
+  if (name == "lean") return form_of(lean(graph), "lean");
+  if (name == "plain" || target.lanes == 1 || target.single_issue) return form_of(graph);
+  // Winograd's parts are one operator only as a cascade.
+  Graph fast = pack_operands(options.cascade ? use_winograd(graph, options.fast_math) : graph, widest_tile(target));
+  return same_formulas(fast, graph) ? form_of(graph) : form_of(std::move(fast), "fast");
 }
 
-Lowered lower_for_cpu(const Graph& graph, const Options& options, Artifacts& artifacts) {
-  Front front = plans_for(graph, options);
-  const Plan& plan = choose_plan(front, options);
-  describe_graph(graph, options.target, artifacts);
-  describe_plan(graph, plan, options.target, artifacts);
-  options.progress(Activity::lowering);
-  BanksOfWeights banks;
-  Module module = lower(*plan.graph, plan, options.target, &banks);
-  artifacts.interface.hook = options.hook;
-  if (options.hook) module = with_hook(std::move(module));
-  if (options.external_weights) module = with_weights_file(std::move(module), options.target.alignment, artifacts);
-  return {std::move(module), std::move(banks)};
+Front search_for_cpu(const Graph& graph, const Options& options) {
+  const Form fast = form_for_cpu(graph, "fast", options);
+  const auto add_smaller = [graph, options, has_plain = fast.name == "plain"](Front& front) {
+    std::vector<Form> forms{form_of(graph)};
+    if (!has_plain) front.add(drafts_of(forms[0], options));
+    if (!options.cascade) return;
+    if (const Form lean = form_for_cpu(graph, "lean", options); !same_formulas(*lean.graph, graph))
+      add_smaller_drafts(front, forms.emplace_back(lean), options.target, options.io);
+    for (const Form& form : forms) add_drafts_with_loops(front, form, options.target, options.io);
+  };
+  return {drafts_of(fast, options), options.target, options.io, add_smaller};
 }
 
 void emit_for_cpu(Module&& module, const Options& options, Artifacts& artifacts) {
@@ -84,7 +81,9 @@ void emit_for_cpu(Module&& module, const Options& options, Artifacts& artifacts)
 
 const Backend kCpuBackend{.check = check_for_cpu,
                           .prepare = prepare_for_cpu,
-                          .lower = lower_for_cpu,
+                          .form_names = kCpuForms,
+                          .form = form_for_cpu,
+                          .search = search_for_cpu,
                           .passes = cpu_passes,
                           .emit = emit_for_cpu};
 

@@ -1,10 +1,11 @@
 #include <utility>
 
-#include "weir/backend/gpu/lower.h"
 #include "weir/backend/gpu/passes/nests.h"
 #include "weir/backend/gpu/passes/passes.h"
+#include "weir/backend/gpu/prepare.h"
 #include "weir/driver/backend.h"
-#include "weir/driver/gpu_plans.h"
+#include "weir/driver/gpu_tuning.h"
+#include "weir/driver/plans.h"
 #include "weir/driver/weights_file.h"
 #include "weir/emit/c.h"
 #include "weir/emit/gpu/gpu.h"
@@ -12,6 +13,7 @@
 #include "weir/passes/names.h"
 #include "weir/passes/ranges.h"
 #include "weir/support/error.h"
+#include "weir/support/limits.h"
 
 namespace weir {
 namespace {
@@ -29,13 +31,39 @@ void check_for_gpu(const Options& options) {
 // The planner rewrites the graph itself, in two ways.
 Graph prepare_for_gpu(Graph graph, const Options& /*options*/) { return graph; }
 
-Lowered lower_for_gpu(const Graph& graph, const Options& options, Artifacts& artifacts) {
-  const std::vector<gpu::LaunchPlan> plans = gpu_plans_for(graph, options);
-  const gpu::LaunchPlan& plan = choose_plan(plans, options);
-  describe_graph(plan.source->graph, options.target, artifacts);
-  artifacts.recomputed_macs = recomputed_macs(plan);
-  options.progress(Activity::lowering);
-  return {gpu::lower(plan, options.target)};
+constexpr std::string_view kGpuForms[] = {"plain", "channels_last"};
+
+Form form_for_gpu(const Graph& graph, std::string_view name, const Options& options) {
+  return form_of(gpu::prepared(graph, name == "channels_last", gpu_of(options.target)), std::string(name));
+}
+
+// Only a launch that need not store it can have a tensor of more than 2 GiB.
+void require_indexable(const Draft& smallest) {
+  if (priced_bytes(smallest) <= INT32_MAX) return;
+  for (const PricedCascade& priced : smallest.cascades) {
+    const Part& part = priced.cascade.slots[0].stage->part;
+    const Tensor& stored = smallest.graph().tensors[part.output];
+    at_place(fmt::format("node \"{}\"", part.layers.empty() ? "" : part.layers.back()),
+             [&] { require_tensor_size(stored.shape, size_of(stored.type)); });
+  }
+  fail("a workspace of {} is more than an index can reach", size_text(priced_bytes(smallest)));
+}
+
+Front search_for_gpu(const Graph& graph, const Options& options) {
+  std::vector<Form> forms;
+  for (const std::string_view name : kGpuForms) forms.push_back(form_for_gpu(graph, name, options));
+  if (same_formulas(*forms[0].graph, *forms[1].graph)) {
+    forms.pop_back();
+  } else if (gpu::has_planar_products(*forms[0].graph, gpu_of(options.target))) {
+    forms.erase(forms.begin());
+  }
+  std::vector<Draft> drafts;
+  for (const Form& form : forms) std::ranges::move(drafts_of(form, options), std::back_inserter(drafts));
+  require_indexable(std::ranges::min(drafts, {}, priced_bytes));
+  std::erase_if(drafts, [](const Draft& draft) { return priced_bytes(draft) > INT32_MAX; });
+  Front front(drafts, options.target, options.io);
+  if (options.candidate.empty() && options.tuning.empty()) return front;
+  return {{tuned_draft(graph, front, options)}, options.target, options.io};
 }
 
 // Where a hand-written entry's loops or branches vary, it is the most.
@@ -78,7 +106,10 @@ void emit_for_gpu(Module&& module, const Options& options, Artifacts& artifacts)
 
 const Backend kGpuBackend{.check = check_for_gpu,
                           .prepare = prepare_for_gpu,
-                          .lower = lower_for_gpu,
+                          .form_names = kGpuForms,
+                          .form = form_for_gpu,
+                          .search = search_for_gpu,
+                          .moves_constants = true,
                           .passes = gpu::passes,
                           .emit = emit_for_gpu};
 

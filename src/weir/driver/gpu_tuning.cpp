@@ -6,7 +6,8 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "weir/driver/gpu_plans.h"
+#include "weir/driver/plans.h"
+#include "weir/plan/launches.h"
 #include "weir/support/digest.h"
 #include "weir/support/error.h"
 #include "weir/support/files.h"
@@ -18,14 +19,15 @@ constexpr std::string_view kTuningFormat = "weir tuning";
 constexpr int kTuningVersion = 1;
 constexpr std::array kCopiesNames{"none", "inputs", "inputs and weights"};
 
-std::string digest_of(const gpu::LaunchPlan& plan) {
-  const Graph& graph = plan.source->graph;
+std::string digest_of(const Draft& draft) {
+  const Graph& graph = draft.graph();
   std::string text;
   for (const Part& part : graph.parts) {
     text += fmt::format("{} {} {};", shape_text(graph.tensors[part.output].shape), part.value.hash(),
                         part.reduction ? part.reduction->term.hash() : 0);
   }
-  for (const auto& step : plan.steps) text += fmt::format(" {}", step->last - graph.parts.data());
+  size_t end = 0;
+  for (const PricedCascade& priced : draft.cascades) text += fmt::format(" {}", (end += parts_in(priced.cascade)) - 1);
   return fmt::format("{:016x}", fnv1a(text));
 }
 
@@ -51,30 +53,28 @@ bool offers(const gpu::TiledLaunch& own, const nlohmann::json& wanted) {
   return tiling_json(own.launch.tiling) == wanted || std::ranges::count(own.runners_up, wanted, tiling_json) > 0;
 }
 
-// Whether the plan has just these launches.
-bool offers(const gpu::LaunchPlan& plan, const nlohmann::json& launches) {
-  auto wanted = launches.begin();
-  for (const auto& step : plan.steps) {
-    if (step->launch && (wanted == launches.end() || !offers(*step->launch, *wanted++))) return false;
-  }
-  return wanted == launches.end();
+std::vector<const gpu::Fusion*> launches_of(const Draft& draft) {
+  std::vector<const gpu::Fusion*> launches;
+  std::ranges::transform(draft.cascades, std::back_inserter(launches), launch_of);
+  std::erase(launches, nullptr);
+  return launches;
 }
 
-gpu::LaunchPlan with_tilings(gpu::LaunchPlan plan, const nlohmann::json& launches, const Gpu& gpu) {
-  const auto count = std::ranges::count_if(plan.steps, [](const auto& step) { return step->launch.has_value(); });
-  if (!launches.is_array() || std::ssize(launches) != count) fail("it is damaged: \"launches\" must list {}", count);
+Draft with_tilings(Draft draft, const nlohmann::json& launches, const Gpu& gpu) {
+  const size_t count = launches_of(draft).size();
+  if (!launches.is_array() || launches.size() != count) fail("it is damaged: \"launches\" must list {}", count);
   size_t number = 0;
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
-    const std::optional<gpu::TiledLaunch> own = plan.steps[step]->launch;
-    if (!own) continue;
+  for (size_t cascade = 0; cascade < draft.cascades.size(); ++cascade) {
+    const gpu::Fusion* own = launch_of(draft.cascades[cascade]);
+    if (own == nullptr) continue;
     const nlohmann::json& wanted = launches[number++];
     if (tiling_json(own->launch.tiling) == wanted) continue;
     const auto tiling = std::ranges::find(own->runners_up, wanted, tiling_json);
     if (tiling == own->runners_up.end())
       fail_stale(fmt::format("the planner offers no such tiling for launch {}", number));
-    plan = gpu::retiled(std::move(plan), step, *tiling, gpu);
+    draft = retiled(draft, cascade, *tiling, gpu);
   }
-  return plan;
+  return draft;
 }
 
 // A plan's launches with as many of a file's tilings as they offer in order, and their own for the rest.
@@ -83,11 +83,8 @@ struct KeptTilings {
   size_t count = 0;
 };
 
-KeptTilings kept_tilings(const gpu::LaunchPlan& plan, const nlohmann::json& wanted) {
-  std::vector<const gpu::TiledLaunch*> own;
-  for (const auto& step : plan.steps) {
-    if (step->launch) own.push_back(&*step->launch);
-  }
+KeptTilings kept_tilings(const Draft& draft, const nlohmann::json& wanted) {
+  const std::vector<const gpu::Fusion*> own = launches_of(draft);
   // most[i][j] is the longest common subsequence of the launches from i on and the tilings from j on.
   std::vector most(own.size() + 1, std::vector<size_t>(wanted.size() + 1));
   for (size_t i = own.size(); i-- > 0;) {
@@ -104,14 +101,14 @@ KeptTilings kept_tilings(const gpu::LaunchPlan& plan, const nlohmann::json& want
 }
 
 // The plan within the budget that keeps most of the tilings. The planner's own choice wins a tie.
-gpu::LaunchPlan migrated(const nlohmann::json& wanted, const std::vector<gpu::LaunchPlan>& plans,
-                         const Options& options) {
-  const gpu::LaunchPlan* best = &choose_plan(plans, options);
+Draft migrated(const nlohmann::json& wanted, const Graph& graph, Front& front, const Options& options) {
+  const std::vector<const Plan*> plans = front.all();
+  const Plan* best = &choose_plan(graph, front, options);
   KeptTilings kept = kept_tilings(*best, wanted);
   for (auto plan = plans.rbegin(); plan != plans.rend(); ++plan) {
-    if (!is_within_budget(*plan, plans, options)) continue;
-    if (KeptTilings other = kept_tilings(*plan, wanted); other.count > kept.count) {
-      best = &*plan;
+    if (!is_within_budget(**plan, front, options)) continue;
+    if (KeptTilings other = kept_tilings(**plan, wanted); other.count > kept.count) {
+      best = *plan;
       kept = std::move(other);
     }
   }
@@ -122,10 +119,7 @@ gpu::LaunchPlan migrated(const nlohmann::json& wanted, const std::vector<gpu::La
   return with_tilings(*best, kept.launches, gpu_of(options.target));
 }
 
-}  // namespace
-
-gpu::LaunchPlan plan_chosen_by(std::string_view text, const std::vector<gpu::LaunchPlan>& plans,
-                               const Options& options) {
+Draft draft_chosen_by(std::string_view text, const Graph& graph, Front& front, const Options& options) {
   const Target& target = options.target;
   const nlohmann::json tuning = nlohmann::json::parse(text, nullptr, false);
   const auto field = [&](const char* key) -> const nlohmann::json& {
@@ -143,36 +137,46 @@ gpu::LaunchPlan plan_chosen_by(std::string_view text, const std::vector<gpu::Lau
     fail("it is damaged: \"target\" and \"plan\" must be text");
   if (field("target") != target.name)
     fail("it is for the target {}, and not for \"{}\"", field("target").dump(), target.name);
-  auto plan = std::ranges::find(plans.rbegin(), plans.rend(), field("plan").get<std::string>(), digest_of);
-  const std::string ports = ports_digest(plans.front().source->graph);
-  if (plan == plans.rend() && (!tuning.contains("ports") || tuning["ports"] == ports)) {
-    plan = std::find_if(plans.rbegin(), plan, [&](const gpu::LaunchPlan& it) { return offers(it, field("launches")); });
+  const nlohmann::json& launches = field("launches");
+  const std::vector<const Plan*> plans = front.all();
+  auto plan =
+      std::find_if(plans.rbegin(), plans.rend(), [&](const Plan* it) { return field("plan") == digest_of(*it); });
+  if (plan == plans.rend() && (!tuning.contains("ports") || tuning["ports"] == ports_digest(graph))) {
+    plan = std::find_if(plans.rbegin(), plan, [&](const Plan* it) {
+      return std::ranges::equal(launches_of(*it), launches,
+                                [](const auto* own, const auto& it) { return offers(*own, it); });
+    });
   }
-  if (plan == plans.rend() && !tuning.contains("ports") && field("launches").is_array())
-    return migrated(field("launches"), plans, options);
-  if (plan == plans.rend())
-    fail_stale("the model, its options or Weir's planner differ from those that it was made with");
-  return with_tilings(*plan, field("launches"), gpu_of(target));
+  if (plan != plans.rend()) return with_tilings(**plan, launches, gpu_of(target));
+  if (!tuning.contains("ports") && launches.is_array()) return migrated(launches, graph, front, options);
+  fail_stale("the model, its options or Weir's planner differ from those that it was made with");
 }
 
-std::string tuning_text(const gpu::LaunchPlan& plan, const Target& target, double seconds) {
+}  // namespace
+
+std::string tuning_text(const Draft& draft, const Target& target, double seconds) {
   nlohmann::ordered_json tuning{{"format", kTuningFormat},
                                 {"version", kTuningVersion},
                                 {"target", target.name},
-                                {"ports", ports_digest(plan.source->graph)},
-                                {"plan", digest_of(plan)},
+                                {"ports", ports_digest(draft.graph())},
+                                {"plan", digest_of(draft)},
                                 {"seconds", seconds},
                                 {"launches", nlohmann::json::array()}};
-  for (const auto& step : plan.steps) {
-    if (step->launch) tuning["launches"].push_back(nlohmann::ordered_json(tiling_json(step->launch->launch.tiling)));
-  }
+  for (const gpu::Fusion* fusion : launches_of(draft))
+    tuning["launches"].push_back(nlohmann::ordered_json(tiling_json(fusion->launch.tiling)));
   return tuning.dump(2) + "\n";
 }
 
-gpu::LaunchPlan tuned_plan(const std::vector<gpu::LaunchPlan>& plans, const Options& options) {
-  const std::filesystem::path& file = options.tuning;
-  const std::vector<std::byte> bytes = read_file(file);
-  return at_place("--tuning " + file.string(), [&] { return plan_chosen_by(as_text(bytes), plans, options); });
+Draft tuned_draft(const Graph& graph, Front& front, const Options& options) {
+  if (!options.candidate.empty()) return draft_chosen_by(options.candidate, graph, front, options);
+  const std::vector<std::byte> bytes = read_file(options.tuning);
+  return at_place("--tuning " + options.tuning.string(), [&] {
+    Draft draft = draft_chosen_by(as_text(bytes), graph, front, options);
+    const Plan plan = UnplacedPlan(draft, options.target, options.io).placed();
+    if (!is_within_budget(plan, front, options))
+      fail("its plan needs {}, which is more than --ram allows; tune with the same --ram", size_text(plan.ram));
+    return draft;
+  });
 }
 
 }  // namespace weir

@@ -12,19 +12,15 @@
 
 #include <string>
 
-#include "weir/backend/gpu/plan.h"
 #include "weir/driver/compile.h"
+#include "weir/plan/front.h"
 
 namespace weir {
 
-std::string tuning_text(const gpu::LaunchPlan& plan, const Target& target, double seconds);
+std::string tuning_text(const Draft& draft, const Target& target, double seconds);
 
-// The one of `plans` that --tuning's file chooses, with its tilings. Throws an Error that names the file if that is
-// damaged, is no tuning file, or is for another version, target, model or planner.
-gpu::LaunchPlan tuned_plan(const std::vector<gpu::LaunchPlan>& plans, const Options& options);
-
-// The same, from the file's text.
-gpu::LaunchPlan plan_chosen_by(std::string_view text, const std::vector<gpu::LaunchPlan>& plans,
-                               const Options& options);
+// The plan on the front that --tuning's file chooses, or the text in `candidate`, with its tilings. Throws an Error
+// that names the file if that is damaged, is no tuning file, or is for another version, target, model or planner.
+Draft tuned_draft(const Graph& graph, Front& front, const Options& options);
 
 }  // namespace weir

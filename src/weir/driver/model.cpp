@@ -22,6 +22,7 @@ void refuse_import_options(const Options& options, std::string_view text) {
 
 Module read_module(std::string_view text, const Options& options) {
   if (!options.tuning.empty()) fail("--tuning is for ONNX and TFLite models on a GPU target");
+  if (!options.schedule.empty()) fail("--schedule is for models and graphs; IR text has its loops already");
   if (options.threads > 1 || options.pool) {
     fail("--threads and --pool are for ONNX and TFLite models, and not for IR text");
   }

@@ -3,12 +3,17 @@
 #include <algorithm>
 
 #include "weir/backend/gpu/passes/passes.h"
+#include "weir/driver/backend.h"
+#include "weir/driver/lowering.h"
 #include "weir/driver/model.h"
+#include "weir/driver/plans.h"
 #include "weir/graph/routine.h"
 #include "weir/graph/text.h"
 #include "weir/ir/text.h"
+#include "weir/plan/to_schedule.h"
 #include "weir/rewrite/batch_loop.h"
 #include "weir/rewrite/integers.h"
+#include "weir/rewrite/lean.h"
 #include "weir/rewrite/order.h"
 #include "weir/rewrite/pack_operands.h"
 #include "weir/rewrite/rewrite.h"
@@ -48,9 +53,13 @@ constexpr Rewrite kRewrites[] = {
     {"storage-order", at_every_level<choose_storage_order>},
     {"drop-reshapes", at_every_level<drop_reshapes>},
     {"row-axes", at_every_level<choose_row_axes>},
+    {"windows-outermost", as_it_is<windows_outermost>},
     {"round-one-way", as_it_is<round_one_way>},
     {"batch-loop", as_it_is<loop_over_batch>},
     {"order-parts", as_it_is<order_parts>},
+    {"scan-over-lines", as_it_is<scan_over_lines>},
+    {"rematerialize", as_it_is<rematerialize_maps>},
+    {"keep-state-early", as_it_is<keep_state_early>},
     {"winograd", [](Graph graph, const Options& options) { return use_winograd(std::move(graph), options.fast_math); }},
     {"pack-operands",
      [](Graph graph, const Options& options) { return pack_operands(std::move(graph), widest_tile(options.target)); }},
@@ -77,16 +86,7 @@ std::vector<Pass> module_passes() {
   return all;
 }
 
-std::string text_after(Graph graph, const std::vector<std::string>& passes, const Options& options) {
-  for (const std::string& name : passes) {
-    const auto* found = entry_named<Rewrite>(kRewrites, name);
-    if (found == nullptr) fail("the pass {} is for IR text; a graph takes {}", name, names_of<Rewrite>(kRewrites));
-    graph = found->run(std::move(graph), options);
-  }
-  return to_text(graph) + "\n";
-}
-
-std::string text_after(Module module, const std::vector<std::string>& passes, const Options& options) {
+std::string text_after(Module module, std::span<const std::string> passes, const Options& options) {
   const std::vector<Pass> all = module_passes();
   for (const std::string& name : passes) {
     const auto* found = entry_named<Pass>(all, name);
@@ -96,19 +96,57 @@ std::string text_after(Module module, const std::vector<std::string>& passes, co
   return to_text(module);
 }
 
+// These two take a graph through all of the target's rewrites and its planner, to a schedule and to a module.
+constexpr std::string_view kCascadePass = "cascade";
+constexpr std::string_view kLowerPass = "lower";
+
+std::string graph_pass_names() {
+  return fmt::format("{}, {}, {}", names_of<Rewrite>(kRewrites), kCascadePass, kLowerPass);
+}
+
+std::string text_after_planning(Graph graph, std::span<const std::string> passes, const Options& options) {
+  const Backend& backend = backend_for(options.target);
+  backend.check(options);
+  graph = backend.prepare(std::move(graph), options);
+  if (passes.front() == kCascadePass) passes = passes.subspan(1);
+  if (passes.empty()) {
+    Front front = plans_for(graph, options);
+    return to_text(to_schedule(choose_plan(graph, front, options).rolled, options.target));
+  }
+  if (passes.front() != kLowerPass) fail("only the pass {} can follow {}", kLowerPass, kCascadePass);
+  Artifacts artifacts;
+  return text_after(plan_and_lower(graph, options, artifacts).module, passes.subspan(1), options);
+}
+
+std::string text_after(Graph graph, std::span<const std::string> passes, const Options& options) {
+  for (; !passes.empty(); passes = passes.subspan(1)) {
+    const std::string& name = passes.front();
+    if (name == kCascadePass || name == kLowerPass) return text_after_planning(std::move(graph), passes, options);
+    const auto* found = entry_named<Rewrite>(kRewrites, name);
+    if (found == nullptr) fail("the pass {} is for IR text; a graph takes {}", name, graph_pass_names());
+    graph = found->run(std::move(graph), options);
+  }
+  return to_text(graph) + "\n";
+}
+
 }  // namespace
 
 void require_pass(std::string_view name) {
   const std::vector<Pass> all = module_passes();
+  if (name == kCascadePass || name == kLowerPass) return;
   if (entry_named<Pass>(all, name) != nullptr || entry_named<Rewrite>(kRewrites, name) != nullptr) return;
   fail("there is no pass named \"{}\"; the passes are {}, and for graphs {}", name, names_of<Pass>(all),
-       names_of<Rewrite>(kRewrites));
+       graph_pass_names());
 }
 
 std::string text_after_passes(const std::filesystem::path& model, const std::vector<std::string>& passes,
                               const Options& options) {
   const std::vector<std::byte> file = read_file(model);
   return in_file(model, [&] {
+    if (looks_like_schedule(as_text(file))) {
+      if (!passes.empty()) fail("no pass takes a schedule alone; give its model, and the file with --schedule");
+      return to_text(parse_schedule(as_text(file)));
+    }
     // A file that is nothing else is taken for IR text, whose parser says what it expected.
     const bool is_graph = model_format(file) || looks_like_graph(as_text(file));
     Model read = is_graph || looks_like_module(as_text(file)) ? read_model(file, for_model_at(model, options))

@@ -1,4 +1,5 @@
-// `weir opt`: text or a model in, some passes, text out. A graph's passes are the rewrites.
+// `weir opt`: text or a model in, some passes, text out. A graph's passes are the rewrites, and then `cascade`,
+// which gives its schedule, or `lower`, which gives its module.
 #pragma once
 
 #include "weir/driver/compile.h"

@@ -4,18 +4,6 @@
 #include "weir/support/error.h"
 
 namespace weir {
-namespace {
-
-// Between two threads that spin, a fork and its join are a few cache misses. A caller's pool has a queue as well.
-constexpr double kTeamForkCycles = 1500;
-constexpr double kPoolForkCycles = 5000;
-
-// To create a thread and wait for it to start, and later to end; what each further one adds; and the first wait alone.
-constexpr double kFirstThreadCycles = 200'000;
-constexpr double kNextThreadCycles = 40'000;
-constexpr double kLateCycles = 130'000;
-
-}  // namespace
 
 void check_threads(const Options& options) {
   if (options.threads > 1 && !options.pool && options.target.microcontroller) {
@@ -27,11 +15,12 @@ void check_threads(const Options& options) {
 }
 
 Threading threading_for(const Options& options) {
-  const double start = kFirstThreadCycles + kNextThreadCycles * static_cast<double>(options.threads - 2);
+  const Overheads& cycles = options.target.overheads;
+  const double start = cycles.first_thread + cycles.next_thread * static_cast<double>(options.threads - 2);
   return {.threads = options.threads,
-          .fork_cycles = options.pool ? kPoolForkCycles : kTeamForkCycles,
+          .fork_cycles = options.pool ? cycles.pool_fork : cycles.team_fork,
           .start_cycles = options.pool ? 0 : start,
-          .late_cycles = options.pool ? 0 : kLateCycles,
+          .late_cycles = options.pool ? 0 : cycles.late_start,
           .regroups = options.cascade,
           .by_turns = options.hook};
 }

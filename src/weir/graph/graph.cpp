@@ -26,7 +26,10 @@ Expr Tensor::operator()(Index index) const {
   return {Op::load, type, std::move(index), "t" + std::to_string(id), {static_cast<int64_t>(id) + 1}};
 }
 
-Bytes bytes_of(const Tensor& tensor) { return checked_multiply(element_count(tensor.shape), size_of(tensor.type)); }
+Bytes bytes_of(const Tensor& tensor) {
+  return checked_multiply(element_count(tensor.stored_shape()), size_of(tensor.type));
+}
+
 bool is_tensor_load(const Expr& e) { return e.op() == Op::load && e.value().integer > 0; }
 
 TensorId tensor_of(const Expr& load) {
@@ -59,7 +62,7 @@ bool is_output(const Graph& graph, TensorId tensor) {
 Tensor add_tensor(Graph& graph, Tensor tensor) {
   require_tensor_size(tensor.shape, size_of(tensor.type));
   if (graph.tensors.size() == kMostTensors) fail("the model needs more than {} tensors", kMostTensors);
-  tensor.id = graph.tensors.size();
+  tensor.id = TensorId(graph.tensors.size());
   return graph.tensors.emplace_back(std::move(tensor));
 }
 

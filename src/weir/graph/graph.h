@@ -18,11 +18,20 @@
 
 namespace weir {
 
-// A position in Graph::tensors.
-using TensorId = size_t;
+// A position in Graph::tensors. It indexes whatever is kept by tensor, but no other number becomes one by accident.
+class TensorId {
+ public:
+  TensorId() = default;
+  explicit TensorId(size_t position) : position_(position) {}
+
+  operator size_t() const { return position_; }  // NOLINT(google-explicit-constructor)
+
+ private:
+  size_t position_ = 0;
+};
 
 struct Tensor {
-  TensorId id = 0;
+  TensorId id;
   Scalar type = Scalar::f32;
   Shape shape;                               // in storage order
   std::optional<Quantization> quantization;  // For ops/ to read. Parts spell their arithmetic out.
@@ -30,8 +39,10 @@ struct Tensor {
   std::optional<size_t> row_axis;            // The axis that stripes cut. Without one, the tensor is a single row.
   int code_bits = 0;                         // Of a compressed constant: the bits that stand for one element.
   std::string place;                         // Of one that is too large to store: the node that an error should name.
+  std::optional<Shape> stripe;  // Inside a loop over columns or channels, only a stripe of this shape exists at once.
 
   size_t rank() const { return shape.size(); }
+  const Shape& stored_shape() const { return stripe ? *stripe : shape; }
 
   // One element.
   Expr operator()(Index index) const;
@@ -40,19 +51,21 @@ struct Tensor {
 using Tensors = std::vector<Tensor>;
 
 struct Routine;
+struct StripeLoop;
 
 struct Part {
   std::vector<std::string> layers;  // The model's names for the nodes that it computes.
-  TensorId output = 0;
+  TensorId output;
   std::optional<Reduction> reduction;  // Without one, the part is a map.
   Expr value;
   std::shared_ptr<const Routine> routine;  // With one, the part has no formula, and `output` is its first result.
+  std::shared_ptr<const StripeLoop> loop;  // The planner may put one around it (schedule/stripe_loop.h).
 };
 
 // A tensor that the caller sees. The port's shape may differ from the tensor's; their elements are in the same order.
 struct Boundary {
   Port port;
-  TensorId tensor = 0;
+  TensorId tensor;
 };
 
 // A tensor that lasts from one run to the next. Parts read `before` as they would an input, and compute `after` as they
@@ -60,8 +73,8 @@ struct Boundary {
 struct State {
   std::string name;
   Array initial;
-  TensorId before = 0;
-  TensorId after = 0;
+  TensorId before;
+  TensorId after;
 };
 
 struct Graph {

@@ -98,7 +98,7 @@ class GraphParser {
   // A tensor that is in the graph, but cannot be read yet.
   struct Declared {
     Token name;
-    TensorId id = 0;
+    TensorId id;
   };
 
   void statement() {

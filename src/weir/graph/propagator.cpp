@@ -19,7 +19,7 @@ Rows rows_of(const Tensor& tensor) {
     if (axis == tensor.row_axis) {
       rows.count = tensor.shape[axis];
     } else {
-      (tensor.row_axis && axis < *tensor.row_axis ? rows.planes : rows.elements) *= tensor.shape[axis];
+      (tensor.row_axis && axis < *tensor.row_axis ? rows.planes : rows.elements) *= tensor.stored_shape()[axis];
     }
   }
   rows.bytes = rows.elements * size_of(tensor.type);

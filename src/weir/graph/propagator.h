@@ -15,6 +15,9 @@ using Box = std::vector<Interval>;
 // Holds every element that the load reads while the part's variables stay in `stripe`.
 Box propagate(const Graph& graph, const Expr& load, const Ranges& stripe);
 
+// A row's number is an i32, and must still be one with a stripe or a window added to it.
+constexpr int64_t kMostRows = 1 << 30;
+
 // A tensor as stripes see it: `planes` blocks, each of `count` rows of `elements`. There is more than one plane only
 // where the caller's layout puts another axis outside the rows, as NCHW does.
 struct Rows {

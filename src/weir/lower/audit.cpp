@@ -41,7 +41,7 @@ Block take_claims(Block& block) {
 // A row that its guard calls padding is at no address.
 Stmt Audit::state(Claim claim, const Place& place, const Expr& row, const Expr& y) {
   claim.buffer = place.buffer;
-  if (claim.owner >= 0) claim.unit = views_.start(claim.owner).unit;
+  if (claim.owner >= 0) claim.unit = views_.start(TensorId(claim.owner)).unit;
   claims_.push_back(std::move(claim));
   const Expr index = place.guard ? select(place.guard->condition, place.index, INT32_MIN) : place.index;
   return Call{kClaim, {Expr(std::ssize(claims_) - 1), y, row, index}};
@@ -75,29 +75,45 @@ Block Audit::reads(const Stage& stage, const Source& source, int64_t rows, const
   return block;
 }
 
-// Writes come first, so that a call which overwrites what it reads fails too.
-Block Audit::kernel(const Stage& stage, int64_t rows, const Expr& y, const std::vector<Argument>& arguments,
-                    const Place& scratch, Bytes scratch_size) {
+Block Audit::result(const Stage& stage, int64_t rows, const Expr& y, const Place& out, Access access) {
+  const Tensor& output = graph_.tensors[stage.part.output];
+  if (writes_rows(stage)) return {of_rows(access, output.id, rows, y, out)};
+  return {If{equal(y + rows, stage.steps), {of_bytes(access, owner_of(output.id), bytes_of(output), out)}}};
+}
+
+// Writes come first, so that a call which overwrites what it reads fails too. A loop's first stripe claims whole rows
+// of its output, and the others must still find them.
+Block Audit::kernel(const Stage& stage, int64_t rows, const Expr& y, const Expr& stripe,
+                    const std::vector<Argument>& arguments, const Place& scratch, Bytes scratch_size) {
   const Tensor& output = graph_.tensors[stage.part.output];
   const auto& out = std::get<Place>(arguments.at(stage.sources.size()));
-  Block block;
-  if (writes_rows(stage)) {
-    block.push_back(of_rows(Access::write, output.id, rows, y, out));
-  } else {
-    const Stmt result = of_bytes(Access::write, owner_of(output.id), bytes_of(output), out);
-    block.emplace_back(If{equal(y + rows, stage.steps), {result}});
+  Block block = result(stage, rows, y, out, Access::write);
+  if (carries_sums(graph_, stage.part)) {
+    block = {If{equal(stripe, stage.part.loop->count() - 1), std::move(block)}};
+  } else if (stage.part.loop && !output.stripe) {
+    const int64_t first = stage.part.loop->joined ? stage.part.loop->peels.front().stripes.min : 0;
+    block = {If{equal(stripe, first), std::move(block), result(stage, rows, y, out, Access::read)}};
   }
   if (scratch_size > 0) block.push_back(of_bytes(Access::write, kScratchOwner, scratch_size, scratch));
-  if (stage.accumulates) {
+  if (const Rows layout = rows_of_sums(graph_, stage); layout.bytes > 0) {
     const auto of_sums = [&](Access access) {
       const auto& sums = std::get<Place>(arguments.at(stage.sources.size() + 1));
-      return of_bytes(access, owner_of_sums(output.id), sums_bytes(graph_, stage), sums);
+      const bool by_rows = layout.count > 1;
+      return state({access, owner_of_sums(output.id), layout, by_rows ? rows : 1}, sums, by_rows ? y : 0);
     };
-    block.insert(block.begin(), If{equal(y, 0), {of_sums(Access::write)}});
+    block.insert(block.begin(), If{equal(call_for_sums(graph_, stage, y, stripe), 0), {of_sums(Access::write)}});
     block.push_back(of_sums(Access::read));
   }
   for (size_t i = 0; i < stage.sources.size(); ++i)
     append(block, reads(stage, stage.sources[i], rows, y, arguments[i]));
+  return block;
+}
+
+Block Audit::launch(const Stage& stage, const std::map<TensorId, Place>& arguments) {
+  Block block = result(stage, 1, 0, arguments.at(stage.part.output), Access::write);
+  for (const auto& [tensor, place] : arguments) {
+    if (tensor != stage.part.output) append(block, reads(stage, {.tensor = tensor}, 1, 0, place));
+  }
   return block;
 }
 
@@ -120,7 +136,7 @@ Block Audit::routine(const Slot& slot, const Expr& y, const Place& scratch) {
     }
   }
   for (const Plan& inner : slot.routine->subgraphs) {
-    block.push_back(of_bytes(Access::write, kScratchOwner, inner.workspace, scratch));
+    block.push_back(of_bytes(Access::write, kScratchOwner, slot.routine->spares.back() + inner.workspace, scratch));
   }
   append(block, std::move(kept));
   for (const Source& source : stage.sources) {

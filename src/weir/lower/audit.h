@@ -19,11 +19,15 @@ namespace weir {
 // Of one plan. A subgraph's has an audit of its own, at its routine's first step.
 class Audit {
  public:
-  Audit(const Graph& graph, const Plan& plan, const Views& views) : graph_(graph), plan_(plan), views_(views) {}
+  Audit(const Plan& plan, const Views& views) : graph_(plan.graph()), plan_(plan), views_(views) {}
 
-  // For a kernel that does `rows` steps from y on. Its arguments begin with its sources, its output and any sums.
-  Block kernel(const Stage& stage, int64_t rows, const Expr& y, const std::vector<Argument>& arguments,
-               const Place& scratch, Bytes scratch_size);
+  // For a kernel that does `rows` steps from y on, in a stripe of any loop around it. Its arguments begin with its
+  // sources, its output and any sums.
+  Block kernel(const Stage& stage, int64_t rows, const Expr& y, const Expr& stripe,
+               const std::vector<Argument>& arguments, const Place& scratch, Bytes scratch_size);
+
+  // For a GPU's launch, with the places of the tensors that it is given.
+  Block launch(const Stage& stage, const std::map<TensorId, Place>& arguments);
 
   // For step y of a stage that reads a streamed input, and of a scan, a branch or a call.
   Stmt streamed(const Stage& stage, const Expr& y);
@@ -40,6 +44,7 @@ class Audit {
   Stmt of_whole(Access access, TensorId tensor);
   Stmt of_rows(Access access, TensorId tensor, int64_t rows, const Expr& first, const Place& place);
   Block reads(const Stage& stage, const Source& source, int64_t rows, const Expr& y, const Argument& argument);
+  Block result(const Stage& stage, int64_t rows, const Expr& y, const Place& out, Access access);
   Block opening();
 
   const Graph& graph_;

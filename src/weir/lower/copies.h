@@ -2,6 +2,7 @@
 #pragma once
 
 #include "weir/passes/library.h"
+#include "weir/target/target.h"
 
 namespace weir {
 
@@ -10,5 +11,9 @@ constexpr int64_t kAnyLength = INT32_MAX;
 
 // A call, or nothing for no elements.
 Block copy_elements(Scalar type, int64_t count, const Place& from, const Place& to, Library& library);
+
+// Likewise, in the way that the target has.
+Block copy_tensor(Scalar type, const Shape& shape, const Place& from, const Place& to, const Target& target,
+                  Library& library);
 
 }  // namespace weir

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weir/ir/linear.h"
 #include "weir/lower/copies.h"
 #include "weir/plan/compression.h"
 #include "weir/support/error.h"
@@ -9,7 +10,9 @@
 namespace weir {
 namespace {
 
-int64_t pieces_of(const Nest& nest, const Fetch& fetch) { return weight_sets(nest) * fetch.stripes; }
+int64_t pieces_of(const Nest& nest, const Fetch& fetch) {
+  return element_count(shape_of(weight_sets(nest))) * fetch.stripes;
+}
 
 // Codes fill each byte from its lowest bit up.
 Expr code_in_group(int64_t position, int bits) {
@@ -74,10 +77,11 @@ Function for_one_stripe(const Kernel& kernel, const Nest& nest, const Fetch& fet
     append(function.body, loop->body);
     function.parameters.emplace_back(ScalarParameter{kWeightStripe});
   }
-  for (const Constant& constant : kernel.constants) {
-    if (!is_packed(constant)) continue;
+  for (const Constant& constant : std::span(kernel.constants).first(kernel.packed)) {
     const auto in_stripe = [&](const Expr& e) {
-      return e.op() == Op::load && e.name() == constant.name ? substitute(e, {{kStep, 0}, {kWeightStripe, 0}}) : e;
+      return e.op() == Op::load && e.name() == constant.name
+                 ? substitute(e, {{kStep, 0}, {kStripe, 0}, {kWeightStripe, 0}})
+                 : e;
     };
     walk(function.body, [&](Stmt& stmt) { for_each_expr(stmt, [&](Expr& e) { e = transform(e, in_stripe); }); });
     const auto parameter =
@@ -87,11 +91,12 @@ Function for_one_stripe(const Kernel& kernel, const Nest& nest, const Fetch& fet
   return function;
 }
 
-Fetcher::Fetcher(const Nest& nest, const Fetch& fetch, const Expr& y, Place scratch, Bytes alignment, Library& library)
+Fetcher::Fetcher(const Nest& nest, const Fetch& fetch, const Index& set, Place scratch, Bytes alignment,
+                 Library& library)
     : fetch_(fetch),
       weight_(weight_of(nest).value_or(0)),
       pieces_(pieces_of(nest, fetch)),
-      piece_(weight_set_at(nest, y) * fetch.stripes + variable(kWeightStripe)),
+      piece_(flatten(set, shape_of(weight_sets(nest))) * fetch.stripes + variable(kWeightStripe)),
       scratch_(std::move(scratch)),
       alignment_(alignment),
       library_(library) {}

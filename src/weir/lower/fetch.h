@@ -2,13 +2,10 @@
 #pragma once
 
 #include "weir/backend/cpu/kernel.h"
-#include "weir/backend/cpu/packing.h"
 #include "weir/passes/library.h"
 #include "weir/plan/kernel_plan.h"
 
 namespace weir {
-
-inline bool is_packed(const Constant& constant) { return constant.name.starts_with(kPackedWeights); }
 
 // The function for one weight stripe, whose number is its last parameter if there are several. Each buffer of packed
 // weights holds only what that call reads.
@@ -17,8 +14,8 @@ Function for_one_stripe(const Kernel& kernel, const Nest& nest, const Fetch& fet
 // The fetches for one call of a kernel: one for each of its packed constants, into neighbouring parts of the buffer.
 class Fetcher {
  public:
-  // `y` is the stage's step, and `scratch` the start of the cascade's scratch.
-  Fetcher(const Nest& nest, const Fetch& fetch, const Expr& y, Place scratch, Bytes alignment, Library& library);
+  // `set` is the call's, as `weight_set_at` gives it, and `scratch` the start of the cascade's scratch.
+  Fetcher(const Nest& nest, const Fetch& fetch, const Index& set, Place scratch, Bytes alignment, Library& library);
 
   // Returns where the kernel finds the stripe. The stored form is added to the library, in that bank.
   Place add(const std::string& name, const Array& constant, size_t bank);
@@ -29,7 +26,7 @@ class Fetcher {
  private:
   Fetch fetch_;
   Expr weight_;
-  int64_t pieces_;  // in each packed constant: one for each stripe, and for each step if they differ by step
+  int64_t pieces_;  // in each packed constant: one for each stripe, and for each set of weights
   Expr piece_;
   Place scratch_;
   Bytes alignment_;

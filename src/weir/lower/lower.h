@@ -12,6 +12,6 @@ namespace weir {
 
 // If the target has several banks for tensors, the entry takes a workspace in each of the others, after any arrays.
 // `banks` is told where the plan wants the weights, which is no part of what the module means.
-Module lower(const Graph& graph, const Plan& plan, const Target& target, BanksOfWeights* banks = nullptr);
+Module lower(const Plan& plan, const Target& target, BanksOfWeights* banks = nullptr);
 
 }  // namespace weir

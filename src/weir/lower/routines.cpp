@@ -1,5 +1,6 @@
 #include "weir/lower/routines.h"
 
+#include "weir/backend/gpu/leaves.h"
 #include "weir/graph/routine.h"
 #include "weir/lower/copies.h"
 #include "weir/lower/tasks.h"
@@ -12,6 +13,7 @@ class RoutineLowering {
  public:
   RoutineLowering(const Slot& slot, const Expr& y, const Setting& setting)
       : slot_(slot),
+        spares_(slot.routine->spares),
         y_(y),
         setting_(setting),
         operands_(slot.stage->part.routine->operands),
@@ -19,14 +21,19 @@ class RoutineLowering {
 
   Block operator()(const Scan& scan) const {
     Block block;
+    Block closing;
     for (size_t k = 0; k < scan.carried; ++k) {
-      const Port& port = scan.body.inputs[k].port;
-      append(block, copy_elements(port.type, element_count(port.shape), start(operands_[k]).place,
-                                  start(results_[k]).place, setting_.library));
+      const auto copy = [&](const Start& from, const Start& to) {
+        const Port& port = scan.body.inputs[k].port;
+        return copy_tensor(port.type, port.shape, from.place, to.place, setting_.target, setting_.library);
+      };
+      append(block, copy(start(operands_[k]), has_spares() ? carried(k, 0) : start(results_[k])));
+      if (has_spares()) append(closing, copy(carried(k, scan.steps), start(results_[k])));
     }
     if (slot_.stage->axis.empty()) {
       const std::string step = setting_.library.fresh_name("step");
       block.emplace_back(For{step, 0, scan.steps, one_step(scan, variable(step))});
+      append(block, std::move(closing));
       return slot_.split == Split::none ? block : one_share(std::move(block), step, setting_.tasks);
     }
     Block step{If{equal(y_, 0), std::move(block)}};
@@ -34,11 +41,12 @@ class RoutineLowering {
     return step;
   }
 
-  Block operator()(const Branch& /*branch*/) const {
-    const Buffer condition{setting_.library.fresh_name("condition"), Scalar::boolean, {1}, true};
-    Outside outside{.workspace = setting_.scratch};
+  Block operator()(const Branch& branch) const {
+    Outside outside{.workspace = spare(spares_.size() - 1).place};
     for (const TensorId operand : std::span(operands_).subspan(1)) outside.inputs.push_back(start(operand));
     for (const TensorId result : results_) outside.outputs.push_back(start(result));
+    if (has_spares()) return both_sides(branch, outside);
+    const Buffer condition{setting_.library.fresh_name("condition"), Scalar::boolean, {1}, true};
     return {View{condition, start(operands_[0]).place},
             If{load(Scalar::boolean, condition.name, {0}), subgraph(0, outside), subgraph(1, outside)}};
   }
@@ -54,14 +62,41 @@ class RoutineLowering {
  private:
   Start start(TensorId tensor) const { return setting_.views.start(tensor); }
 
+  bool has_spares() const { return spares_.size() > 1; }
+  Start spare(size_t k) const { return Start{setting_.scratch}.after(spares_[k], 1); }
+
+  // Where a step finds a carried value: in one half of its spare place.
+  Start carried(size_t k, const Expr& step) const {
+    return spare(k).after(step % 2, (spares_[k + 1] - spares_[k]) / 2);
+  }
+
+  Block both_sides(const Branch& branch, Outside outside) const {
+    Block block = subgraph(0, outside);
+    for (size_t k = 0; k < results_.size(); ++k) outside.outputs[k] = spare(k);
+    append(block, subgraph(1, outside));
+    for (size_t k = 0; k < results_.size(); ++k) {
+      const Port& port = branch.otherwise.outputs[k].port;
+      append(block, gpu::parallel_copy(port.type, element_count(port.shape), spare(k).place, start(results_[k]).place,
+                                       setting_.library, start(operands_[0]).place));
+    }
+    return block;
+  }
+
   Block one_step(const Scan& scan, const Expr& step) const {
     const auto slice = [&](TensorId tensor, const Boundary& boundary) {
-      return rows_are_slices(setting_.graph.tensors[tensor], scan.steps)
+      return rows_are_slices(setting_.plan.graph().tensors[tensor], scan.steps)
                  ? setting_.views.start(tensor, step)
                  : start(tensor).after(step, bytes_of(boundary.port));
     };
-    Outside outside{.workspace = setting_.scratch};
-    for (size_t k = 0; k < scan.carried; ++k) outside.states.push_back(start(results_[k]));
+    Outside outside{.workspace = spare(spares_.size() - 1).place};
+    for (size_t k = 0; k < scan.carried; ++k) {
+      if (has_spares()) {
+        outside.inputs.push_back(carried(k, step));
+        outside.outputs.push_back(carried(k, step + 1));
+      } else {
+        outside.states.push_back(start(results_[k]));
+      }
+    }
     for (size_t k = scan.carried; k < operands_.size(); ++k) {
       const bool sliced = k < scan.carried + scan.sequences;
       outside.inputs.push_back(sliced ? slice(operands_[k], scan.body.inputs[k]) : start(operands_[k]));
@@ -73,10 +108,11 @@ class RoutineLowering {
 
   Block subgraph(size_t position, const Outside& outside) const {
     const Plan& plan = slot_.routine->subgraphs[position];
-    return setting_.lower_subgraph(plan, Views(*plan.graph, plan, outside, setting_.library));
+    return setting_.lower_subgraph(plan, Views(plan, outside, setting_.library));
   }
 
   const Slot& slot_;
+  const std::vector<Bytes>& spares_;
   const Expr& y_;
   const Setting& setting_;
   const std::vector<TensorId>& operands_;

@@ -2,7 +2,6 @@
 
 #include "weir/backend/cpu/loops.h"
 #include "weir/ir/simplify.h"
-#include "weir/plan/splits.h"
 #include "weir/support/error.h"
 
 namespace weir {

@@ -3,7 +3,7 @@
 
 #include "weir/backend/cpu/nest.h"
 #include "weir/passes/library.h"
-#include "weir/schedule/schedule.h"
+#include "weir/schedule/cascade.h"
 
 namespace weir {
 

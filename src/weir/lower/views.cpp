@@ -8,8 +8,8 @@
 
 namespace weir {
 
-Views::Views(const Graph& graph, const Plan& plan, const Target& target, Library& library)
-    : graph_(graph), plan_(plan), library_(library) {
+Views::Views(const Plan& plan, const Target& target, Library& library)
+    : graph_(plan.graph()), plan_(plan), library_(library) {
   const auto bytes = [](const std::string& name, Bytes size) {
     if (size > INT32_MAX) fail("the workspace would be {}, and the limit is 2 GiB", size_text(size));
     return Buffer{name, Scalar::u8, {size}};
@@ -26,11 +26,11 @@ Views::Views(const Graph& graph, const Plan& plan, const Target& target, Library
   };
   workspace_ = bytes(plan.io == Io::shared ? kWorkspace : "plan", plan.workspace);
   Outside outside{.workspace = {workspace_.name}};
-  if (plan.io == Io::separate) outside.inputs = add_arrays(graph.inputs, "input", true);
-  if (plan.io != Io::shared) outside.outputs = add_arrays(graph.outputs, "output", false);
-  const StateLayout state = state_layout(graph, target.alignment);
+  if (plan.io == Io::separate) outside.inputs = add_arrays(graph_.inputs, "input", true);
+  if (plan.io != Io::shared) outside.outputs = add_arrays(graph_.outputs, "output", false);
+  const StateLayout state = state_layout(graph_, target.alignment);
   for (const Bytes offset : state.offsets) outside.states.push_back({{"state", offset}});
-  if (!graph.states.empty()) parameters_.emplace_back(bytes("state", state.size));
+  if (!graph_.states.empty()) parameters_.emplace_back(bytes("state", state.size));
   bind(outside);
   for (const Bytes size : plan.other_workspaces) {
     const Buffer bank = bytes("in_" + target.tensor_banks[banks_.size()].name, size);
@@ -40,8 +40,8 @@ Views::Views(const Graph& graph, const Plan& plan, const Target& target, Library
   if (plan.io == Io::shared) parameters_.emplace_back(workspace_);
 }
 
-Views::Views(const Graph& graph, const Plan& plan, const Outside& outside, Library& library)
-    : graph_(graph), plan_(plan), library_(library) {
+Views::Views(const Plan& plan, const Outside& outside, Library& library)
+    : graph_(plan.graph()), plan_(plan), library_(library) {
   bind(outside);
 }
 

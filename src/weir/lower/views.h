@@ -19,8 +19,8 @@ struct Outside {
 class Views {
  public:
   // Of a model, and of a subgraph.
-  Views(const Graph& graph, const Plan& plan, const Target& target, Library& library);
-  Views(const Graph& graph, const Plan& plan, const Outside& outside, Library& library);
+  Views(const Plan& plan, const Target& target, Library& library);
+  Views(const Plan& plan, const Outside& outside, Library& library);
 
   // The entry's parameters.
   const std::vector<Parameter>& parameters() const { return parameters_; }

@@ -55,7 +55,8 @@ bool has_independent_steps(const Part& part) {
 }
 
 bool goes_in_any_order(const Stage& stage) {
-  return writes_rows(stage) && (!stage.part.routine || has_independent_steps(stage.part));
+  return writes_rows(stage) && inner_loop(stage.part) == nullptr &&
+         (!stage.part.routine || has_independent_steps(stage.part));
 }
 
 std::optional<Cascade> in_bands(const Graph& graph, const Liveness& liveness, Cascade cascade, size_t begin,

@@ -5,15 +5,12 @@
 #include <unordered_map>
 
 #include "weir/graph/routine.h"
+#include "weir/target/planning.h"
 
 namespace weir {
 namespace {
 
 constexpr size_t kMostValues = 256;
-
-// A constant must shrink by this many bytes, and by one part in this many.
-constexpr Bytes kLeastBytesSaved = 256;
-constexpr int64_t kLeastShare = 5;
 
 Bytes coded_bytes(const Tensor& tensor, int bits) { return ceil_div(element_count(tensor.shape) * bits, 8); }
 
@@ -58,7 +55,7 @@ Graph with_compressed_weights(Graph graph) {
     const std::optional<Palette> palette = tensor.data ? palette_of(*tensor.data, kMostValues) : std::nullopt;
     if (!palette) continue;
     const Bytes saving = bytes_of(tensor) - coded_bytes(tensor, palette->bits) - std::ssize(palette->values.bytes());
-    if (saving >= std::max(kLeastBytesSaved, bytes_of(tensor) / kLeastShare)) tensor.code_bits = palette->bits;
+    if (saving >= std::max(kLeastBytesSaved, bytes_of(tensor) / kLeastShareSaved)) tensor.code_bits = palette->bits;
   }
   return graph;
 }

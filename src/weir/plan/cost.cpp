@@ -11,11 +11,10 @@
 namespace weir {
 namespace {
 
-// In simple operations: to see whether it is a stage's turn, and to find one row for a call. A table is dearer than a
-// ring, in flash if not in time, so that it is chosen only to save memory.
-constexpr double kTurnWork = 3;
-constexpr double kRingRowWork = 6;
-constexpr double kTableRowWork = 16;
+// An outer loop comes back to its inputs and its output for each stripe.
+bool is_pinned(const Tensor& tensor, const Cascade& cascade) {
+  return outer_loop(cascade) != nullptr && !tensor.stripe;
+}
 
 // Calls `see(height, times)` for each height of the calls that compute so many rows.
 template <typename See>
@@ -44,15 +43,25 @@ Liveness::Liveness(const Graph& graph, Io io)
       needed_until_(graph.tensors.size()),
       live_before_(graph.parts.size() + 2) {
   for (const Tensor& tensor : graph.tensors) {
-    if (!readers_[tensor.id].empty()) needed_until_[tensor.id] = readers_[tensor.id].back() + 1;
+    if (readers_[tensor.id].empty()) continue;
+    const StripeLoop* loop = tensor.stripe ? nullptr : outer_loop(graph.parts[readers_[tensor.id].back()]);
+    needed_until_[tensor.id] = loop != nullptr ? loop->end : readers_[tensor.id].back() + 1;
   }
   for (const Boundary& output : graph.outputs) {
     needed_until_[output.tensor] = graph.parts.size() + 1;
     in_workspace_[output.tensor] = io == Io::shared;
   }
+  std::map<TensorId, TensorId> old_values;
   for (const State& state : graph.states) {
     needed_until_[state.after] = graph.parts.size() + 1;
     in_workspace_[state.before] = false;
+    old_values[state.after] = state.before;
+  }
+  // A copy that comes after the last reader of a state goes straight to the state's place.
+  for (size_t part = 0; part < graph.parts.size(); ++part) {
+    const auto old = old_values.find(graph.parts[part].output);
+    if (old != old_values.end() && graph.parts[part].value.op() == Op::load && !outlives(old->second, part))
+      in_workspace_[old->first] = false;
   }
   const auto born = [&](TensorId tensor, size_t before) {
     const Bytes bytes = in_workspace_[tensor] ? bytes_of(graph.tensors[tensor]) : 0;
@@ -64,7 +73,16 @@ Liveness::Liveness(const Graph& graph, Io io)
     born(input.tensor, 0);
   }
   for (size_t part = 0; part < graph.parts.size(); ++part) {
-    for (const TensorId output : outputs_of(graph.parts[part])) born(output, part + 1);
+    const StripeLoop* loop = outer_loop(graph.parts[part]);
+    const size_t before = loop != nullptr && loop->end == part + 1 ? loop->begin : part + 1;
+    for (const TensorId output : outputs_of(graph.parts[part])) born(output, before);
+    if (before > part || !loop->joined) continue;
+    // The last stripe's piece is at most half there while its rings are full.
+    const int64_t extent = loop->axis.extent;
+    const Bytes last =
+        bytes_of(graph.tensors[graph.parts[part].output]) / extent * (extent - loop->start_of(loop->count() - 1));
+    live_before_[before] -= last / 2;
+    live_before_[part + 1] += last / 2;
   }
   std::partial_sum(live_before_.begin(), live_before_.end(), live_before_.begin());
 }
@@ -82,8 +100,14 @@ const CostModel::KernelCost& CostModel::kernel(const Slot& slot, int64_t rows) {
     const double cycles = slot.routine->cycles / static_cast<double>(stage.steps);
     entry->second = {cycles, slot.routine->scratch, 0, {.scratch = cycles}};
   } else if (fresh) {
-    const KernelPlan plan = plan_kernel(graph_, stage, rows, slot.copies_weights, target_);
-    entry->second = {plan.cycles(), plan.scratch(), weights_read(graph_, stage.part), traffic_of(graph_, stage, plan)};
+    KernelCost& cost = entry->second = {.weights = weights_read(graph_, stage.part)};
+    size_t peel = 0;
+    for (const int64_t stripes : peel_sizes(stage.part)) {
+      const KernelPlan plan = plan_kernel(graph_, stage, rows, peel++, slot.copies_weights, target_);
+      cost.cycles += static_cast<double>(stripes) * plan.cycles();
+      cost.scratch = std::max(cost.scratch, plan.scratch());
+      cost.traffic.add(traffic_of(graph_, stage, plan), static_cast<double>(stripes));
+    }
   }
   return entry->second;
 }
@@ -108,7 +132,7 @@ Bytes CostModel::scattered_peak(const Cascade& cascade, size_t end) const {
   const Trace trace = trace_of(graph_, cascade);
   std::vector<Bytes> changes(trace.duration + 1);
   for (const auto& [tensor, lives] : trace.rows) {
-    if (!liveness_.in_workspace(tensor)) continue;
+    if (!liveness_.in_workspace(tensor) || is_pinned(graph_.tensors[tensor], cascade)) continue;
     const Rows rows = rows_of(graph_.tensors[tensor]);
     const bool born_here = std::ranges::any_of(lives, [](Lifetime life) { return life.first != kNever; });
     for (size_t k = 0; k < lives.size(); ++k) {
@@ -129,7 +153,9 @@ Price CostModel::price(const Cascade& cascade, size_t begin) {
   Bytes sums = 0;
   Bytes weights = 0;
   double weights_reread = 0;
-  double work = static_cast<double>(ticks_of(cascade) * std::ssize(cascade.slots)) * kTurnWork;
+  const Overheads& overheads = target_.overheads;
+  const int64_t runs = outer_loop(cascade) != nullptr ? outer_loop(cascade)->count() : 1;
+  double work = static_cast<double>(runs * ticks_of(cascade) * std::ssize(cascade.slots)) * overheads.turn;
   for (size_t i = 0; i < cascade.slots.size(); ++i) {
     const Stage& stage = *cascade.slots[i].stage;
     for (const Source& source : stage.sources) touched.try_emplace(source.tensor, false);
@@ -139,15 +165,17 @@ Price CostModel::price(const Cascade& cascade, size_t begin) {
       const KernelCost& cost = kernel(cascade.slots[i], height);
       price.cycles += static_cast<double>(times) * cost.cycles;
       price.scratch = std::max(price.scratch, cost.scratch);
-      work +=
-          static_cast<double>(times * rows_passed(stage, height)) * (cascade.scattered ? kTableRowWork : kRingRowWork);
+      work += static_cast<double>(times_run(stage.part) * times * rows_passed(stage, height)) *
+              (cascade.scattered ? overheads.table_row : overheads.ring_row);
     });
     const Bytes own = kernel(cascade.slots[i], rows_in_call(stage, cascade.height)).weights;
     weights += own;
     const int64_t passes = ceil_div(rows, std::max(cascade.height, stage.period));
     weights_reread += static_cast<double>(own) * static_cast<double>(passes - 1);
     sums += sums_bytes(graph_, stage);
-    price.recomputed_macs += macs_of(graph_, stage.part) / stage.steps * std::max<int64_t>(0, rows - stage.steps);
+    const int64_t macs = computed_macs(graph_, stage.part);
+    price.recomputed_macs += std::max<int64_t>(0, macs - macs_of(graph_, stage.part));
+    price.recomputed_macs += macs / stage.steps * std::max<int64_t>(0, rows - stage.steps);
     if (cascade.slots[i].routine) price.recomputed_macs += cascade.slots[i].routine->recomputed_macs;
   }
 
@@ -160,11 +188,12 @@ Price CostModel::price(const Cascade& cascade, size_t begin) {
       const Bytes ring = ring_rows(graph_, cascade, tensor) * rows_of(graph_.tensors[tensor]).bytes;
       price.rolling += ring;
       // A row is written where another lay a whole tick ago, but read soon after, with little else in between.
-      inner_traffic += whole;
-      price.cycles += static_cast<double>(whole) * cycles_per_byte(target_, 2 * ring);
+      inner_traffic += runs * whole;
+      price.cycles += static_cast<double>(runs * whole) * cycles_per_byte(target_, 2 * ring);
     } else {
       outer_traffic += whole;
-      outputs += born_here && liveness_.in_workspace(tensor) ? whole : 0;
+      const bool adds = born_here && liveness_.in_workspace(tensor) && !is_pinned(graph_.tensors[tensor], cascade);
+      outputs += adds ? whole : 0;
     }
   }
   price.bytes = liveness_.live_before(begin) + price.scratch + sums +

@@ -20,7 +20,8 @@ class Liveness {
   // Whether the tensor is still needed once the parts before `end` have run.
   bool outlives(TensorId tensor, size_t end) const { return needed_until_[tensor] > end; }
 
-  // Of the whole tensors in the workspace that exist before a part and are needed by it or later.
+  // Of the whole tensors in the workspace that exist before a part and are needed by it or later. All that an outer
+  // loop reads or writes, but for its own stripes, counts throughout the loop.
   Bytes live_before(size_t part) const { return live_before_[part]; }
 
  private:
@@ -56,6 +57,7 @@ class CostModel {
   std::vector<Usage> usage(const Cascade& cascade);
 
  private:
+  // Of one call, for each stripe of any loop around it.
   struct KernelCost {
     double cycles = 0;
     Bytes scratch = 0;

@@ -4,13 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "weir/plan/stripe_choice.h"
-
 namespace weir {
-namespace {
-
-// Without a budget, the plan is the smallest that takes at most this times as long as the fastest.
-constexpr double kBalancedSlowdown = 1.02;
 
 Bytes priced_bytes(const Draft& draft) {
   Bytes bytes = 0;
@@ -18,98 +12,60 @@ Bytes priced_bytes(const Draft& draft) {
   return bytes;
 }
 
-bool recomputes_rows(const Draft& draft) {
-  return std::ranges::any_of(draft.cascades,
-                             [](const PricedCascade& priced) { return priced.price.recomputed_macs > 0; });
-}
-
-}  // namespace
-
-const Plan& Front::Candidate::plan() {
+const Plan& Front::Entry::plan() {
   if (!placed) {
-    placed = layout.placed();
+    placed = unplaced.placed();
     placed->cycles = cycles;
-    placed->graph = {source, &source->graph};
-    placed->pieces = source->pieces;
-    placed->halo_macs = source->halo_macs;
   }
   return *placed;
 }
 
-Front::Front(const Graph& graph, const std::vector<Draft>& drafts, const Target& target, Io io, Cuts cuts)
-    : Front(StripedGraph{graph}, drafts, target, io, cuts) {}
-
-Front::Front(StripedGraph model, const std::vector<Draft>& drafts, const Target& target, Io io, Cuts cuts)
-    : model_(std::make_shared<const StripedGraph>(std::move(model))),
-      target_(target),
-      io_(io),
-      stripes_pending_(cuts == Cuts::all) {
-  start(model_, drafts);
+Front::Front(const std::vector<Draft>& drafts, Target target, Io io, Deepen deepen)
+    : target_(std::move(target)), io_(io), deepen_(std::move(deepen)) {
+  add(drafts);
+  if (entries_.empty()) add_smaller();
+  if (entries_.empty()) fail_banks(least_shortfall_, target_);
+  balanced_cycles_ = entries_.front().cycles * target_.fronts.default_slowdown;
 }
 
-Front::Front(const Graph& graph, Graph faster, Search search, const Target& target, Io io, Cuts cuts)
-    : model_(std::make_shared<const StripedGraph>(StripedGraph{graph})),
-      target_(target),
-      io_(io),
-      pending_search_(std::move(search)),
-      stripes_pending_(cuts == Cuts::all) {
-  const auto source = std::make_shared<const StripedGraph>(StripedGraph{std::move(faster)});
-  start(source, pending_search_(source->graph));
-}
-
-void Front::start(const std::shared_ptr<const StripedGraph>& source, const std::vector<Draft>& drafts) {
-  add(source, drafts);
-  if (candidates_.empty()) add_smaller();
-  if (candidates_.empty()) fail_banks(least_shortfall_, target_);
-  balanced_cycles_ = candidates_.front().cycles * kBalancedSlowdown;
-}
-
-// The drafts are all slowed alike, if that is needed to put the fastest after the balanced plan.
-void Front::add(const std::shared_ptr<const StripedGraph>& source, const std::vector<Draft>& drafts) {
-  std::list<Candidate> added;
+void Front::add(const std::vector<Draft>& drafts) {
+  std::list<Entry> added;
   double toll = 0;
   for (const Draft& draft : drafts) {
-    if (!recomputes_rows(draft)) ceiling_ = std::min(ceiling_, priced_bytes(draft));
-    UnplacedPlan layout(source->graph, draft, target_, io_);
-    least_shortfall_ = std::min(least_shortfall_, layout.shortfall());
-    if (layout.shortfall() > 0) continue;
-    if (balanced_cycles_ > 0) toll = std::max(toll, balanced_cycles_ + 1 - layout.cycles());
-    added.push_back({source, std::move(layout)});
+    if (recomputed_macs(draft) == 0) ceiling_ = std::min(ceiling_, priced_bytes(draft));
+    UnplacedPlan unplaced(draft, target_, io_);
+    least_shortfall_ = std::min(least_shortfall_, unplaced.shortfall());
+    if (unplaced.shortfall() > 0) continue;
+    if (balanced_cycles_ > 0) toll = std::max(toll, balanced_cycles_ + 1 - unplaced.cycles());
+    added.push_back({std::move(unplaced)});
   }
-  for (Candidate& candidate : added) candidate.cycles = candidate.layout.cycles() + toll;
-  candidates_.splice(candidates_.end(), added);
-  candidates_.sort([](const Candidate& a, const Candidate& b) { return a.cycles < b.cycles; });
+  for (Entry& entry : added) entry.cycles = entry.unplaced.cycles() + toll;
+  entries_.splice(entries_.end(), added);
+  entries_.sort([](const Entry& a, const Entry& b) { return a.cycles < b.cycles; });
 }
 
 void Front::add_smaller() {
-  if (const Search search = std::exchange(pending_search_, {})) add(model_, search(graph()));
-  if (!std::exchange(stripes_pending_, false)) return;
-  for (const std::vector<Striping>& stripings : choose_stripings(graph(), io_)) {
-    const auto source = std::make_shared<const StripedGraph>(cut_into_stripes(graph(), stripings));
-    std::vector<Draft> drafts = search_cascades(source->graph, target_, io_, ceiling_);
-    std::erase_if(drafts, [&](const Draft& draft) { return priced_bytes(draft) >= ceiling_; });
-    add(source, drafts);
-  }
+  if (const Deepen deepen = std::exchange(deepen_, {})) deepen(*this);
 }
 
 const Plan& Front::smallest_within(double cycles) {
-  std::vector<Candidate*> order;
-  for (Candidate& candidate : candidates_) {
-    if (candidate.cycles <= cycles) order.push_back(&candidate);
+  std::vector<Entry*> order;
+  for (Entry& entry : entries_) {
+    if (entry.cycles <= cycles) order.push_back(&entry);
   }
-  std::ranges::stable_sort(order, {}, [](const Candidate* candidate) { return candidate->layout.least_ram(); });
+  std::ranges::stable_sort(order, {}, [](const Entry* entry) { return entry->unplaced.least_ram(); });
   Bytes least = INT64_MAX;
-  for (Candidate* candidate : order) {
-    if (candidate->layout.least_ram() >= least) break;
-    least = std::min(least, candidate->plan().ram);
+  for (Entry* entry : order) {
+    if (entry->unplaced.least_ram() >= least) break;
+    least = std::min(least, entry->plan().ram);
   }
   return *first_within(least, cycles);
 }
 
 const Plan* Front::first_within(Bytes ram, double cycles) {
-  for (Candidate& candidate : candidates_) {
-    if (candidate.cycles > cycles) break;
-    if (candidate.layout.least_ram() <= ram && candidate.plan().ram <= ram) return &candidate.plan();
+  for (Entry& entry : entries_) {
+    if (entry.cycles > cycles) break;
+    if (entry.unplaced.least_ram() <= ram && entry.plan().ram <= ram) return &entry.plan();
   }
   return nullptr;
 }

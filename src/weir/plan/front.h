@@ -1,36 +1,31 @@
 // The plans that a model can have, and the choice among them. A budget is always checked against a real placement,
 // but only those plans are placed whose lower bound leaves them a chance.
-//
-// Stripes of columns and channels cost flash, and time to search for. So they count as slower than the balanced plan,
-// and are looked for only when a smaller one is wanted, or nothing else fits the target's banks. The same goes for the
-// model's own graph, where a faster one stands in for it.
 #pragma once
 
 #include <functional>
 #include <list>
 
 #include "weir/plan/plan.h"
-#include "weir/rewrite/stripes.h"
 
 namespace weir {
 
-// The ways in which a front may cut a model's tensors.
-enum class Cuts { rows, all };
-
 class Front {
  public:
-  Front(const Graph& graph, const std::vector<Draft>& drafts, const Target& target, Io io, Cuts cuts = Cuts::rows);
-  Front(StripedGraph model, const std::vector<Draft>& drafts, const Target& target, Io io, Cuts cuts = Cuts::rows);
+  // Adds the drafts that cost flash, or time to search for. It is called only when a smaller plan than the balanced
+  // one is wanted, or nothing else fits the target's banks.
+  using Deepen = std::function<void(Front& front)>;
 
-  using Search = std::function<std::vector<Draft>(const Graph&)>;
-  Front(const Graph& graph, Graph faster, Search search, const Target& target, Io io, Cuts cuts);
+  Front(const std::vector<Draft>& drafts, Target target, Io io, Deepen deepen = {});
 
-  // The model's, without stripes.
-  const Graph& graph() const { return model_->graph; }
+  // These are all slowed alike, if that is needed to put the fastest after the balanced plan.
+  void add(const std::vector<Draft>& drafts);
+
+  // The least workspace so far that recomputes nothing. More code is worth its flash only below this.
+  Bytes ceiling() const { return ceiling_; }
 
   const Plan& smallest();
 
-  // The smallest of those within 2% of the fastest.
+  // The smallest of those that are nearly as fast as the fastest.
   const Plan& balanced();
 
   // Null if none fits.
@@ -40,30 +35,28 @@ class Front {
   std::vector<const Plan*> all();
 
  private:
-  struct Candidate {
-    std::shared_ptr<const StripedGraph> source;
-    UnplacedPlan layout;
+  struct Entry {
+    UnplacedPlan unplaced;
     double cycles = 0;
     std::optional<Plan> placed;
 
     const Plan& plan();
   };
 
-  void add(const std::shared_ptr<const StripedGraph>& source, const std::vector<Draft>& drafts);
-  void start(const std::shared_ptr<const StripedGraph>& source, const std::vector<Draft>& drafts);
   void add_smaller();
   const Plan* first_within(Bytes ram, double cycles);
   const Plan& smallest_within(double cycles);
 
-  std::shared_ptr<const StripedGraph> model_;
   Target target_;
   Io io_;
-  Search pending_search_;  // of the model's own graph
-  bool stripes_pending_;
-  Bytes ceiling_ = INT64_MAX;        // More stripes are worth their clones only for a workspace below this.
-  std::list<Candidate> candidates_;  // fastest first
+  Deepen deepen_;
+  Bytes ceiling_ = INT64_MAX;
+  std::list<Entry> entries_;  // fastest first
   Bytes least_shortfall_ = INT64_MAX;
   double balanced_cycles_ = 0;
 };
+
+// The workspace that the draft's prices expect.
+Bytes priced_bytes(const Draft& draft);
 
 }  // namespace weir

@@ -9,15 +9,6 @@
 namespace weir {
 namespace {
 
-// A stripe has about this many bytes, unless two register tiles of channels need more.
-constexpr Bytes kStripeBytes = 2048;
-
-// In simple operations: to pick one code out of its bytes.
-constexpr double kDecodeWork = 2;
-
-// A copy moves words.
-constexpr double kCopiedAtOnce = 4;
-
 // A dot that takes unstaged data meets one weight and zeros.
 bool pads_each_weight(const Tile& tile) { return tile.dot && tile.dot->depth > 1 && !tile.staging; }
 
@@ -28,7 +19,7 @@ Bytes packed_width(const Expr& weight, const Tile& tile) {
 // The most channels, among the divisors of their number, whose weights make a stripe.
 int64_t channels_in_stripe(const Nest& nest, const Tile& tile) {
   const int64_t channels = nest.lane.extent;
-  const int64_t by_size = kStripeBytes * channels / weights_in_call(nest, tile, 1);
+  const int64_t by_size = kWeightStripeBytes * channels / weights_in_call(nest, tile, 1);
   int64_t most = std::min(channels, std::max<int64_t>(by_size, 2 * tile.vectors * tile.channels_per_vector()));
   while (channels % most != 0) --most;
   return most;
@@ -47,8 +38,9 @@ Nest in_weight_stripes(Nest nest, int64_t channels) {
 
 double fetch_cycles(const Fetch& fetch, Bytes width, const Target& target) {
   const double per_byte =
-      fetch.code_bits > 0 ? (kDecodeWork * target.scalar_cycles + 2 * target.load_cycles) / static_cast<double>(width)
-                          : 2 * target.load_cycles / kCopiedAtOnce;
+      fetch.code_bits > 0
+          ? (target.overheads.decode * target.scalar_cycles + 2 * target.load_cycles) / static_cast<double>(width)
+          : 2 * target.load_cycles / target.overheads.copied_at_once;
   return static_cast<double>(fetch.stripes) * (static_cast<double>(fetch.bytes) * per_byte + 2 * target.call_cycles);
 }
 
@@ -74,8 +66,9 @@ Bytes weights_in_call(const Nest& nest, const Tile& tile, Bytes alignment) {
   return bytes;
 }
 
-KernelPlan plan_kernel(const Graph& graph, const Stage& stage, int64_t rows, bool copy, const Target& target) {
-  KernelPlan plan{nest_of(graph, stage, rows)};
+KernelPlan plan_kernel(const Graph& graph, const Stage& stage, int64_t rows, size_t peel, bool copy,
+                       const Target& target) {
+  KernelPlan plan{nest_of(graph, stage, rows, peel)};
   plan.tile = choose_tile(plan.nest, target);
   const int code_bits = code_bits_of(graph, stage.part);
   if (!copy && code_bits == 0) return plan;

@@ -33,8 +33,10 @@ struct KernelPlan {
   Bytes scratch() const { return fetch ? fetch->offset + fetch->bytes : tile.scratch; }
 };
 
-// For a call that does `rows` steps at once. `copy` asks it to fetch even weights that are not compressed.
-KernelPlan plan_kernel(const Graph& graph, const Stage& stage, int64_t rows, bool copy, const Target& target);
+// For a call that does `rows` steps at once, in a peel of any loop around it. `copy` asks it to fetch even weights that
+// are not compressed.
+KernelPlan plan_kernel(const Graph& graph, const Stage& stage, int64_t rows, size_t peel, bool copy,
+                       const Target& target);
 
 // An upper bound on the packed weights that one call reads, or one of its weight stripes if it has those.
 Bytes weights_in_call(const Nest& nest, const Tile& tile, Bytes alignment);

@@ -2,21 +2,16 @@
 // sum, so the Pareto front for the first n parts follows from the fronts for fewer.
 #pragma once
 
-#include "weir/plan/search.h"
+#include "weir/plan/candidates.h"
 
 namespace weir {
 
-using Choice = std::shared_ptr<const PricedCascade>;
-
 class Fronts {
  public:
-  explicit Fronts(size_t parts) : fronts_(parts + 1) { fronts_[0].emplace_back(); }
+  Fronts(Form form, const FrontPolicy& policy);
 
-  // Every cascade that ends at `begin` has been offered.
-  void settle(size_t begin);
-
-  // A cascade of the parts from `begin` on, which counts as `margin` bytes larger than its price.
-  void offer(size_t begin, const Choice& choice, Bytes margin = 0);
+  // As an Offer. The cascade counts as `margin` bytes larger than its price.
+  void offer(size_t begin, const Candidate& candidate, Bytes margin = 0);
 
   // Smallest first, each at least `spacing` times the one before.
   std::vector<Draft> drafts(double spacing);
@@ -26,11 +21,16 @@ class Fronts {
   struct Point {
     Bytes bytes = 0;
     double cycles = 0;
-    Choice last;
+    Candidate last;
     size_t previous = 0;
   };
 
+  const std::vector<Point>& settled(size_t parts);
+
+  Form form_;
+  FrontPolicy policy_;
   std::vector<std::vector<Point>> fronts_;
+  size_t settled_ = 0;  // The fronts before this one have lost their dominated points.
 };
 
 }  // namespace weir

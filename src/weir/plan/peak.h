@@ -6,7 +6,7 @@
 namespace weir {
 
 struct LiveRows {
-  TensorId tensor = 0;
+  TensorId tensor;
   int64_t rows = 0;
   Bytes bytes = 0;
 };

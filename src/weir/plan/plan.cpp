@@ -5,19 +5,11 @@
 #include <utility>
 
 #include "weir/graph/state.h"
+#include "weir/plan/peeling.h"
 #include "weir/support/error.h"
 
 namespace weir {
 namespace {
-
-// A whole tensor is born and dies in about this many pieces. Finer ones would slow placement for next to nothing.
-constexpr int64_t kPieces = 96;
-
-// Between two tasks' areas, so that they share no cache line, nor one that a prefetcher would take along.
-constexpr Bytes kTaskGap = 256;
-
-// Planes cannot slide over one another, so an output's row must take the very bytes of an input's that has just died.
-constexpr int64_t kPlanarPieces = 4096;
 
 std::vector<MemoryBlock> pieces_of(const Tensor& tensor, const std::vector<Lifetime>& lives) {
   const Rows rows = rows_of(tensor);
@@ -42,7 +34,21 @@ std::vector<MemoryBlock> pieces_of(const Tensor& tensor, const std::vector<Lifet
 struct History {
   std::map<TensorId, std::vector<Lifetime>> rows;
   std::vector<Lifetime> cascades;
+  std::map<const StripeLoop*, Lifetime> loops;  // the outer ones
 };
+
+// The clock follows one stripe of a peel, which stands for all, and they all come back to its inputs and its output.
+void pin_throughout(const Graph& graph, const StripeLoop& loop, Lifetime during, History& history) {
+  if (loop.peels.front().stripes.size() == 1) return;
+  for (const auto& [tensor, box] : loop.peels.front().boxes) {
+    if (graph.tensors[tensor].stripe) continue;
+    for (Lifetime& life : history.rows.at(tensor)) {
+      if (life.last >= during.first) life.last = std::max(life.last, during.last);
+    }
+  }
+  for (Lifetime& life : history.rows.at(graph.parts[loop.end - 1].output))
+    life = {std::min(life.first, during.first), std::max(life.last, during.last)};
+}
 
 History history_of(const Graph& graph, const Draft& draft) {
   History history;
@@ -54,13 +60,16 @@ History history_of(const Graph& graph, const Draft& draft) {
       std::vector<Lifetime>& all = history.rows[tensor];
       all.resize(lives.size(), {kNever, kNever});
       for (size_t row = 0; row < lives.size(); ++row) {
-        if (lives[row].first != kNever) all[row].first = now + lives[row].first;
+        if (lives[row].first != kNever && all[row].first == kNever) all[row].first = now + lives[row].first;
         if (lives[row].last != kNever) all[row].last = now + lives[row].last;
       }
     }
     history.cascades.push_back({now, now + trace.duration - 1});
+    if (const StripeLoop* loop = outer_loop(priced.cascade))
+      history.loops.try_emplace(loop, history.cascades.back()).first->second.last = history.cascades.back().last;
     now += trace.duration;
   }
+  for (const auto& [loop, during] : history.loops) pin_throughout(graph, *loop, during, history);
   for (const TensorId output : outputs_of(graph)) {
     for (Lifetime& life : history.rows[output]) life.last = now;
   }
@@ -82,7 +91,7 @@ bool updates_in_place(const Graph& graph, const State& state, const Draft& draft
   const Rows old_rows = rows_of(graph.tensors[state.before]);
   const Rows new_rows = rows_of(graph.tensors[state.after]);
   return old_rows.count == new_rows.count && old_rows.planes == new_rows.planes && writes_rows(stage) &&
-         stage.part.output == state.after && cascade.bands.empty() && last_read <= writing->last &&
+         stage.part.output == state.after && !stage.part.loop && cascade.bands.empty() && last_read <= writing->last &&
          lead_over(cascade, writer, state.before) == 0;
 }
 
@@ -128,28 +137,40 @@ std::map<TensorId, Home> homes_for(const Graph& graph, const Draft& draft, const
 
 }  // namespace
 
-int64_t recomputed_macs(const Plan& plan) {
-  int64_t macs = plan.halo_macs;
-  for (const PricedCascade& priced : plan.cascades) macs += priced.price.recomputed_macs;
+int64_t recomputed_macs(const Draft& draft) {
+  int64_t macs = 0;
+  for (const PricedCascade& priced : draft.cascades) macs += priced.price.recomputed_macs;
   return macs;
 }
 
-UnplacedPlan::UnplacedPlan(const Graph& graph, const Draft& draft, const Target& target, Io io)
-    : plan_{.cascades = draft.cascades, .io = io, .cycles = draft.cycles},
+UnplacedPlan::UnplacedPlan(const Draft& rolled, const Target& target, Io io)
+    : plan_{peeled(rolled), rolled},
       alignment_(target.alignment),
-      held_by_caller_(state_layout(graph, alignment_).size) {
+      for_gpu_(target.gpu.has_value()),
+      held_by_caller_(state_layout(rolled.graph(), alignment_).size) {
+  const Draft& draft = plan_;
+  const Graph& graph = draft.graph();
+  plan_.io = io;
   const History history = history_of(graph, draft);
   plan_.homes = homes_for(graph, draft, history, io);
   cascade_lives_ = history.cascades;
   plan_.scratch_offsets.resize(draft.cascades.size());
   plan_.scratch_banks.resize(draft.cascades.size());
   for (const auto& [tensor, lives] : history.rows) add_tensor(graph.tensors[tensor], lives);
+  std::map<TensorId, size_t> sums;  // their groups, which last through all peels of a loop
   for (size_t i = 0; i < draft.cascades.size(); ++i) {
     const Bytes scratch = draft.cascades[i].cascade.tasks > 1 ? 0 : draft.cascades[i].price.scratch;
-    add({Owner::Kind::scratch, i}, {{scratch, history.cascades[i]}}, alignment_);
+    add({Owner::Kind::scratch, {}, static_cast<int64_t>(i)}, {{scratch, history.cascades[i]}}, alignment_);
     for (const Slot& slot : draft.cascades[i].cascade.slots) {
-      const Bytes sums = sums_bytes(graph, *slot.stage);
-      if (sums > 0) add({Owner::Kind::sums, slot.stage->part.output}, {{sums, history.cascades[i]}}, sums);
+      const Part& part = slot.stage->part;
+      const Bytes bytes = sums_bytes(graph, *slot.stage);
+      if (bytes == 0) continue;
+      const auto [group, fresh] = sums.try_emplace(part.output, groups_.size());
+      if (fresh) add({Owner::Kind::sums, part.output}, {{bytes, history.cascades[i]}}, bytes);
+      Lifetime& life = groups_[group->second].blocks.front().life;
+      life.last = history.cascades[i].last;
+      if (carries_sums(graph, part) && outer_loop(part) != nullptr)
+        life.first = std::min(life.first, history.loops.at(part.loop.get()).first);
     }
   }
   add_task_areas(graph);
@@ -193,11 +214,11 @@ std::vector<BankItem> UnplacedPlan::items(const Graph& graph) const {
   }
   std::vector<BankItem> items;
   for (size_t group = 0; group < owners_.size(); ++group) {
-    const auto [kind, id, row] = owners_[group];
+    const auto [kind, id, number] = owners_[group];
     const bool next_row =
-        kind == Owner::Kind::row && group > 0 && owners_[group - 1].kind == kind && owners_[group - 1].id == id;
+        kind == Owner::Kind::row && group > 0 && owners_[group - 1].kind == kind && owners_[group - 1].tensor == id;
     if (kind == Owner::Kind::scratch) {
-      items.push_back({.traffic = scratch[id]});
+      items.push_back({.traffic = scratch[number]});
     } else if (kind == Owner::Kind::task_areas) {
       items.push_back({.in_workspace = true});
     } else if (kind != Owner::Kind::sums && !next_row) {
@@ -212,8 +233,9 @@ std::vector<BankItem> UnplacedPlan::items(const Graph& graph) const {
 void UnplacedPlan::share_among_banks(const Graph& graph, const Target& target) {
   const BankPlacement& banked = banked_.emplace(place_in_banks(groups_, items(graph), target.tensor_banks));
   for (size_t group = 0; group < owners_.size(); ++group) {
-    const auto [kind, id, row] = owners_[group];
-    if (kind == Owner::Kind::scratch) plan_.scratch_banks[id] = banked.banks[group];
+    const auto [kind, id, number] = owners_[group];
+    if (kind == Owner::Kind::scratch) plan_.scratch_banks[number] = banked.banks[group];
+    if (kind == Owner::Kind::sums) plan_.sums[id].bank = banked.banks[group];
     if (kind == Owner::Kind::tensor || kind == Owner::Kind::row) plan_.homes[id].bank = banked.banks[group];
   }
   const auto stall = [&](size_t bank) { return stall_per_byte(target, target.tensor_banks[bank]); };
@@ -228,9 +250,10 @@ void UnplacedPlan::share_among_banks(const Graph& graph, const Target& target) {
   }
 }
 
-// A group is aligned for vectors as far as its `unit` keeps it so, and so always for its elements.
+// On a CPU, a group is aligned for vectors as far as its `unit` keeps it so, and so always for its elements.
 void UnplacedPlan::add(Owner owner, std::vector<MemoryBlock> blocks, Bytes unit) {
-  groups_.push_back({std::move(blocks), std::gcd(unit, alignment_)});
+  const Bytes on_gpu = unit >= kGpuLine * kGpuLine ? kGpuLine : alignment_;
+  groups_.push_back({std::move(blocks), for_gpu_ ? on_gpu : std::gcd(unit, alignment_)});
   owners_.push_back(owner);
 }
 
@@ -274,13 +297,13 @@ Plan UnplacedPlan::placed() const {
   plan.ram =
       std::accumulate(plan.other_workspaces.begin(), plan.other_workspaces.end(), placement.size + held_by_caller_);
   for (size_t group = 0; group < owners_.size(); ++group) {
-    const auto [kind, id, row] = owners_[group];
+    const auto [kind, id, number] = owners_[group];
     const Bytes offset = placement.offsets[group];
     switch (kind) {
       case Owner::Kind::tensor: plan.homes[id].offset = offset; break;
-      case Owner::Kind::row: plan.homes[id].row_offsets[row] = offset; break;
-      case Owner::Kind::sums: plan.sums_offsets[id] = offset; break;
-      case Owner::Kind::scratch: plan.scratch_offsets[id] = offset; break;
+      case Owner::Kind::row: plan.homes[id].row_offsets[number] = offset; break;
+      case Owner::Kind::sums: plan.sums[id].offset = offset; break;
+      case Owner::Kind::scratch: plan.scratch_offsets[number] = offset; break;
       case Owner::Kind::task_areas: plan.task_areas = offset; break;
     }
   }

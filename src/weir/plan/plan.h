@@ -1,7 +1,7 @@
 // Cascades, and where in the workspace each row lives.
 #pragma once
 
-#include "weir/plan/search.h"
+#include "weir/plan/draft.h"
 #include "weir/plan/tensor_banks.h"
 
 namespace weir {
@@ -25,13 +25,14 @@ struct Home {
   bool per_task = false;  // Of a ring: each task has one in its own area, and `offset` is that of task 0.
 };
 
-struct Plan {
-  std::vector<PricedCascade> cascades;
+// Its cascades are those of `rolled`, peeled.
+struct Plan : Draft {
+  Draft rolled;
   std::map<TensorId, Home> homes;
-  std::vector<Bytes> scratch_offsets;      // by cascade
-  std::vector<size_t> scratch_banks;       // by cascade; its sums lie there too
-  std::vector<Bytes> live_bytes;           // by cascade: the most at once
-  std::map<TensorId, Bytes> sums_offsets;  // by the output of an accumulating stage
+  std::vector<Bytes> scratch_offsets;  // by cascade
+  std::vector<size_t> scratch_banks;   // by cascade
+  std::vector<Bytes> live_bytes;       // by cascade: the most at once
+  std::map<TensorId, Home> sums;       // by the output of a stage that keeps sums
 
   // Each task has an area in the first bank for its scratch and rings. It serves nothing else for the whole run, since
   // bytes that changed hands would have to move from one core's cache to another's.
@@ -43,15 +44,9 @@ struct Plan {
   std::vector<Bytes> other_workspaces;  // in the target's banks for tensors after the first
   Bytes lower_bound = 0;                // The most bytes that are live at once.
   Bytes ram = 0;                        // all workspaces, with the caller's arrays and state
-  double cycles = 0;
-
-  // A front holds plans of the model's graph, and of graphs whose parts are cut into stripes of columns or channels.
-  std::shared_ptr<const Graph> graph;
-  std::map<TensorId, std::string> pieces;  // of the tensors that are cut: "columns 0-29"
-  int64_t halo_macs = 0;                   // that the stripes add to the model's
 };
 
-int64_t recomputed_macs(const Plan& plan);
+int64_t recomputed_macs(const Draft& draft);
 
 // A draft's blocks and their lifetimes. Finding those is quick, and placing them is not.
 class UnplacedPlan {
@@ -60,11 +55,11 @@ class UnplacedPlan {
   struct Owner {
     enum class Kind { tensor, row, sums, scratch, task_areas };
     Kind kind = Kind::tensor;
-    size_t id = 0;  // of a tensor or, for scratch, a cascade
-    int64_t row = 0;
+    TensorId tensor;
+    int64_t number = 0;  // of a row or, for scratch, a cascade
   };
 
-  UnplacedPlan(const Graph& graph, const Draft& draft, const Target& target, Io io);
+  UnplacedPlan(const Draft& draft, const Target& target, Io io);
 
   double cycles() const { return plan_.cycles; }
 
@@ -90,6 +85,7 @@ class UnplacedPlan {
 
   Plan plan_;
   Bytes alignment_;
+  bool for_gpu_;
   Bytes held_by_caller_ = 0;
   std::vector<BlockGroup> groups_;
   std::vector<Owner> owners_;

@@ -4,6 +4,7 @@
 
 #include "weir/graph/routine.h"
 #include "weir/plan/front.h"
+#include "weir/plan/search.h"
 
 namespace weir {
 namespace {
@@ -37,13 +38,11 @@ Graph with_carried_as_state(const Scan& scan) {
   return body;
 }
 
-// Smallest first. The scratch lies in one bank, so a subgraph has no choice of them.
-std::vector<Plan> plans_of_subgraph(const Graph& graph, Target target, bool cascade) {
-  target.tensor_banks.clear();
-  Front front(graph,
-              cascade ? search_cascades(graph, target, Io::separate)
-                      : std::vector{without_cascades(graph, target, Io::separate)},
-              target, Io::separate);
+// Smallest first.
+std::vector<Plan> plans_of_subgraph(const Form& form, const Target& target, bool cascade) {
+  Front front(
+      cascade ? search_cascades(form, target, Io::separate) : std::vector{without_cascades(form, target, Io::separate)},
+      target, Io::separate);
   std::vector<Plan> plans;
   for (const Plan* plan : front.all()) plans.push_back(*plan);
   return plans;
@@ -51,14 +50,35 @@ std::vector<Plan> plans_of_subgraph(const Graph& graph, Target target, bool casc
 
 }  // namespace
 
+std::vector<Graph> graphs_to_plan(const Routine& routine, const Target& target) {
+  const Scan* scan = std::get_if<Scan>(&routine.kind);
+  if (scan != nullptr && !target.gpu) return {with_carried_as_state(*scan)};
+  std::vector<Graph> graphs;
+  for (const Graph* subgraph : subgraphs_of(routine)) graphs.push_back(*subgraph);
+  return graphs;
+}
+
+Target for_subgraphs(Target target) {
+  target.tensor_banks.clear();
+  return target;
+}
+
 // Only one subgraph runs at a time, so they share their bytes.
-RoutinePlan routine_plan_of(const Routine& routine, std::vector<Plan> subgraphs) {
+RoutinePlan routine_plan_of(const Routine& routine, std::vector<Plan> subgraphs, const Target& target) {
+  if (const auto* function = std::get_if<Function>(&routine.kind))
+    return {.cycles = operations_in(function->body, {}) * target.scalar_cycles};
   const Scan* scan = std::get_if<Scan>(&routine.kind);
   const int64_t runs = scan != nullptr ? scan->steps : 1;
   RoutinePlan result{std::move(subgraphs)};
+  const std::vector<Boundary>& outputs = result.subgraphs.back().graph().outputs;
+  for (size_t k = 0; target.gpu && k < (scan != nullptr ? scan->carried : outputs.size()); ++k) {
+    const Bytes each = round_up(bytes_of(outputs[k].port), target.alignment);
+    result.spares.push_back(checked_add(result.spares.back(), scan != nullptr ? 2 * each : each));
+  }
   for (const Plan& plan : result.subgraphs) {
-    result.scratch = std::max(result.scratch, plan.workspace);
-    result.cycles = std::max(result.cycles, plan.cycles * static_cast<double>(runs));
+    const double cycles = plan.cycles * static_cast<double>(runs);
+    result.scratch = std::max(result.scratch, checked_add(result.spares.back(), plan.workspace));
+    result.cycles = target.gpu ? result.cycles + cycles : std::max(result.cycles, cycles);
     result.recomputed_macs = std::max(result.recomputed_macs, checked_multiply(recomputed_macs(plan), runs));
   }
   return result;
@@ -66,23 +86,18 @@ RoutinePlan routine_plan_of(const Routine& routine, std::vector<Plan> subgraphs)
 
 std::vector<std::shared_ptr<const RoutinePlan>> plan_routine(const Routine& routine, const Target& target,
                                                              bool cascade) {
-  if (const auto* function = std::get_if<Function>(&routine.kind)) {
-    const double cycles = operations_in(function->body, {}) * target.scalar_cycles;
-    return {std::make_shared<const RoutinePlan>(RoutinePlan{.cycles = cycles})};
-  }
-  const Scan* scan = std::get_if<Scan>(&routine.kind);
   std::vector<std::vector<Plan>> fronts;
-  for (const Graph* subgraph : subgraphs_of(routine)) {
-    fronts.push_back(plans_of_subgraph(scan != nullptr ? with_carried_as_state(*scan) : *subgraph, target, cascade));
-  }
+  for (Graph& graph : graphs_to_plan(routine, target))
+    fronts.push_back(plans_of_subgraph(form_of(std::move(graph)), for_subgraphs(target), cascade));
+  if (fronts.empty()) return {std::make_shared<const RoutinePlan>(routine_plan_of(routine, {}, target))};
   std::vector<std::shared_ptr<const RoutinePlan>> plans;
   while (std::ranges::none_of(fronts, [](const std::vector<Plan>& front) { return front.empty(); })) {
     std::vector<Plan> fastest;
     fastest.reserve(fronts.size());
     for (const std::vector<Plan>& front : fronts) fastest.push_back(front.back());
-    plans.push_back(std::make_shared<const RoutinePlan>(routine_plan_of(routine, std::move(fastest))));
+    plans.push_back(std::make_shared<const RoutinePlan>(routine_plan_of(routine, std::move(fastest), target)));
     for (std::vector<Plan>& front : fronts) {
-      if (front.back().workspace == plans.back()->scratch) front.pop_back();
+      if (plans.back()->spares.back() + front.back().workspace == plans.back()->scratch) front.pop_back();
     }
   }
   return plans;

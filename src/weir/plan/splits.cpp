@@ -10,9 +10,6 @@
 namespace weir {
 namespace {
 
-// Where two tasks' channels meet, each pixel has a cache line that goes back and forth.
-constexpr double kContendedLineCycles = 60;
-
 double largest_share(int64_t extent, int64_t width, int64_t tasks) {
   const int64_t tiles = ceil_div(extent, width);
   int64_t most = 0;
@@ -22,6 +19,8 @@ double largest_share(int64_t extent, int64_t width, int64_t tasks) {
   return static_cast<double>(most) / static_cast<double>(std::max<int64_t>(extent, 1));
 }
 
+}  // namespace
+
 std::vector<Division> divisions_of(const Graph& graph, const Slot& slot, int64_t height, int64_t tasks,
                                    const Target& target) {
   const Stage& stage = *slot.stage;
@@ -30,10 +29,10 @@ std::vector<Division> divisions_of(const Graph& graph, const Slot& slot, int64_t
     return {{Split::outer, largest_share(std::get<Scan>(stage.part.routine->kind).steps, 1, tasks)}};
   }
   const int64_t rows = rows_in_call(stage, height);
-  const auto [nest, tile, fetch] = plan_kernel(graph, stage, rows, slot.copies_weights, target);
+  const auto [nest, tile, fetch] = plan_kernel(graph, stage, rows, 0, slot.copies_weights, target);
   if (fetch) return {};
 
-  const auto cost = [](Bytes bytes) { return static_cast<double>(bytes) * kSharedByteCycles; };
+  const auto cost = [&](Bytes bytes) { return static_cast<double>(bytes) * target.overheads.shared_byte; };
   const Tensor& output = graph.tensors[stage.part.output];
   double inputs = 0;
   for (const TensorId input : inputs_of(graph, stage.part)) inputs += cost(bytes_of(graph.tensors[input]));
@@ -44,12 +43,16 @@ std::vector<Division> divisions_of(const Graph& graph, const Slot& slot, int64_t
   const int64_t width = nest.reduction ? int64_t{tile.vectors} * tile.channels_per_vector() : kMapBlock;
   std::vector<Division> all{{Split::pixels, largest_share(nest.pixel.extent, tile.pixels, tasks), data + weights},
                             {Split::channels, largest_share(nest.lane.extent, width, tasks),
-                             data + inputs * others + static_cast<double>(pixels) * kContendedLineCycles}};
+                             data + inputs * others + static_cast<double>(pixels) * target.overheads.contended_line}};
   if (!nest.outer.empty()) all.push_back({Split::outer, largest_share(nest.outer[0].extent, 1, tasks), data});
   return all;
 }
 
-}  // namespace
+bool can_split(const Cascade& cascade, const Slot& slot) {
+  return !slot.recomputed && std::ranges::none_of(slot.stage->sources, [&](const Source& source) {
+    return recomputed_producer(cascade, source) != nullptr;
+  });
+}
 
 Division best_division(const Graph& graph, const Slot& slot, int64_t height, double cycles, int64_t tasks,
                        const Target& target) {

@@ -8,9 +8,6 @@
 namespace weir {
 namespace {
 
-// When a placement overflows, the next try leaves free at least one part in this many more.
-constexpr int64_t kRetreat = 32;
-
 // The live bytes at each time, as a tree whose nodes each hold their span's peak, so that a change takes log time.
 class Profile {
  public:

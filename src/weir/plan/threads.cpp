@@ -5,17 +5,12 @@
 #include <utility>
 
 #include "weir/plan/bands.h"
-#include "weir/plan/compression.h"
 #include "weir/plan/pareto.h"
 #include "weir/plan/reads.h"
 #include "weir/plan/routine_plan.h"
-#include "weir/plan/splits.h"
 
 namespace weir {
 namespace {
-
-// Halos grow with a piece's length. Longer pieces are priced only if they start or end a cascade of the plan.
-constexpr size_t kLongestInnerPiece = 9;
 
 // Integers come out the same from any kernel.
 bool is_exact(const Part& part) {
@@ -42,19 +37,20 @@ struct Origin {
   }
 };
 
-class Sharing {
+class TaskSearch {
  public:
-  Sharing(const Plan& plan, const Threading& threading, const Target& target)
-      : plan_(plan),
-        graph_(*plan.graph),
+  TaskSearch(const Plan& plan, const Threading& threading, const Target& target)
+      : plan_(plan.rolled),
+        io_(plan.io),
+        graph_(plan_.graph()),
         threading_(threading),
         target_(target),
         liveness_(graph_, plan.io),
         costs_(graph_, liveness_, target),
-        fronts_(graph_.parts.size()) {}
+        fronts_(plan_.form, target.fronts) {}
 
   std::vector<Draft> drafts() {
-    Draft alone{plan_.cascades};
+    Draft alone{plan_.form, plan_.cascades};
     for (const PricedCascade& whole : plan_.cascades) alone.cycles += whole.price.cycles;
     if (alone.cycles <= std::max(threading_.start_cycles, threading_.fork_cycles)) return {alone};
 
@@ -64,7 +60,6 @@ class Sharing {
         origins_.push_back({&whole.cascade, begin, by_rows(slot), is_exact(slot.stage->part)});
     }
     for (size_t begin = 0; begin < origins_.size(); ++begin) {
-      fronts_.settle(begin);
       offer_splits(begin);
       if (!threading_.by_turns) offer_bands(begin);
     }
@@ -76,7 +71,7 @@ class Sharing {
   }
 
  private:
-  bool is_read(const Part& part) const { return input_read_by(graph_, part, plan_.io).has_value(); }
+  bool is_read(const Part& part) const { return input_read_by(graph_, part, io_).has_value(); }
 
   std::optional<Slot> by_rows(Slot slot) const {
     const Part part = slot.stage->part;
@@ -94,7 +89,7 @@ class Sharing {
     for (size_t part = last.begin; part < end && end < last.end(); ++part) {
       if (is_read(graph_.parts[part]) && liveness_.outlives(graph_.parts[part].output, end)) return false;
     }
-    return end - begin <= kLongestInnerPiece || begin == last.begin || end == last.end();
+    return end - begin <= kLongestSharedRun || begin == last.begin || end == last.end();
   }
 
   // The most first, and then half as many, for work that is too small for all.
@@ -125,12 +120,12 @@ class Sharing {
     }
   }
 
-  static std::optional<Cascade> piece_of(const Cascade& whole, size_t first, size_t count) {
+  std::optional<Cascade> piece_of(const Cascade& whole, size_t first, size_t count) const {
     if (count == whole.slots.size()) return whole;
     const auto slots = std::span(whole.slots).subspan(first, count);
     Cascade piece{{slots.begin(), slots.end()}, whole.height, whole.scattered};
     for (Slot& slot : piece.slots) slot.recomputed = false;
-    if (!set_periods(piece) || !set_lags(piece)) return std::nullopt;
+    if (!set_periods(piece) || !set_lags(piece) || !has_sound_inner_loops(graph_, piece)) return std::nullopt;
     return piece;
   }
 
@@ -138,7 +133,7 @@ class Sharing {
   void offer_bands(size_t begin) {
     Cascade piece;
     std::set<int64_t> heights{1};
-    const size_t reach = threading_.regroups ? std::min(origins_.size(), begin + kLongestInnerPiece) : 0;
+    const size_t reach = threading_.regroups ? std::min(origins_.size(), begin + kLongestSharedRun) : 0;
     const size_t limit = std::max(reach, origins_[begin].end());
     for (size_t end = begin + 1; end <= limit; ++end) {
       const Origin& last = origins_[end - 1];
@@ -152,7 +147,8 @@ class Sharing {
         piece.height = height;
         if (!set_lags(piece)) continue;
         const PricedCascade alone = priced(piece, begin);
-        for (const int64_t tasks : task_counts()) offer(begin, banded(alone, begin, tasks));
+        for (const int64_t tasks : task_counts())
+          offer(begin, banded({graph_, liveness_, target_}, threading_, alone, begin, tasks));
       }
     }
   }
@@ -165,52 +161,34 @@ class Sharing {
     Slot& slot = piece.slots[0];
     Threading inside = threading_;
     inside.start_cycles = inside.late_cycles = 0;
-    Target target = target_;
-    target.tensor_banks.clear();
     std::vector<Plan> plans;
     for (const Plan& plan : slot.routine->subgraphs)
-      plans.push_back(shared_among_threads(plan, inside, target).balanced());
+      plans.push_back(shared_among_threads(plan, inside, for_subgraphs(target_)).balanced());
     if (!plans.empty())
-      slot.routine = std::make_shared<const RoutinePlan>(routine_plan_of(*slot.stage->part.routine, std::move(plans)));
+      slot.routine =
+          std::make_shared<const RoutinePlan>(routine_plan_of(*slot.stage->part.routine, std::move(plans), target_));
     return priced(piece, begin);
-  }
-
-  static PricedCascade with_tasks(PricedCascade way, int64_t tasks) {
-    way.cascade.tasks = tasks;
-    way.price.bytes += (tasks - 1) * (way.price.scratch + (way.cascade.bands.empty() ? 0 : way.price.rolling));
-    return way;
-  }
-
-  // What a price has beyond its kernels' cycles, mostly traffic, is divided as those are.
-  static double cycles_of_slot(const PricedCascade& way, size_t slot) {
-    double kernels = 1;
-    for (const Usage& usage : way.usage) kernels += usage.cycles;
-    return way.price.cycles * way.usage[slot].cycles / kernels;
   }
 
   // Splits the slot if that gains more than so many forks cost, and returns the gain.
   double split_slot(PricedCascade& way, size_t i, int64_t tasks, int64_t forks) {
     Slot& slot = way.cascade.slots[i];
     const double cycles = cycles_of_slot(way, i);
-    const double forking = static_cast<double>(forks) * threading_.fork_cycles;
-    if (cycles <= forking || is_read(slot.stage->part) || (threading_.by_turns && slot.routine)) return 0;
+    if (cycles <= static_cast<double>(forks) * threading_.fork_cycles || is_read(slot.stage->part) ||
+        (threading_.by_turns && slot.routine))
+      return 0;
     const auto [known, fresh] = divisions_.try_emplace({slot.stage.get(), way.cascade.height, tasks});
     if (fresh) known->second = best_division(graph_, slot, way.cascade.height, cycles, tasks, target_);
-    const double gain = cycles * (1 - known->second.share) - known->second.traffic - forking;
+    const double gain = gain_of(known->second, way, i, forks, threading_);
     if (gain > 0) slot.split = known->second.split;
     return std::max(gain, 0.0);
   }
 
   std::optional<PricedCascade> split(PricedCascade way, int64_t tasks) {
     const std::vector<Slot>& slots = way.cascade.slots;
-    const auto recomputed = [&](const Source& source) {
-      const std::optional<size_t> producer = producer_of(way.cascade, source.tensor);
-      return producer && slots[*producer].recomputed;
-    };
     double gain = 0;
     for (size_t i = 0; i < slots.size(); ++i) {
-      if (slots[i].recomputed || std::ranges::any_of(slots[i].stage->sources, recomputed)) continue;
-      gain += split_slot(way, i, tasks, stripes_of(way.cascade, slots[i]));
+      if (can_split(way.cascade, slots[i])) gain += split_slot(way, i, tasks, stripes_of(way.cascade, slots[i]));
     }
     if (gain == 0) return std::nullopt;
     way.price.cycles -= gain;
@@ -219,7 +197,7 @@ class Sharing {
 
   // The tasks of a lone stage need not meet after each turn: each has all of its steps for a band.
   std::optional<PricedCascade> split_throughout(Cascade lone, size_t begin, int64_t tasks) {
-    if (ticks_of(lone) == 1) return std::nullopt;
+    if (ticks_of(lone) == 1 || inner_loop(lone.slots[0].stage->part) != nullptr) return std::nullopt;
     lone.scattered = false;
     PricedCascade way = priced(lone, begin);
     const double gain = split_slot(way, 0, tasks, 1);
@@ -229,34 +207,8 @@ class Sharing {
     return with_tasks(std::move(way), tasks);
   }
 
-  std::optional<PricedCascade> banded(PricedCascade way, size_t begin, int64_t tasks) const {
-    const double late = begin == 0 ? std::min(threading_.late_cycles, way.price.cycles / 4) : 0;
-    std::optional<Cascade> cascade =
-        in_bands(graph_, liveness_, way.cascade, begin, tasks, late / (way.price.cycles + 1));
-    if (!cascade) return std::nullopt;
-    std::vector<double> cycles(tasks);
-    cycles[0] = -late;
-    Bytes shared = 0;
-    for (size_t i = 0; i < cascade->slots.size(); ++i) {
-      const Slot& slot = cascade->slots[i];
-      const Stage& stage = *slot.stage;
-      const double step_cycles = cycles_of_slot(way, i) / static_cast<double>(stage.steps);
-      int64_t halo = -stage.steps;
-      for (int64_t task = 0; task < tasks; ++task) {
-        cycles[task] += step_cycles * static_cast<double>(cascade->bands[task][i].size());
-        halo += cascade->bands[task][i].size();
-      }
-      const Tensor& output = graph_.tensors[stage.part.output];
-      way.price.recomputed_macs += macs_of(graph_, stage.part) / stage.steps * std::max<int64_t>(halo, 0);
-      shared += (tasks - 1) * stored_bytes(graph_, stage.part) + (slot.own_rows > 0 ? 0 : bytes_of(output));
-    }
-    way.cascade = std::move(*cascade);
-    way.price.cycles = std::ranges::max(cycles) + threading_.fork_cycles +
-                       static_cast<double>(shared) * kSharedByteCycles / static_cast<double>(tasks);
-    return with_tasks(std::move(way), tasks);
-  }
-
-  const Plan& plan_;
+  const Draft& plan_;
+  Io io_;
   const Graph& graph_;
   const Threading& threading_;
   const Target& target_;
@@ -270,8 +222,7 @@ class Sharing {
 }  // namespace
 
 Front shared_among_threads(const Plan& plan, const Threading& threading, const Target& target) {
-  return {StripedGraph{*plan.graph, plan.pieces, plan.halo_macs}, Sharing(plan, threading, target).drafts(), target,
-          plan.io};
+  return {TaskSearch(plan, threading, target).drafts(), target, plan.io};
 }
 
 }  // namespace weir

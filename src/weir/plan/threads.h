@@ -7,17 +7,9 @@
 #pragma once
 
 #include "weir/plan/front.h"
+#include "weir/plan/task_prices.h"
 
 namespace weir {
-
-struct Threading {
-  int64_t threads = 1;
-  double fork_cycles = 0;   // to hand out tasks, and to see them done
-  double start_cycles = 0;  // once in each run that has any tasks
-  double late_cycles = 0;   // Of those, how long after the run's start the other threads begin.
-  bool regroups = true;     // Whether bands may join what the plan runs apart, and cut whole stages into rows.
-  bool by_turns = false;    // The caller's thread must get control back after every stripe, so there are no bands.
-};
 
 // The plan itself is among them, so a budget that it fits can still be kept.
 Front shared_among_threads(const Plan& plan, const Threading& threading, const Target& target);

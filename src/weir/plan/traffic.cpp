@@ -17,7 +17,7 @@ class Counter {
   Traffic count(const Graph& graph) && {
     const double outputs = count_of(nest_.outer) * count_of({nest_.pixel, nest_.lane});
     traffic_.tensors[stage_.part.output] += bytes_of(nest_.output.type, outputs);
-    traffic_.scratch += 2 * static_cast<double>(sums_bytes(graph, stage_));
+    traffic_.scratch += 2 * static_cast<double>(rows_of_sums(graph, stage_).bytes);
     count_loads(nest_.value, outputs);
     if (nest_.reduction) count_reduction(*nest_.reduction);
     return std::move(traffic_);

@@ -1,7 +1,7 @@
 // Where each stage's weights are stored, and which stages copy theirs into scratch.
 #pragma once
 
-#include "weir/plan/search.h"
+#include "weir/plan/draft.h"
 
 namespace weir {
 

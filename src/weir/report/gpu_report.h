@@ -1,12 +1,12 @@
-// `weir plan` for a GPU: each launch with its tiles, and the front.
+// What `weir plan` says of a GPU's cascades: each launch with its tiles.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "weir/driver/compile.h"
+#include "weir/plan/plan.h"
 
 namespace weir {
 
-nlohmann::ordered_json gpu_report(const Graph& graph, const Options& options, bool with_maps);
+nlohmann::ordered_json launches_report(const Plan& plan);
 
 }  // namespace weir

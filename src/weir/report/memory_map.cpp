@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "weir/plan/stage_cycles.h"
+#include "weir/report/graph_report.h"
 
 namespace weir {
 namespace {
@@ -16,6 +17,7 @@ std::map<TensorId, MapJson> holdings_by_tensor(const Graph& graph) {
   for (const Boundary& input : graph.inputs) holdings[input.tensor]["port"] = input.port.name;
   for (const Part& part : graph.parts) {
     for (const TensorId tensor : outputs_of(part)) holdings[tensor]["layers"] = part.layers;
+    if (graph.tensors[part.output].stripe) holdings[part.output]["piece"] = piece_text(part);
   }
   return holdings;
 }
@@ -43,14 +45,12 @@ struct Whereabouts {
   Bytes offset = 0;
 };
 
-// `cascade` is the one in which the group is born.
-Whereabouts whereabouts(const Plan& plan, const UnplacedPlan::Owner& owner, size_t cascade) {
+Whereabouts whereabouts(const Plan& plan, const UnplacedPlan::Owner& owner) {
   using Kind = UnplacedPlan::Owner::Kind;
-  if (owner.kind == Kind::scratch) return {plan.scratch_banks[cascade], plan.scratch_offsets[cascade]};
+  if (owner.kind == Kind::scratch) return {plan.scratch_banks[owner.number], plan.scratch_offsets[owner.number]};
   if (owner.kind == Kind::task_areas) return {0, plan.task_areas};
-  if (owner.kind == Kind::sums) return {plan.scratch_banks[cascade], plan.sums_offsets.at(owner.id)};
-  const Home& home = plan.homes.at(owner.id);
-  return {home.bank, owner.kind == Kind::row ? home.row_offsets[owner.row] : home.offset};
+  const Home& home = (owner.kind == Kind::sums ? plan.sums : plan.homes).at(owner.tensor);
+  return {home.bank, owner.kind == Kind::row ? home.row_offsets[owner.number] : home.offset};
 }
 
 MapJson workspaces_of(const Plan& plan, const UnplacedPlan& layout, const Target& target) {
@@ -60,45 +60,26 @@ MapJson workspaces_of(const Plan& plan, const UnplacedPlan& layout, const Target
   for (size_t bank = 0; bank < target.tensor_banks.size(); ++bank)
     workspaces[bank]["memory"] = target.tensor_banks[bank].name;
 
-  const std::map<TensorId, MapJson> by_tensor = holdings_by_tensor(*plan.graph);
+  const std::map<TensorId, MapJson> by_tensor = holdings_by_tensor(plan.graph());
   const auto holding_for = [&](const UnplacedPlan::Owner& owner) {
     if (owner.kind == Kind::scratch || owner.kind == Kind::task_areas) return MapJson{{"storage", "scratch"}};
-    MapJson holding = by_tensor.at(owner.id);
-    holding["storage"] = owner.kind == Kind::sums ? "sums" : name_of(plan.homes.at(owner.id).kind);
-    if (plan.pieces.contains(owner.id)) holding["piece"] = plan.pieces.at(owner.id);
+    MapJson holding = by_tensor.at(owner.tensor);
+    holding["storage"] = owner.kind == Kind::sums ? "sums" : name_of(plan.homes.at(owner.tensor).kind);
     return holding;
   };
   const std::vector<UnplacedPlan::Owner>& owners = layout.owners();
-  size_t cascade = 0;  // A cascade's sums follow its scratch, as a tensor's rows follow one another.
   for (size_t group = 0; group < owners.size(); ++group) {
     const UnplacedPlan::Owner& owner = owners[group];
     const std::vector<MemoryBlock>& blocks = layout.groups()[group].blocks;
-    if (owner.kind == Kind::scratch) cascade = owner.id;
     if (blocks.front().size == 0) continue;
-    const auto [bank, offset] = whereabouts(plan, owner, cascade);
+    const auto [bank, offset] = whereabouts(plan, owner);
     MapJson& holdings = workspaces[bank]["holdings"];
-    const bool next_row = owner.kind == Kind::row && group > 0 && owners[group - 1].id == owner.id;
+    const bool next_row = owner.kind == Kind::row && group > 0 && owners[group - 1].tensor == owner.tensor;
     if (!next_row) holdings.push_back(holding_for(owner));
     for (const MemoryBlock& block : blocks)
       holdings.back()["blocks"].push_back(block_at(offset + block.offset, block.size, block.life));
   }
   return workspaces;
-}
-
-std::map<TensorId, Lifetime> lives_in_launches(const gpu::LaunchPlan& plan) {
-  const Graph& graph = plan.source->graph;
-  std::map<TensorId, Lifetime> lives;
-  const Part* part = graph.parts.data();
-  int64_t now = 1;
-  for (const auto& step : plan.steps) {
-    for (; part <= step->last; ++part) {
-      for (const TensorId tensor : inputs_of(graph, *part)) lives[tensor].last = now;
-      for (const TensorId tensor : outputs_of(*part)) lives[tensor] = {now, now};
-    }
-    ++now;
-  }
-  for (const TensorId tensor : outputs_of(graph)) lives[tensor].last = now;
-  return lives;
 }
 
 }  // namespace
@@ -119,38 +100,12 @@ std::string name_of(Home::Kind kind) {
 MapJson memory_map(const Plan& plan, const Target& target) {
   Target without_banks = target;
   without_banks.tensor_banks.clear();
-  const UnplacedPlan layout(*plan.graph, {plan.cascades}, without_banks, plan.io);
+  const UnplacedPlan layout(plan.rolled, without_banks, plan.io);
   MapJson map{{"step_cycles", step_cycles(plan, target)},
               {"cascades", MapJson::array()},
               {"workspaces", workspaces_of(plan, layout, target)}};
   for (const Lifetime life : layout.cascade_lives()) map["cascades"].push_back({life.first, life.last});
   return map;
-}
-
-MapJson memory_map(const gpu::LaunchPlan& plan) {
-  const Graph& graph = plan.source->graph;
-  const std::map<TensorId, Lifetime> lives = lives_in_launches(plan);
-  const std::map<TensorId, MapJson> by_tensor = holdings_by_tensor(graph);
-  MapJson workspace = empty_workspace(plan.workspace);
-  const auto add = [&](MapJson holding, const char* storage, Bytes offset, Bytes size, Lifetime life) {
-    if (size == 0) return;
-    holding["storage"] = storage;
-    holding["blocks"].push_back(block_at(offset, size, life));
-    workspace["holdings"].push_back(std::move(holding));
-  };
-  for (const auto& [tensor, offset] : plan.offsets)
-    add(by_tensor.at(tensor), "whole", offset, bytes_of(graph.tensors[tensor]), lives.at(tensor));
-
-  std::vector<int64_t> cycles{0};
-  MapJson cascades = MapJson::array();
-  for (size_t i = 0; i < plan.steps.size(); ++i) {
-    const int64_t now = std::ssize(cycles);
-    add({}, "scratch", plan.scratch_offsets[i], plan.steps[i]->scratch, {now, now});
-    cycles.push_back(std::llround(plan.steps[i]->cycles));
-    cascades.push_back({now, now});
-  }
-  cycles.push_back(0);
-  return {{"step_cycles", cycles}, {"cascades", cascades}, {"workspaces", MapJson::array({workspace})}};
 }
 
 }  // namespace weir

@@ -1,10 +1,9 @@
 #include "weir/report/report.h"
 
-#include <array>
 #include <nlohmann/json.hpp>
 
-#include "weir/driver/cpu_plans.h"
 #include "weir/driver/model.h"
+#include "weir/driver/plans.h"
 #include "weir/graph/state.h"
 #include "weir/plan/compression.h"
 #include "weir/plan/routine_plan.h"
@@ -26,11 +25,10 @@ Json stage_report(const Graph& graph, const Plan& plan, const Cascade& cascade, 
   const Stage& stage = *slot.stage;
   const Tensor& output = graph.tensors[stage.part.output];
   const Home& home = plan.homes.at(output.id);
-  Shape stripe = output.shape;
+  Shape stripe = output.stored_shape();
   if (writes_rows(stage) && output.row_axis) stripe[*output.row_axis] = std::min(cascade.height, stage.steps);
-  const auto piece = plan.pieces.find(output.id);
   return {{"layers", stage.part.layers},
-          {"piece", piece == plan.pieces.end() ? "" : piece->second},
+          {"piece", piece_text(stage.part)},
           {"dtype", numpy_name(output.type)},
           {"shape", output.shape},
           {"stripe", stripe},
@@ -40,7 +38,7 @@ Json stage_report(const Graph& graph, const Plan& plan, const Cascade& cascade, 
           {"storage", slot.recomputed ? "recomputed" : name_of(home.kind)},
           {"accumulates", stage.accumulates},
           {"held_bytes", home.peak_rows * rows_of(output).planes * rows_of(output).bytes},
-          {"whole_bytes", bytes_of(output)}};
+          {"whole_bytes", element_count(output.shape) * size_of(output.type)}};
 }
 
 // Each key is there only if the target or the options make it a choice.
@@ -58,34 +56,33 @@ Json memory_report(const Graph& graph, const Plan& plan, const Slot& slot, const
   return json;
 }
 
-// A slot that is not split has bands of rows.
 Json tasks_report(const Cascade& cascade, const Slot& slot) {
-  constexpr std::array kDivided{"rows", "slices", "pixels", "channels"};  // in the order of Split
   if (slot.split == Split::none && cascade.bands.empty()) return Json::object();
-  return {{"tasks", cascade.tasks}, {"divided", kDivided[static_cast<size_t>(slot.split)]}};
+  return {{"tasks", cascade.tasks}, {"divided", kSplitNames[static_cast<size_t>(slot.split)]}};
 }
 
 Json cascades_report(const Plan& plan, const Target& target);
 
-Json subgraphs_report(const Slot& slot, Target target) {
+Json subgraphs_report(const Slot& slot, const Target& target) {
   if (!slot.routine) return Json::object();
   Json json = Json::object();
-  target.tensor_banks.clear();  // A subgraph lies wherever the routine's scratch does.
-  for (const Plan& plan : slot.routine->subgraphs) json["subgraphs"].push_back(cascades_report(plan, target));
+  for (const Plan& plan : slot.routine->subgraphs)
+    json["subgraphs"].push_back(cascades_report(plan, for_subgraphs(target)));
   return json;
 }
 
 Json cascades_report(const Plan& plan, const Target& target) {
+  if (target.gpu) return launches_report(plan);
   const std::vector<std::vector<double>> cycles = stage_cycles(plan, target);
   Json cascades = Json::array();
   for (size_t i = 0; i < plan.cascades.size(); ++i) {
     const auto& [cascade, price, usage] = plan.cascades[i];
     Json stages;
     for (const Slot& slot : cascade.slots) {
-      stages.push_back(stage_report(*plan.graph, plan, cascade, slot));
+      stages.push_back(stage_report(plan.graph(), plan, cascade, slot));
       stages.back()["cycles"] = std::llround(cycles[i][stages.size() - 1]);
-      stages.back().update(part_report(*plan.graph, slot.stage->part));
-      stages.back().update(memory_report(*plan.graph, plan, slot, target));
+      stages.back().update(part_report(plan.graph(), slot.stage->part));
+      stages.back().update(memory_report(plan.graph(), plan, slot, target));
       stages.back().update(tasks_report(cascade, slot));
       stages.back().update(subgraphs_report(slot, target));
     }
@@ -95,16 +92,24 @@ Json cascades_report(const Plan& plan, const Target& target) {
   return cascades;
 }
 
+// The kernels of the parts inside loops over columns and channels.
+size_t pieces_in(const Graph& graph) {
+  size_t pieces = 0;
+  for (const Part& part : graph.parts) pieces += part.loop ? part.loop->peels.size() : 0;
+  return pieces;
+}
+
 Json report(std::span<const std::byte> file, const Options& options, bool with_maps) {
   const Model model = load_model(file, options);
   if (!std::holds_alternative<Graph>(model)) fail("IR text has its loops already, so there is nothing to plan");
   const auto& graph = std::get<Graph>(model);
-  if (options.target.gpu) return gpu_report(graph, options, with_maps);
   Front front = plans_for(graph, options);
-  const Plan& plan = choose_plan(front, options);
+  const Plan& plan = choose_plan(graph, front, options);
   Options baseline = options;
   baseline.cascade = false;
   baseline.threads = 1;
+  baseline.tuning.clear();
+  baseline.schedule.clear();
   baseline.target.tensor_banks.clear();  // It is there for comparison, and need not fit.
   baseline.target.weight_banks.clear();
   Front baseline_front = plans_for(graph, baseline);
@@ -118,10 +123,11 @@ Json report(std::span<const std::byte> file, const Options& options, bool with_m
               {"live_bytes", plan.lower_bound},
               {"ram_bytes_without_cascades", baseline_plan.ram},
               {"cycles", std::llround(plan.cycles)},
-              {"macs", macs_of(graph)},
+              {"macs", model_macs(graph, plan, options.target)},
               {"recomputed_macs", recomputed_macs(plan)},
               {"cascades", cascades_report(plan, options.target)}};
-  result.update(ports_report(*plan.graph));
+  result.update(ports_report(plan.graph()));
+  if (options.target.gpu) result["gpu"] = true;
   if (with_maps) {
     result["maps"] = {{"chosen", memory_map(plan, options.target)},
                       {"without_cascades", memory_map(baseline_plan, baseline.target)}};
@@ -137,7 +143,8 @@ Json report(std::span<const std::byte> file, const Options& options, bool with_m
                                {"cycles", std::llround(other->cycles)},
                                {"recomputed_macs", recomputed_macs(*other)},
                                {"workspace_bytes", other->workspace},
-                               {"pieces", other->pieces.size()},
+                               {options.target.gpu ? "cascades" : "pieces",
+                                options.target.gpu ? other->cascades.size() : pieces_in(other->graph())},
                                {"chosen", other == &plan}});
   }
   return result;

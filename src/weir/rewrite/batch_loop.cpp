@@ -10,18 +10,6 @@
 namespace weir {
 namespace {
 
-bool slides_a_window(const Graph& graph, const Part& part) {
-  if (!part.reduction) return false;
-  for (const Expr& load : find_all(part.reduction->term, Op::load)) {
-    for (const Expr& index : load.args()) {
-      if (!used_by(index, output_axes(graph, part)).empty() && !used_by(index, part.reduction->axes).empty()) {
-        return true;
-      }
-    }
-  }
-  return false;
-}
-
 // The part for the first item of the batch, if it makes every item in the same way from that item alone.
 std::optional<Part> for_one_item(const Graph& graph, const Part& part) {
   const Expr item = variable(output_axes(graph, part).front().name);

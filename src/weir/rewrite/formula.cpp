@@ -129,4 +129,16 @@ std::vector<std::string> joined_layers(std::vector<std::string> first, const std
   return first;
 }
 
+bool slides_a_window(const Graph& graph, const Part& part) {
+  if (!part.reduction) return false;
+  for (const Expr& load : find_all(part.reduction->term, Op::load)) {
+    for (const Expr& index : load.args()) {
+      if (!used_by(index, output_axes(graph, part)).empty() && !used_by(index, part.reduction->axes).empty()) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
 }  // namespace weir

@@ -11,6 +11,9 @@ constexpr int64_t kLargestFormula = 1500;
 // Binds each axis to its index.
 Bindings bound(const std::vector<Axis>& axes, const Index& index);
 
+// No first cache holds more. The order of a smaller tensor hardly matters to those who read it.
+constexpr Bytes kCachedBytes = 64 << 10;
+
 // Binds a part's output axes to the indices of a load of its output.
 Bindings at_index(const Index& index);
 
@@ -29,6 +32,9 @@ Expr stored_constant(Graph& graph, const std::vector<Axis>& axes, const Array& d
 
 // A part that computes `output`, from one whose formulas call that tensor's axes by the names in `axes`.
 Part part_over(const Graph& graph, const Tensor& output, const std::vector<Axis>& axes, Part part);
+
+// Whether the part's reduction moves along an axis with its output, as a convolution or a pool does.
+bool slides_a_window(const Graph& graph, const Part& part);
 
 // The two factors of a contraction with constant weights.
 struct Weighted {

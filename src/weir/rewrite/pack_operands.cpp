@@ -15,9 +15,6 @@ constexpr int64_t kLeastReuse = 16;
 
 constexpr int64_t kLeastColumns = 8;
 
-// An operand that is the right way round needs panels only if it is larger than a first cache holds.
-constexpr Bytes kCachedBytes = 64 << 10;
-
 // A cache line.
 constexpr int64_t kNarrowestPanel = 16;
 
@@ -50,6 +47,7 @@ Part with_packed_operand(Graph& graph, Part part, int64_t widest) {
   const int64_t width = panel_width(columns.extent, widest);
   const Tensor source = graph.tensors[tensor_of(operand)];
   const bool across = stride_in(flatten(operand.args(), source.shape), columns.name) != 1;
+  // An operand that is the right way round needs panels only if it is large.
   const bool large = element_count(shape_of(depth)) * columns.extent * size_of(source.type) > kCachedBytes;
   if (!across && (!large || width == columns.extent)) return part;
 
@@ -73,10 +71,16 @@ Part with_packed_operand(Graph& graph, Part part, int64_t widest) {
 
 Graph pack_operands(Graph graph, int64_t widest) {
   graph = transform_subgraphs(std::move(graph), [&](Graph inner) { return pack_operands(std::move(inner), widest); });
+  // A copy comes right after its source, since in the middle of a chain it would part a cascade.
+  std::vector<size_t> places(graph.tensors.size());
+  std::vector<std::vector<Part>> parts(1);
   for (Part& part : std::exchange(graph.parts, {})) {
     Part product = with_packed_operand(graph, std::move(part), widest);
-    graph.parts.push_back(std::move(product));
+    for (Part& copy : std::exchange(graph.parts, {})) parts[places[tensor_of(copy.value)]].push_back(std::move(copy));
+    for (const TensorId output : outputs_of(product)) places[output] = parts.size();
+    parts.push_back({std::move(product)});
   }
+  for (std::vector<Part>& group : parts) std::ranges::move(group, std::back_inserter(graph.parts));
   return graph;
 }
 

@@ -31,6 +31,10 @@ Graph fold_scales(Graph graph);
 // Inputs, outputs and what routines touch keep the model's order, through a copy where a contraction wants another.
 Graph choose_storage_order(Graph graph);
 
+// A large map that stacks its channels outside its rows, for a convolution to read, gets them innermost, so that it can
+// roll.
+Graph windows_outermost(Graph graph);
+
 // An output, or a routine's operand, that is only a reshape of a tensor becomes that tensor.
 Graph drop_reshapes(Graph graph);
 

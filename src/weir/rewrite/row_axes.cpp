@@ -1,12 +1,10 @@
 #include <algorithm>
 
+#include "weir/graph/propagator.h"
 #include "weir/rewrite/rewrite.h"
 
 namespace weir {
 namespace {
-
-// A row's number is an i32, and must still be one with a stripe or a window added to it.
-constexpr int64_t kMostRows = 1 << 30;
 
 std::vector<size_t> long_axes(const Tensor& tensor) {
   std::vector<size_t> axes;

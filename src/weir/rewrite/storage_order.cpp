@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "weir/graph/propagator.h"
+#include "weir/graph/routine.h"
 #include "weir/rewrite/formula.h"
 #include "weir/rewrite/rewrite.h"
 
@@ -65,39 +66,68 @@ class Chooser {
         graph_.parts.push_back(part);
       }
     }
+    return reordered();
+  }
+
+  Graph for_windows() && {
+    std::set<TensorId> maps;
+    for (const Part& part : graph_.parts) {
+      const bool large = bytes_of(graph_.tensors[part.output]) > kCachedBytes;
+      if (!part.reduction && !part.routine && !fixed_.contains(part.output) && large) maps.insert(part.output);
+      const std::optional<WantedOrder> wanted = order_wanted_by(part);
+      if (wanted && maps.contains(tensor_of(wanted->load)) && slides_a_window(graph_, part))
+        orders_.emplace(tensor_of(wanted->load), wanted->order);
+    }
+    return orders_.empty() ? std::move(graph_) : choose_row_axes(reordered());
+  }
+
+ private:
+  struct WantedOrder {
+    Expr load;
+    Order order;
+  };
+
+  Graph reordered() {
     for (const auto& [tensor, order] : orders_)
       graph_.tensors[tensor].shape = permuted(graph_.tensors[tensor].shape, order);
     for (Part& part : graph_.parts) part = in_storage_order(part);
     return std::move(graph_);
   }
 
- private:
   Order order_of(TensorId tensor) const {
     const auto found = orders_.find(tensor);
     return found == orders_.end() ? model_order(graph_.tensors[tensor].rank()) : found->second;
   }
 
-  // A contraction wants the axes that it slides along outside those that it only shares with its weights. It reads
-  // a fixed tensor that is the other way round through a copy.
-  void reorder_input(Part& part) {
+  // A contraction wants the axes that it slides along outside those that it only shares with its weights. Nothing if
+  // its input is so already.
+  std::optional<WantedOrder> order_wanted_by(const Part& part) const {
     const std::optional<Weighted> factors = as_weighted(graph_, part);
     const std::optional<PaddedRead> read = factors ? as_padded_read(factors->data) : std::nullopt;
-    if (!factors || !read || !fixed_.contains(tensor_of(read->load))) return;
-    const Tensor input = graph_.tensors[tensor_of(read->load)];
-    const Order order = sorted_axes(input.rank(), [&](size_t axis) {
-      return input.shape[axis] > 1 &&
+    if (!factors || !read) return std::nullopt;
+    const Shape& shape = graph_.tensors[tensor_of(read->load)].shape;
+    const Order order = sorted_axes(shape.size(), [&](size_t axis) {
+      return shape[axis] > 1 &&
              std::ranges::all_of(find_all(read->load.arg(axis), Op::variable),
                                  [&](const Expr& used) { return uses(factors->weight, used.name()); });
     });
-    if (!moves_elements(order, input.shape)) return;
+    return moves_elements(order, shape) ? std::optional(WantedOrder{read->load, order}) : std::nullopt;
+  }
+
+  // A fixed tensor that is the other way round is read through a copy.
+  void reorder_input(Part& part) {
+    const std::optional<WantedOrder> wanted = order_wanted_by(part);
+    if (!wanted || !fixed_.contains(tensor_of(wanted->load))) return;
+    const Tensor input = graph_.tensors[tensor_of(wanted->load)];
+    const Order& order = wanted->order;
     auto [entry, fresh] = copies_.try_emplace({input.id, order});
     if (fresh) {
       entry->second = add_tensor(graph_, input);
       orders_[entry->second.id] = order;
       graph_.parts.push_back(copy_of(graph_, input, entry->second.id, "input order"));
     }
-    const Expr copied = entry->second(read->load.args());
-    part = transform(graph_, part, [&](const Expr& e) { return replace(e, read->load, copied); });
+    const Expr copied = entry->second(wanted->load.args());
+    part = transform(graph_, part, [&](const Expr& e) { return replace(e, wanted->load, copied); });
   }
 
   // Of two computed factors, the one that follows the output's last axis plays the weights' part.
@@ -170,5 +200,9 @@ class Chooser {
 }  // namespace
 
 Graph choose_storage_order(Graph graph) { return without_dead_parts(Chooser(std::move(graph)).run()); }
+
+Graph windows_outermost(Graph graph) {
+  return Chooser(transform_subgraphs(std::move(graph), windows_outermost)).for_windows();
+}
 
 }  // namespace weir

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "weir/driver/gpu_plans.h"
 #include "weir/driver/gpu_tuning.h"
 #include "weir/driver/model.h"
+#include "weir/driver/plans.h"
+#include "weir/plan/launches.h"
 #include "weir/run/execute.h"
 #include "weir/support/files.h"
 #include "weir/support/table.h"
@@ -18,13 +19,13 @@ namespace {
 constexpr double kDearestRival = 1.5;  // times the estimate for the planner's choice
 constexpr double kLeastGain = 0.01;    // Less is taken for noise.
 
-std::vector<const gpu::LaunchPlan*> rivals_of(const gpu::LaunchPlan& chosen, const std::vector<gpu::LaunchPlan>& plans,
-                                              const Options& options) {
-  std::vector<const gpu::LaunchPlan*> rivals;
-  for (auto plan = plans.rbegin(); plan != plans.rend(); ++plan) {
-    if (&*plan != &chosen && plan->cycles <= kDearestRival * chosen.cycles && is_within_budget(*plan, plans, options))
-      rivals.push_back(&*plan);
-  }
+// Fastest first.
+std::vector<const Plan*> rivals_of(const Plan& chosen, Front& front, const Options& options) {
+  std::vector<const Plan*> rivals = front.all();
+  std::erase_if(rivals, [&](const Plan* plan) {
+    return plan == &chosen || plan->cycles > kDearestRival * chosen.cycles || !is_within_budget(*plan, front, options);
+  });
+  std::ranges::reverse(rivals);
   return rivals;
 }
 
@@ -34,11 +35,11 @@ struct TilingChange {
   double promise = 0;
 };
 
-std::vector<TilingChange> changes_to(const gpu::LaunchPlan& plan) {
+std::vector<TilingChange> changes_to(const Draft& plan) {
   std::vector<TilingChange> changes;
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
-    const std::optional<gpu::TiledLaunch>& launch = plan.steps[step]->launch;
-    for (size_t rank = 0; launch && rank < launch->runners_up.size(); ++rank)
+  for (size_t step = 0; step < plan.cascades.size(); ++step) {
+    const gpu::Fusion* launch = launch_of(plan.cascades[step]);
+    for (size_t rank = 0; launch != nullptr && rank < launch->runners_up.size(); ++rank)
       changes.push_back({step, launch->runners_up[rank], launch->price.cycles / static_cast<double>(rank + 1)});
   }
   std::ranges::stable_sort(changes, std::greater(), &TilingChange::promise);
@@ -60,7 +61,7 @@ class Contest {
     options_.import.notice = [](const std::string& /*notice*/) {};
   }
 
-  void enter(gpu::LaunchPlan plan, const std::string& label) {
+  void enter(Draft plan, const std::string& label) {
     options_.candidate = tuning_text(plan, options_.target, 0);
     const Timing timing = std::get<Timing>(measure(compile(model_, options_), options_.target, options_.progress));
     const bool gains = entered() == 0 || timing.seconds < (1 - kLeastGain) * seconds_;
@@ -72,44 +73,42 @@ class Contest {
   }
 
   int64_t entered() const { return std::ssize(rows_) - 1; }
-  const gpu::LaunchPlan& best() const { return best_; }
+  const Draft& best() const { return best_; }
   Tuned result() const { return {tuning_text(best_, options_.target, seconds_), table("<>><", rows_)}; }
 
  private:
   const std::filesystem::path& model_;
   Options options_;
-  gpu::LaunchPlan best_;
+  Draft best_;
   double seconds_ = 0;
   std::vector<std::vector<std::string>> rows_{{"candidate", "estimated cycles", "microseconds", ""}};
 };
 
-std::vector<gpu::LaunchPlan> plans_to_tune(std::span<const std::byte> file, const Options& options) {
+Graph graph_to_tune(std::span<const std::byte> file, const Options& options) {
   if (!options.target.gpu)
     fail("only a GPU's plans are tuned, and the target is {}; see --target", options.target.name);
-  const Model loaded = load_model(file, options);
+  Model loaded = load_model(file, options);
   if (!std::holds_alternative<Graph>(loaded)) fail("IR text states its own tiles, so there is nothing to tune");
-  return gpu_plans_for(std::get<Graph>(loaded), options);
+  return std::get<Graph>(std::move(loaded));
 }
 
 }  // namespace
 
 Tuned tune(const std::filesystem::path& model, const Options& options, int64_t candidates) {
   const std::vector<std::byte> file = read_file(model);
-  const std::vector<gpu::LaunchPlan> plans =
-      in_file(model, [&] { return plans_to_tune(file, for_model_at(model, options)); });
-  const gpu::LaunchPlan* chosen = in_file(model, [&] { return &choose_plan(plans, options); });
+  const Graph graph = in_file(model, [&] { return graph_to_tune(file, for_model_at(model, options)); });
+  Front front = in_file(model, [&] { return plans_for(graph, options); });
+  const Plan* chosen = in_file(model, [&] { return &choose_plan(graph, front, options); });
 
   Contest contest(model, options);
   contest.enter(*chosen, "the planner's choice");
-  for (const gpu::LaunchPlan* rival : rivals_of(*chosen, plans, options)) {
+  for (const Plan* rival : rivals_of(*chosen, front, options)) {
     if (2 * contest.entered() >= candidates) break;
-    contest.enter(*rival,
-                  fmt::format("{} cascades, in {}", rival->steps.size(), size_text(ram_bytes(*rival, options.target))));
+    contest.enter(*rival, fmt::format("{} cascades, in {}", rival->cascades.size(), size_text(rival->ram)));
   }
   for (const TilingChange& change : changes_to(contest.best())) {
     if (contest.entered() >= candidates) break;
-    contest.enter(gpu::retiled(contest.best(), change.step, change.tiling, gpu_of(options.target)),
-                  change_text(change));
+    contest.enter(retiled(contest.best(), change.step, change.tiling, gpu_of(options.target)), change_text(change));
   }
   return contest.result();
 }

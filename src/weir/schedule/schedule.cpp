@@ -1,185 +1,138 @@
 #include "weir/schedule/schedule.h"
 
-#include <algorithm>
-#include <cmath>
-#include <map>
-#include <tuple>
-#include <utility>
+#include <fmt/ranges.h>
+
+#include <array>
+#include <charconv>
+
+#include "weir/ir/tokens.h"
+#include "weir/support/indent.h"
 
 namespace weir {
 namespace {
 
-// A stage that reads a few rows of a slow one would leave the loop idle for most of its ticks. So the loop may have
-// only this many for each row of its longest stage, unless it is short anyway.
-constexpr int64_t kMostTicksForARow = 1024;
-constexpr int64_t kFewTicks = 1 << 24;
+using Nodes = std::vector<ScheduleNode>;
 
-// The shortest period may be this long, so that the others are whole too, as 160 and 441 are from 44.1 to 16 kHz.
-constexpr int64_t kLongestUnit = 512;
+// In the order of ScheduleNode::Kind.
+constexpr std::array<std::string_view, 4> kLoopWords{"rolling", "recomputing", "parallel", "reducing"};
 
-// Rows at the edges blur a window's rate, so it goes to the nearest whole ratio. Over a long stage, a ring would grow
-// by all that this leaves out, so there it is the pace in the middle.
-double ratio_of(const Stage& stage, const Source& source) {
-  const Pace pace = source.needs.pace_in({stage.steps / 2, stage.steps / 2}).value_or(Pace());
-  if (stage.steps > kMostRounds && pace.shift > 0)
-    return static_cast<double>(pace.shift) / static_cast<double>(pace.period);
-  return source.rate >= 1 ? std::round(source.rate) : 1 / std::round(1 / source.rate);
-}
+std::string block_text(const Nodes& nodes);
 
-// The ticks in a unit of time: the fewest that make each period whole, or else that make the shortest 1.
-double ticks_in_unit(const std::vector<double>& periods) {
-  const double shortest = std::ranges::min(periods);
-  for (int64_t unit = 1; unit <= kLongestUnit; ++unit) {
-    const double ticks = static_cast<double>(unit) / shortest;
-    const auto is_whole = [&](double period) { return std::abs(std::remainder(period * ticks, 1.0)) < 1e-6; };
-    if (std::ranges::all_of(periods, is_whole)) return ticks;
+std::string node_text(const ScheduleNode& node) {
+  if (node.kind == ScheduleNode::Kind::compute) {
+    std::string text =
+        fmt::format("t{}{}{}", node.tensor, node.joined ? " joined" : "", node.recomputed ? " recomputed" : "");
+    for (const Nodes& side : node.subgraphs)
+      text += (&side == node.subgraphs.data() ? " " : " else ") + block_text(side);
+    return node.comment.empty() ? text : text + "  // " + node.comment;
   }
-  return 1 / shortest;
+  std::string text(kLoopWords[static_cast<size_t>(node.kind)]);
+  for (const Axis& axis : node.axes)
+    text += fmt::format("{} {} {} {}", &axis == node.axes.data() ? "" : ",", axis.name, node.in_tasks ? "in" : "by",
+                        axis.extent);
+  if (node.scattered) text += " scattered";
+  if (!node.copies.empty()) text += " copies " + node.copies;
+  if (node.edge > 0) text += fmt::format(" edges {}", node.edge);
+  if (node.stages > 1) text += fmt::format(" stages {}", node.stages);
+  return text + " " + block_text(node.body);
 }
 
-struct Edge {
-  size_t producer = 0;
-  size_t reader = 0;
-  int64_t delay = 0;  // The least that the reader's lag exceeds the producer's.
-};
+std::string block_text(const Nodes& nodes) {
+  std::string lines;
+  for (const ScheduleNode& node : nodes) lines += node_text(node) + "\n";
+  return "{\n" + indented(lines) + "}";
+}
 
-std::vector<Edge> edges_of(const Cascade& cascade) {
-  std::vector<Edge> edges;
-  for (size_t reader = 0; reader < cascade.slots.size(); ++reader) {
-    const Slot& slot = cascade.slots[reader];
-    for (const Source& source : slot.stage->sources) {
-      const std::optional<size_t> producer = producer_of(cascade, source.tensor);
-      if (!producer) continue;
-      std::optional<int64_t> delay;
-      source.needs.sample({0, stripes_of(cascade, slot) - 1}, cascade.height, 1, [&](int64_t stripe, Interval rows) {
-        const int64_t ready = rows.max / cascade.height * cascade.slots[*producer].period;
-        delay = std::max(delay.value_or(INT64_MIN), ready - stripe * slot.period);
-      });
-      if (delay) edges.push_back({*producer, reader, *delay});
+class ScheduleParser {
+ public:
+  explicit ScheduleParser(std::string_view text) : tokens_(text), counted_(text.data()), line_start_(text.data()) {}
+
+  Schedule schedule() && {
+    tokens_.expect("schedule");
+    Schedule result{word("the name of a form"), block()};
+    if (tokens_.peek().kind != syntax::Token::end) tokens_.expected("the end");
+    return result;
+  }
+
+ private:
+  std::string word(std::string_view what) {
+    if (tokens_.peek().kind != syntax::Token::word) tokens_.expected(what);
+    return std::string(tokens_.next().text);
+  }
+
+  // Takes the next token, which must be a number from its character `skipped` on.
+  int64_t number(std::string_view what, int64_t least = 1, size_t skipped = 0) {
+    const std::string_view digits = tokens_.peek().text.substr(skipped);
+    int32_t value = 0;
+    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+    if (error != std::errc() || end != digits.data() + digits.size() || value < least) tokens_.expected(what);
+    tokens_.next();
+    return value;
+  }
+
+  std::string place() {
+    for (; counted_ < tokens_.peek().text.data(); ++counted_) {
+      if (*counted_ != '\n') continue;
+      ++line_;
+      line_start_ = counted_ + 1;
     }
+    return fmt::format("{}:{}", line_, counted_ - line_start_ + 1);
   }
-  return edges;
-}
+
+  Nodes block() {
+    tokens_.expect("{");
+    Nodes nodes;
+    while (!tokens_.accept("}")) nodes.push_back(tokens_.nested([&] { return node(); }));
+    return nodes;
+  }
+
+  ScheduleNode node() {
+    ScheduleNode node{.place = place()};
+    const auto* const loop = std::ranges::find(kLoopWords, tokens_.peek().text);
+    if (loop == kLoopWords.end()) {
+      constexpr std::string_view kWhat = "a loop, a tensor such as t3, or `}`";
+      if (!tokens_.peek().text.starts_with('t')) tokens_.expected(kWhat);
+      node.tensor = TensorId(number(kWhat, 0, 1));
+      node.joined = tokens_.accept("joined");
+      node.recomputed = tokens_.accept("recomputed");
+      if (tokens_.at("{")) node.subgraphs.push_back(block());
+      if (!node.subgraphs.empty() && tokens_.accept("else")) node.subgraphs.push_back(block());
+      return node;
+    }
+    tokens_.next();
+    node.kind = static_cast<ScheduleNode::Kind>(loop - kLoopWords.begin());
+    for (bool more = !tokens_.at("{") && !tokens_.at("copies"); more; more = !node.in_tasks && tokens_.accept(",")) {
+      const std::string axis = word("an axis");
+      node.in_tasks = node.kind == ScheduleNode::Kind::parallel && node.axes.empty() && tokens_.accept("in");
+      if (!node.in_tasks) tokens_.expect("by");
+      node.axes.push_back({axis, number("a positive number")});
+    }
+    node.scattered = node.kind == ScheduleNode::Kind::rolling && tokens_.accept("scattered");
+    if (node.kind == ScheduleNode::Kind::parallel && !node.in_tasks && tokens_.accept("copies"))
+      node.copies = word("what is copied");
+    if (cuts_stripes(node) && tokens_.accept("edges")) node.edge = number("a positive number");
+    if (node.kind == ScheduleNode::Kind::reducing && tokens_.accept("stages"))
+      node.stages = number("a positive number");
+    const syntax::Token& opening = tokens_.peek();
+    node.body = block();
+    if (node.body.empty()) tokens_.reject(opening, "the loop is empty");
+    return node;
+  }
+
+  syntax::Tokens tokens_;
+  const char* counted_;  // Lines are counted up to here.
+  const char* line_start_;
+  int64_t line_ = 1;
+};
 
 }  // namespace
 
-int64_t ticks_of(const Cascade& cascade) {
-  int64_t ticks = 0;
-  for (const Slot& slot : cascade.slots)
-    ticks = std::max(ticks, slot.lag + (stripes_of(cascade, slot) - 1) * slot.period + 1);
-  return ticks;
+std::string to_text(const Schedule& schedule) {
+  return fmt::format("schedule {} {}\n", schedule.form, block_text(schedule.nodes));
 }
 
-std::optional<size_t> producer_of(const Cascade& cascade, TensorId tensor) {
-  const auto found = std::ranges::find_if(cascade.slots, [&](const Slot& slot) {
-    const Part& part = slot.stage->part;
-    return part.output == tensor || (part.routine && std::ranges::count(outputs_of(part), tensor) > 0);
-  });
-  return found == cascade.slots.end() ? std::nullopt : std::optional<size_t>(found - cascade.slots.begin());
-}
+Schedule parse_schedule(std::string_view text) { return ScheduleParser(text).schedule(); }
 
-bool can_join(const Cascade& cascade, const Stage& stage) {
-  return std::ranges::all_of(stage.sources, [&](const Source& source) {
-    const std::optional<size_t> producer = producer_of(cascade, source.tensor);
-    if (!producer) return true;
-    const Stage& writer = *cascade.slots[*producer].stage;
-    return source.first && writes_rows(writer) && writer.part.output == source.tensor;
-  });
-}
-
-bool set_periods(Cascade& cascade) {
-  // The time between two rows spreads from the first stage, through the tensors that stages share.
-  std::vector<double> periods(cascade.slots.size());
-  std::map<TensorId, double> row_periods;
-  periods[0] = 1;
-  for (bool spreading = true; spreading;) {
-    spreading = false;
-    for (size_t i = 0; i < periods.size(); ++i) {
-      const Stage& stage = *cascade.slots[i].stage;
-      const auto link = [&](TensorId tensor, double rate) {
-        if (periods[i] > 0) {
-          spreading |= row_periods.try_emplace(tensor, periods[i] / rate).second;
-        } else if (const auto known = row_periods.find(tensor); known != row_periods.end()) {
-          periods[i] = known->second * rate;
-          spreading = true;
-        }
-      };
-      for (const Source& source : stage.sources) {
-        if (source.first) link(source.tensor, ratio_of(stage, source));
-      }
-      if (writes_rows(stage)) link(stage.part.output, 1);
-    }
-  }
-  if (std::ranges::min(periods) == 0) return false;
-  const double ticks = ticks_in_unit(periods);
-  int64_t most_ticks = kFewTicks;
-  for (const Slot& slot : cascade.slots) most_ticks = std::max(most_ticks, kMostTicksForARow * slot.stage->steps);
-  for (size_t i = 0; i < periods.size(); ++i) {
-    Slot& slot = cascade.slots[i];
-    if (periods[i] * ticks * static_cast<double>(slot.stage->steps) > static_cast<double>(most_ticks)) return false;
-    slot.period = std::llround(periods[i] * ticks);
-  }
-  return true;
-}
-
-bool set_lags(Cascade& cascade) {
-  std::vector<Slot>& slots = cascade.slots;
-  const std::vector<Edge> edges = edges_of(cascade);
-  std::vector<std::optional<int64_t>> earliest(slots.size());
-  for (const auto& [producer, reader, delay] : edges) {
-    earliest[reader] = std::max(earliest[reader].value_or(INT64_MIN), earliest[producer].value_or(0) + delay);
-  }
-  // The last stages start as early as they can, and the others as late as those allow.
-  std::vector<std::optional<int64_t>> latest(slots.size());
-  const auto lag = [&](size_t slot) { return latest[slot].value_or(earliest[slot].value_or(0)); };
-  for (auto edge = edges.rbegin(); edge != edges.rend(); ++edge) {
-    latest[edge->producer] = std::min(latest[edge->producer].value_or(INT64_MAX), lag(edge->reader) - edge->delay);
-  }
-  for (size_t slot = 0; slot < slots.size(); ++slot) slots[slot].lag = lag(slot);
-  const int64_t start = std::ranges::min_element(slots, {}, &Slot::lag)->lag;
-  for (Slot& slot : slots) slot.lag -= start;
-  return ticks_of(cascade) <= INT32_MAX;
-}
-
-std::vector<Step> steps_of(const Cascade& cascade) {
-  const auto is_long = [&](const Slot& slot) { return stripes_of(cascade, slot) > kMostRounds; };
-  const int64_t ticks_in_round =
-      std::ranges::any_of(cascade.slots, is_long) ? ceil_div(ticks_of(cascade), kMostRounds) : 1;
-  std::vector<std::tuple<int64_t, size_t, int64_t, int64_t>> turns;  // the round, the slot, and its stripes
-  std::vector<std::vector<std::pair<size_t, const Source*>>> recomputes(cascade.slots.size());
-  for (size_t i = 0; i < cascade.slots.size(); ++i) {
-    const Slot& slot = cascade.slots[i];
-    if (slot.recomputed) continue;
-    for (int64_t stripe = 0; stripe < stripes_of(cascade, slot);) {
-      const int64_t round = (slot.lag + stripe * slot.period) / ticks_in_round;
-      const int64_t end = ceil_div((round + 1) * ticks_in_round - slot.lag, slot.period);
-      turns.emplace_back(round, i, std::exchange(stripe, end), end);
-    }
-    for (const Source& source : slot.stage->sources) {
-      const std::optional<size_t> producer = cascade.scattered ? producer_of(cascade, source.tensor) : std::nullopt;
-      if (producer && cascade.slots[*producer].recomputed) recomputes[i].emplace_back(*producer, &source);
-    }
-  }
-  std::ranges::sort(turns);
-
-  std::vector<Step> steps;
-  steps.reserve(turns.size());
-  const auto next = [&] { return Interval{std::ssize(steps), std::ssize(steps)}; };
-  for (const auto& [round, i, stripe, end] : turns) {
-    const int64_t first = stripe * cascade.height;
-    for (const auto& [producer, source] : recomputes[i]) {
-      const Interval need = source->needs[first];
-      for (int64_t row = need.min; row <= need.max; ++row) steps.push_back({producer, {row, row}, next(), first});
-    }
-    Interval during = next();
-    if (ticks_in_round > 1) {
-      const auto round_of = [](const auto& turn) { return std::get<0>(turn); };
-      during = {std::ranges::lower_bound(turns, round, {}, round_of) - turns.begin(),
-                std::ranges::upper_bound(turns, round, {}, round_of) - turns.begin() - 1};
-    }
-    steps.push_back({i, {first, std::min(end * cascade.height, cascade.slots[i].stage->steps) - 1}, during});
-  }
-  return steps;
-}
+bool looks_like_schedule(std::string_view text) { return syntax::first_word(text) == "schedule"; }
 
 }  // namespace weir

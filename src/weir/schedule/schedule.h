@@ -1,98 +1,63 @@
-// A cascade is one loop. On each tick, each stage whose turn it is computes its next stripe of `height` rows. A stage's
-// turn comes every `period` ticks from tick `lag`, as late as its readers allow. For a 3x3 convolution `a`, then a 3x3
-// convolution `b` of stride 2, at height 1:
+// A schedule says how a graph runs, on any target: a nest of loops, whose leaves each compute one part.
 //
-//   tick    0   1   2   3   4   5
-//   a       0   1   2   3   4   5       period 1, lag 0
-//   b           0       1       2       period 2, lag 1: row y reads rows 2y - 1 to 2y + 1 of a
+//   schedule plain {
+//     recomputing i2 by 4 {               stripes of 4 columns, with their halos computed again
+//       rolling rows by 1 { t3 t6 }       rings of rows
+//     }
+//     rolling rows by 1 scattered {
+//       reducing r2 by 96 {               a bottleneck's channels, into running sums
+//         t9 recomputed  t12  t15
+//       }
+//     }
+//     parallel rows in 2 { rolling rows by 4 { t18 t21 } }
+//   }
 //
-// Lags come from the propagators, row by row, so the order is right for any access pattern. Periods only make it tight.
+// It holds only choices. Footprints, periods, lags, lifetimes and offsets follow from them, so no schedule can state
+// those wrongly. docs/schedules.md has the text, which is no stored format and may change with any version.
 #pragma once
 
-#include <memory>
-#include <optional>
+#include <string_view>
 
-#include "weir/schedule/stage.h"
+#include "weir/graph/graph.h"
 
 namespace weir {
 
-struct RoutinePlan;
+struct ScheduleNode {
+  enum class Kind { rolling, recomputing, parallel, reducing, compute };
 
-// The loop that tasks divide among them: one of a kernel's, or as `outer` that over a scan's steps.
-enum class Split { none, outer, pixels, channels };
+  Kind kind = Kind::compute;
+  std::vector<Axis> axes;  // Of a loop. Each extent is the stripe, or else the number of tasks.
+  bool in_tasks = false;
+  std::vector<ScheduleNode> body;
 
-// The stripe config of one stage.
-struct Slot {
-  std::shared_ptr<const Stage> stage;
-  int64_t period = 1;
-  int64_t lag = 0;
+  bool scattered = false;  // Of a rolling loop: each row has an offset of its own.
+  std::string copies;      // Of a GPU's parallel loop: what it may copy to workgroup memory.
+  int64_t edge = 0;        // Of a CPU's recomputing or reducing loop: the width of its outer stripes, if that differs.
+  int64_t stages = 1;      // Of a GPU's reducing loop: the depth of its software pipeline.
 
-  // Its rows do not roll. It has no turns of its own, and computes its reader's whole window anew before each of the
-  // reader's steps, so that only its narrower input is kept in between.
+  TensorId tensor;  // the first that a leaf computes
   bool recomputed = false;
+  bool joined = false;  // The loop before it left the tensor in pieces, and this leaf copies them together.
+  std::vector<std::vector<ScheduleNode>> subgraphs;
 
-  size_t weight_bank = 0;       // where its constants are stored, among the target's banks for weights
-  bool copies_weights = false;  // into scratch, a weight stripe at a time
-
-  std::shared_ptr<const RoutinePlan> routine;  // if its part is one
-
-  Split split = Split::none;
-  int64_t own_rows =
-      0;  // In a cascade with bands: the size of the ring that each task has for it, or 0 if it is whole.
+  std::string comment;  // is printed, and not parsed
+  std::string place;    // "line:column" in the text that it came from
 };
 
-// The steps of each slot that one task runs.
-using Band = std::vector<Interval>;
-
-struct Cascade {
-  std::vector<Slot> slots;
-  int64_t height = 1;
-
-  // Each row has an offset of its own, from a table, where otherwise each tensor has a ring. The height is 1.
-  bool scattered = false;
-
-  // With a band for each, the tasks run the whole loop side by side, and meet only at its end. Without bands, they
-  // start and meet for each turn of a slot that is split. Either way, each has scratch of its own.
-  int64_t tasks = 1;
-  std::vector<Band> bands;
-};
-
-inline int64_t stripes_of(const Cascade& cascade, const Slot& slot) {
-  return ceil_div(slot.stage->steps, cascade.height);
+inline bool cuts_stripes(const ScheduleNode& node) {
+  return node.kind == ScheduleNode::Kind::recomputing || node.kind == ScheduleNode::Kind::reducing;
 }
 
-int64_t ticks_of(const Cascade& cascade);
-
-// The slot that computes the tensor.
-std::optional<size_t> producer_of(const Cascade& cascade, TensorId tensor);
-
-// Whether all that the stage reads from the cascade comes, and is read, row by row.
-bool can_join(const Cascade& cascade, const Stage& stage);
-
-// Sets periods. Returns false if the stages are not all connected through rows.
-bool set_periods(Cascade& cascade);
-
-// Sets lags, for the periods and the height. Returns false if there are then more ticks than an index can count.
-bool set_lags(Cascade& cascade);
-
-// A cascade with more stripes than this is followed in so many rounds of several ticks each.
-constexpr int64_t kMostRounds = 4096;
-
-// One slot's turn, or all its turns in a round.
-struct Step {
-  size_t slot = 0;
-  Interval rows;
-  Interval during;         // Its own position, or those of its round's steps, which take turns with it.
-  int64_t reader_row = 0;  // For a recomputed slot: the step of its reader that it serves.
+struct Schedule {
+  std::string form;  // Which of the back end's graphs it is for.
+  std::vector<ScheduleNode> nodes;
 };
 
-// In order.
-std::vector<Step> steps_of(const Cascade& cascade);
+std::string to_text(const Schedule& schedule);
 
-// A recomputed tensor has a row for each place in each of its reader's windows. This is that row's number.
-template <typename Number>
-Number recomputed_row(const Number& reader_row, const Number& row, int64_t window) {
-  return reader_row * window + row % window;
-}
+// Throws an Error that starts with "line:column: ". Whether it suits a graph is for plan/from_schedule.h to say.
+Schedule parse_schedule(std::string_view text);
+
+bool looks_like_schedule(std::string_view text);
 
 }  // namespace weir

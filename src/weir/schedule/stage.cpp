@@ -7,16 +7,10 @@
 #include "weir/ir/simplify.h"
 #include "weir/schedule/guards.h"
 #include "weir/schedule/routine_stage.h"
+#include "weir/target/planning.h"
 
 namespace weir {
 namespace {
-
-// Each row of a window is a pointer on the stack.
-constexpr int64_t kLargestWindow = 96;
-
-// Shorter rows get tall stripes, and those or long strides would make a sliding call's window too long.
-constexpr Bytes kLeastSlidingRow = 64;
-constexpr int64_t kLargestSlide = 4;
 
 // The load's row, if that follows the axis and no data.
 std::optional<Expr> row_along(const Graph& graph, const Expr& load, const std::string& axis) {
@@ -181,6 +175,7 @@ std::optional<Stage> striped_stage(const Graph& graph, const Part& part) {
     if (reads_rows(*by_output)) return by_output;
   }
   for (const Axis& axis : part.reduction ? part.reduction->axes : std::vector<Axis>()) {
+    if (carries_sums(graph, part) && axis == part.loop->axis) continue;
     Stage stage = stage_along(graph, part, axis);
     stage.accumulates = true;
     if (reads_rows(stage)) return stage;
@@ -188,11 +183,30 @@ std::optional<Stage> striped_stage(const Graph& graph, const Part& part) {
   return by_output;
 }
 
-Bytes sums_bytes(const Graph& graph, const Stage& stage) {
-  if (!stage.accumulates || !stage.part.reduction) return 0;
+int64_t calls_for_sums(const Graph& graph, const Stage& stage) {
+  const int64_t steps = stage.accumulates && stage.part.reduction ? stage.steps : 0;
+  return carries_sums(graph, stage.part) ? std::max<int64_t>(steps, 1) * stage.part.loop->count() : steps;
+}
+
+Expr call_for_sums(const Graph& graph, const Stage& stage, const Expr& y, const Expr& stripe) {
+  if (!carries_sums(graph, stage.part)) return y;
+  return stage.accumulates ? stripe * stage.steps + y : stripe;
+}
+
+Rows rows_of_sums(const Graph& graph, const Stage& stage) {
+  const int64_t calls = calls_for_sums(graph, stage);
+  if (calls == 0 || !stage.part.reduction) return {.elements = 0};
+  const Tensor& output = graph.tensors[stage.part.output];
   const Scalar type = stage.part.reduction->term.type().scalar;
-  const int parts = needs_carries(stage.part.reduction->combine, type, stage.steps) ? 2 : 1;
-  return parts * element_count(graph.tensors[stage.part.output].shape) * size_of(type);
+  Rows rows = writes_rows(stage) ? rows_of(output) : Rows{.elements = element_count(output.stored_shape())};
+  if (inner_loop(stage.part) != nullptr) rows.count = 1;
+  rows.bytes = (needs_carries(stage.part.reduction->combine, type, calls) ? 2 : 1) * rows.elements * size_of(type);
+  return rows;
+}
+
+Bytes sums_bytes(const Graph& graph, const Stage& stage) {
+  const Rows rows = rows_of_sums(graph, stage);
+  return rows.count * rows.bytes;
 }
 
 }  // namespace weir

@@ -11,12 +11,13 @@
 
 #include "weir/graph/propagator.h"
 #include "weir/schedule/row_needs.h"
+#include "weir/schedule/stripe_loop.h"
 
 namespace weir {
 
 // The loads of a tensor that agree on their row.
 struct Source {
-  TensorId tensor = 0;
+  TensorId tensor;
   std::vector<Expr> loads;
 
   // The window is rows first, first + 1, ..., where `first` is a function of the stage's axis. Without it, every step
@@ -48,6 +49,9 @@ struct Stage {
 
   // Its weights differ from row to row, and repeat after so many. Otherwise 0.
   int64_t period = 0;
+
+  // A GPU's launch is one stage for so many parts, of which `part` is the last. Its sources lie outside the launch.
+  size_t parts = 1;
 };
 
 // In a stripe of this height.
@@ -71,7 +75,16 @@ std::optional<Stage> striped_stage(const Graph& graph, const Part& part);
 // Whether each step gives one row of the output.
 inline bool writes_rows(const Stage& stage) { return !stage.axis.empty() && !stage.accumulates; }
 
-// The size of an accumulating stage's partial results, with their low parts if it carries; 0 for others.
+// How many calls add to each of its sums, one for each row that it accumulates and each stripe that it reduces. It is 0
+// for a stage that keeps no sums between calls.
+int64_t calls_for_sums(const Graph& graph, const Stage& stage);
+
+// The number of the call at step y of this stripe, among those.
+Expr call_for_sums(const Graph& graph, const Stage& stage, const Expr& y, const Expr& stripe);
+
+// How its sums lie, with their low parts if they carry. Only an outer loop needs a row of them for each of the
+// output's.
+Rows rows_of_sums(const Graph& graph, const Stage& stage);
 Bytes sums_bytes(const Graph& graph, const Stage& stage);
 
 }  // namespace weir

@@ -84,9 +84,9 @@ Trace trace_of(const Graph& graph, const Cascade& cascade) {
     reads.emplace_back();
     for (const Source& source : slot.stage->sources) {
       Access& read = reads.back().emplace_back(access(source.tensor));
-      const std::optional<size_t> producer = cascade.scattered ? producer_of(cascade, source.tensor) : std::nullopt;
-      if (!producer || !cascade.slots[*producer].recomputed) continue;
-      read.window = writes[*producer].window = source.window;
+      const Slot* producer = recomputed_producer(cascade, source);
+      if (producer == nullptr) continue;
+      read.window = writes[producer - cascade.slots.data()].window = source.window;
       read.rows->assign(slot.stage->steps * source.window, {kNever, kNever});
     }
   }

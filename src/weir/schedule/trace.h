@@ -4,7 +4,7 @@
 #include <map>
 
 #include "weir/placement/placement.h"
-#include "weir/schedule/schedule.h"
+#include "weir/schedule/cascade.h"
 
 namespace weir {
 

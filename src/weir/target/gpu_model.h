@@ -45,6 +45,9 @@ struct GpuNestCosts {
   double row_instructions = 80;  // for the four lanes of a row to combine what they hold
   double gather_cycles = 3;      // for a warp to find and load one element in each lane
   double serial_gather = 2;      // A gather takes this many times as long in one warp's own time.
+  double packed_load_share =
+      0.5;  // Loading packed weights adds this share, since the price has a tile's loads already.
+  double crowded_wait_share = 0.5;  // of each load's latency, where the sums leave no registers for loads in flight
 
   // For each sum. A warp stores 64 at once to eight lines, a cycle each, and half of that time is hidden.
   double scattered_store_cycles = 1.0 / 16;

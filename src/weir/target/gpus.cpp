@@ -21,7 +21,7 @@ Target described_gpu(const std::string& name, Gpu gpu) {
   gpu.bytes_per_cycle = 1700;
   gpu.latency_cycles = 600;
   gpu.launch_cycles = 3500;
-  return {.name = name, .machine = name, .alignment = 16, .gpu = gpu};
+  return {.name = name, .machine = name, .alignment = 16, .fronts = kGpuFronts, .gpu = gpu};
 }
 
 // How a language spells a vector that only moves: its type, and the instructions that make it and take it apart.

@@ -9,6 +9,7 @@
 #include "weir/ir/expr.h"
 #include "weir/target/cpu_model.h"
 #include "weir/target/gpu_model.h"
+#include "weir/target/planning.h"
 
 namespace weir {
 
@@ -150,6 +151,8 @@ struct Target {
   double scalar_cycles = 1;  // of one simple operation
   double load_cycles = 1;
   double call_cycles = 1;
+  Overheads overheads;
+  FrontPolicy fronts;
   std::vector<MemoryLevel> memories;  // Fastest first. The last holds anything.
   std::vector<Bank> tensor_banks;     // The first holds the workspace. If there is none, that has no limit.
   std::vector<Bank> weight_banks;     // Fastest first.

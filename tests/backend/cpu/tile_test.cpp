@@ -55,14 +55,14 @@ Tile avx2_tile(Network& net, const Tensor& output) {
 TEST(Tile, TheAccessPatternPicksTheSchedule) {
   Network dense;
   const Tile product = avx2_tile(dense, dense.conv(dense.input({2, 48, 32}), 32, 1));
-  EXPECT_EQ(product.schedule, Schedule::outer_product);
+  EXPECT_EQ(product.schedule, TileOrder::outer_product);
   EXPECT_EQ(product.pixels * product.vectors, 12);
 
   Network separable;
-  EXPECT_EQ(avx2_tile(separable, separable.depthwise(separable.input({4, 48, 32}), 3)).schedule, Schedule::depthwise);
+  EXPECT_EQ(avx2_tile(separable, separable.depthwise(separable.input({4, 48, 32}), 3)).schedule, TileOrder::depthwise);
 
   Network narrow;
-  EXPECT_EQ(avx2_tile(narrow, narrow.conv(narrow.input({2, 48, 256}), 2, 1)).schedule, Schedule::along_lanes);
+  EXPECT_EQ(avx2_tile(narrow, narrow.conv(narrow.input({2, 48, 256}), 2, 1)).schedule, TileOrder::along_lanes);
 }
 
 TEST(Tile, Int8IsStagedForADotOfPairs) {

@@ -3,7 +3,6 @@
 
 #include "tests/backend/gpu/interpreted.h"
 #include "tests/graph/network.h"
-#include "weir/backend/gpu/prepare.h"
 #include "weir/graph/evaluate.h"
 
 namespace weir {
@@ -14,12 +13,11 @@ class Networks : public testing::TestWithParam<std::tuple<std::string, Scalar>> 
   static Scalar type() { return std::get<1>(GetParam()); }
 
   // Returns the front.
-  static std::vector<gpu::LaunchPlan> check(const Network& net, const Graph& graph, bool cascades = true) {
+  static std::vector<Plan> check(const Network& net, const Graph& graph, bool cascades = true) {
     const Target target = target_named(std::get<0>(GetParam()));
     const Array expected = evaluate(graph, net.inputs())[0];
-    std::vector<gpu::LaunchPlan> plans =
-        gpu::plans_for({gpu::prepared(graph, gpu_of(target)).back()}, gpu_of(target), cascades);
-    for (const gpu::LaunchPlan& plan : plans)
+    std::vector<Plan> plans = gpu_plans(graph, target, true, cascades);
+    for (const Plan& plan : plans)
       EXPECT_EQ(interpreted(module_of(plan, target), net.inputs(), expected), expected.reals());
     return plans;
   }
@@ -30,8 +28,8 @@ TEST_P(Networks, TwoConvolutionsAreOneLaunchAtAnyExtents) {
     SCOPED_TRACE(testing::Message() << columns << " columns, " << channels << " channels");
     Network net(type());
     const Tensor first = net.conv(net.input({5, columns, 3}), channels, 3);
-    const std::vector<gpu::LaunchPlan> plans = check(net, net.finish(net.conv(first, 2, 3, 2)));
-    EXPECT_EQ(plans.front().steps.size(), 1);
+    const std::vector<Plan> plans = check(net, net.finish(net.conv(first, 2, 3, 2)));
+    EXPECT_EQ(plans.front().cascades.size(), 1);
     EXPECT_EQ(plans.front().workspace, 0);
   }
 }
@@ -39,18 +37,18 @@ TEST_P(Networks, TwoConvolutionsAreOneLaunchAtAnyExtents) {
 TEST_P(Networks, AChainOfStencilsSharesNothingBetweenWorkgroups) {
   Network net(type());
   const Tensor x = net.input({21, 45, 1});
-  const std::vector<gpu::LaunchPlan> plans = check(net, net.finish(net.add(x, net.depthwise(net.depthwise(x, 3), 3))));
-  ASSERT_EQ(plans.back().steps.size(), 1);
-  EXPECT_FALSE(plans.back().steps[0]->launch.value().launch.grid.empty());
+  const std::vector<Plan> plans = check(net, net.finish(net.add(x, net.depthwise(net.depthwise(x, 3), 3))));
+  ASSERT_EQ(plans.back().cascades.size(), 1);
+  EXPECT_FALSE(launch_of(plans.back().cascades[0])->launch.grid.empty());
 }
 
 TEST_P(Networks, AClassifierTakesLessWithCascades) {
   Network net(type());
   const Graph graph = classifier(net, 6);
-  const std::vector<gpu::LaunchPlan> apart = check(net, graph, false);
-  const std::vector<gpu::LaunchPlan> joined = check(net, graph);
+  const std::vector<Plan> apart = check(net, graph, false);
+  const std::vector<Plan> joined = check(net, graph);
   EXPECT_LT(joined.front().workspace, apart.front().workspace);
-  EXPECT_LT(joined.back().steps.size(), apart.back().steps.size());
+  EXPECT_LT(joined.back().cascades.size(), apart.back().cascades.size());
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, Networks,

@@ -6,7 +6,6 @@
 
 #include "tests/backend/gpu/interpreted.h"
 #include "tests/graph/network.h"
-#include "weir/backend/gpu/prepare.h"
 #include "weir/graph/evaluate.h"
 #include "weir/ir/text.h"
 #include "weir/ops/attention.h"
@@ -78,23 +77,22 @@ class Sweeps : public testing::TestWithParam<std::tuple<std::string, Scalar>> {
   static Scalar type() { return std::get<1>(GetParam()); }
   static Target target() { return target_named(std::get<0>(GetParam())); }
 
-  static gpu::LaunchPlan one_launch(const Graph& graph) {
+  static Plan one_launch(const Graph& graph) {
     const Target machine = target();
-    gpu::LaunchPlan plan =
-        gpu::plans_for({gpu::prepared(graph, gpu_of(machine)).back()}, gpu_of(machine), true).front();
-    EXPECT_EQ(plan.steps.size(), 1);
+    Plan plan = gpu_plans(graph, machine).front();
+    EXPECT_EQ(plan.cascades.size(), 1);
     return plan;
   }
 
-  static int64_t pieces_with(const gpu::LaunchPlan& plan, bool gpu::Piece::*property) {
-    return std::ranges::count(plan.steps[0]->launch.value().launch.pieces, true, property);
+  static int64_t pieces_with(const Plan& plan, bool gpu::Piece::*property) {
+    return std::ranges::count(launch_of(plan.cascades[0])->launch.pieces, true, property);
   }
 
   // As one launch. `swept` is how many reductions the sweep must run.
   static void check(const Graph& graph, const std::vector<Array>& inputs, const gpu::Tiling& tiling, int64_t swept) {
     SCOPED_TRACE(testing::Message() << "tile " << shape_text(tiling.tile) << ", chunk " << tiling.chunk);
     const Target machine = target();
-    const gpu::LaunchPlan plan = gpu::retiled(one_launch(graph), 0, tiling, gpu_of(machine));
+    const Plan plan = retiled(one_launch(graph), 0, tiling, machine);
     EXPECT_EQ(pieces_with(plan, &gpu::Piece::accumulates), swept);
     check(graph, inputs, plan);
   }
@@ -102,11 +100,12 @@ class Sweeps : public testing::TestWithParam<std::tuple<std::string, Scalar>> {
   // The fastest plan of each of the planner's graphs, at its own tilings.
   static void check_as_planned(const Graph& graph, const std::vector<Array>& inputs) {
     const Target machine = target();
-    for (Graph& prepared : gpu::prepared(graph, gpu_of(machine)))
-      check(graph, inputs, gpu::plans_for({std::move(prepared)}, gpu_of(machine), true).back());
+    check(graph, inputs, gpu_plans(graph, machine).back());
+    if (!gpu::has_planar_products(gpu::prepared(graph, false, gpu_of(machine)), gpu_of(machine)))
+      check(graph, inputs, gpu_plans(graph, machine, false).back());
   }
 
-  static void check(const Graph& graph, const std::vector<Array>& inputs, const gpu::LaunchPlan& plan) {
+  static void check(const Graph& graph, const std::vector<Array>& inputs, const Plan& plan) {
     const Module module = module_of(plan, target());
     const bool on_tensor_cores = to_text(module).find("mma") != std::string::npos;
     EXPECT_EQ(on_tensor_cores, type() != Scalar::f32);
@@ -253,13 +252,12 @@ TEST_P(FloatSweeps, ARunnerUpOfARandomModel) {
   }
   const Graph graph = net.finish(y);
   const Target machine = target();
-  const std::vector<gpu::LaunchPlan> plans =
-      gpu::plans_for(gpu::prepared(graph, gpu_of(machine)), gpu_of(machine), true);
-  gpu::LaunchPlan plan = plans[random() % plans.size()];
-  for (size_t step = 0; step < plan.steps.size(); ++step) {
-    const std::vector<gpu::Tiling> others = plan.steps[step]->launch.value().runners_up;
+  const std::vector<Plan> plans = gpu_plans(graph, machine);
+  Plan plan = plans[random() % plans.size()];
+  for (size_t step = 0; step < plan.cascades.size(); ++step) {
+    const std::vector<gpu::Tiling> others = launch_of(plan.cascades[step])->runners_up;
     ASSERT_FALSE(others.empty());
-    plan = gpu::retiled(plan, step, others[random() % others.size()], gpu_of(machine));
+    plan = retiled(plan, step, others[random() % others.size()], machine);
   }
   compare(graph, net.inputs, module_of(plan, machine));
 }

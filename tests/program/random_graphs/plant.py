@@ -10,7 +10,7 @@ from support.weir import ROOT
 # The file, what it says, and what it says with the fault.
 FAULTS = {
     "short-ring": ("schedule/trace.cpp", "most, written - rows.min)", "most, written - rows.min - 1)"),
-    "early-reader": ("schedule/schedule.cpp", "{*producer, reader, *delay}", "{*producer, reader, *delay - 1}"),
+    "early-reader": ("schedule/cascade.cpp", "{*producer, reader, *delay}", "{*producer, reader, *delay - 1}"),
     "early-death": ("schedule/trace.cpp", "{ life.last = time; }", "{ life.last = time - 1; }"),
     "touching-blocks": ("placement/placement.cpp", "life.last < own.life.first", "life.last <= own.life.first"),
     "narrow-propagator": ("graph/propagator.cpp", "{0, shape[axis] - 1}", "{1, shape[axis] - 1}"),

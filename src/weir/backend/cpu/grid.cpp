@@ -88,7 +88,7 @@ class Grid {
   const Columns::Column& column_of(const Cell& cell) const { return columns_.columns[cell.column]; }
   const Cell& cell(int pixel, size_t column) const { return cells_[column * at_.pixels.segment.width + pixel]; }
   bool keeps_plain_sum() const { return needs_plain_sum(reduction_.combine, reduction_.term.type().scalar); }
-  bool along_lanes() const { return tile_.schedule == Schedule::along_lanes; }
+  bool along_lanes() const { return tile_.schedule == TileOrder::along_lanes; }
   int ragged_lanes() const { return along_lanes() ? static_cast<int>(reduction_.axes.back().extent % tile_.lanes) : 0; }
 
   Expr get(const Cell& cell, const std::string& stem = kAccumulator) const {
@@ -141,7 +141,7 @@ class Grid {
       cell.data = stacked_data(*columns_.dot, reduction_.axes.front(), data, in_lanes);
     } else if (along_lanes()) {
       cell.data = along_window(data, cell);
-    } else if (tile_.schedule == Schedule::outer_product) {
+    } else if (tile_.schedule == TileOrder::outer_product) {
       cell.data = broadcast(substitute(data, cell.place), shape.lanes);
     } else {
       cell.data = in_cell(data, cell, {.lanes = shape.channels});
@@ -158,7 +158,7 @@ class Grid {
   void start_from_bias() {
     const Expr sum = total(reduction_.term.type());
     const auto padded = [](const Columns::Column& column) { return column.lanes != column.channels; };
-    if (reduction_.combine != Op::add || nest_.accumulates || std::ranges::any_of(columns_.columns, padded)) return;
+    if (reduction_.combine != Op::add || nest_.calls > 0 || std::ranges::any_of(columns_.columns, padded)) return;
     if (const std::optional<Expr> bias = bias_of(nest_)) {
       start_ = *bias;
       value_ = replace(value_, sum + *bias, sum);
@@ -268,7 +268,7 @@ class Grid {
         all.push_back({&cell, here(cell.data), cell.weight ? std::optional(here(*cell.weight)) : std::nullopt});
       }
     }
-    if (tile_.schedule == Schedule::depthwise) std::ranges::stable_sort(all, {}, &Product::cell);
+    if (tile_.schedule == TileOrder::depthwise) std::ranges::stable_sort(all, {}, &Product::cell);
     std::unordered_map<Expr, size_t, ExprHash> first_use;
     for (const Product& product : all) first_use.try_emplace(product.data, first_use.size());
     std::ranges::stable_sort(all, {}, [&](const Product& product) { return first_use[product.data]; });
@@ -349,7 +349,11 @@ class Grid {
     const Expr position = substitute(nest_.position, first.place);
     Lets named(block, names_);
     const auto kept = [&](const Expr& at) { return load(sum.type(), kSums, {at}); };
-    const Expr is_first = less(variable(kStep), 1);
+    const auto on_sum = [&](const Expr& e) {
+      return in_cell(e, first, {.lanes = sum.type().lanes, .known = {{total(reduction_.term.type()), sum}}});
+    };
+    if (nest_.added.op() != Op::total) sum = on_sum(nest_.added);
+    const Expr is_first = less(nest_.call, 1);
     Block keep;
     if (carries_between_calls(nest_)) {
       const Expr low_position = position + nest_.output.shape[0];
@@ -357,16 +361,15 @@ class Grid {
       const Expr low = named("lower", select(is_first, sum, kept(low_position) + sum));
       sum = named("total", high + low);
       keep = {Store{kSums, {position}, sum}, Store{kSums, {low_position}, left_after_carry(high, low, sum)}};
-    } else if (nest_.accumulates) {
+    } else if (nest_.calls > 0) {
       const Expr own = keeps_plain_sum() ? named("own", sum) : sum;
       sum = named("total", select(is_first, own, merged(reduction_.combine, kept(position), own)));
       keep = {Store{kSums, {position}, sum}};
     }
-    if (keeps_plain_sum() && !nest_.accumulates) sum = named("total", sum);
-    const Widening how{.lanes = sum.type().lanes, .known = {{total(reduction_.term.type()), sum}}};
-    const Store output{nest_.output.name, {position}, in_cell(value_, first, how)};
-    if (nest_.accumulates) {
-      block.emplace_back(If{less(variable(kStep), nest_.steps - 1), std::move(keep), {output}});
+    if (keeps_plain_sum() && nest_.calls == 0) sum = named("total", sum);
+    const Store output{nest_.output.name, {position}, on_sum(value_)};
+    if (nest_.calls > 0) {
+      block.emplace_back(If{less(nest_.call, nest_.calls - 1), std::move(keep), {output}});
     } else {
       block.emplace_back(output);
     }
@@ -403,8 +406,8 @@ class Grid {
 
 Columns columns_of(const Nest& nest, const Reduction& reduction, const Tile& tile, const Segment& segment) {
   const Factors factors = factors_of(nest, reduction.term);
-  const bool along_lanes = tile.schedule == Schedule::along_lanes;
-  const bool padded = along_lanes || (tile.schedule == Schedule::outer_product && !factors.partner);
+  const bool along_lanes = tile.schedule == TileOrder::along_lanes;
+  const bool padded = along_lanes || (tile.schedule == TileOrder::outer_product && !factors.partner);
   const int width = tile.channels_per_vector();
   const int least = tile.least_channels();
   Columns result{.dot = tile.dot};
@@ -421,7 +424,7 @@ Columns columns_of(const Nest& nest, const Reduction& reduction, const Tile& til
     const bool in_low_parts = result.dot && result.dot->depth > 1 && !tile.staging && !tile.stacked;
     const int slots = in_low_parts ? result.dot->depth : window_of(reduction, tile).products;
     result.weights.emplace(
-        kPackedWeights + std::to_string(segment.begin), nest, tile, segment,
+        "weights" + std::to_string(segment.begin), nest, tile, segment,
         padded ? round_up(segment.width, least) : segment.width, slots,
         in_low_parts || (result.dot && tile.stacked) ? result.dot->weight() : narrowest_type(*weight));
   }

@@ -47,7 +47,7 @@ Block lower_reduction(const Nest& nest, const Reduction& reduction, const Tile& 
   const auto over_channels = [&](const auto& body) {
     return loops_over(channel_segments, kChannelTiles, ranges, body);
   };
-  const std::optional<Expr> shortcut = nest.accumulates ? std::nullopt : shortcut_in(nest.value);
+  const std::optional<Expr> shortcut = nest.calls > 0 ? std::nullopt : shortcut_in(nest.value);
   const auto grid = [&](const Tiles& pixels, const Tiles& channels) {
     const GridPosition at{pixels, channels, ranges};
     Block whole = lower_grid(nest, reduction, tile, columns.at(channels.segment.begin), at);
@@ -75,19 +75,19 @@ Nest without_data_offset(Nest nest, const Tile& tile) {
   if (offset == 0 || !factors.weight) return nest;
 
   const Expr sum = total(nest.reduction->term.type());
-  const std::optional<Expr> bias = bias_of(nest);
+  const std::optional<Expr> bias = nest.calls > 0 ? std::nullopt : bias_of(nest);
   const Expr seen = bias && !uses(*bias, nest.pixel.name) ? sum + *bias : sum;
-  Reduction weights{.axes = nest.reduction->axes, .term = *factors.weight};
+  const Reduction weights{.axes = nest.reduction->axes, .term = *factors.weight};
   std::vector<Axis> axes = nest.outer;
-  (nest.accumulates ? weights.axes : axes).push_back({kStep, nest.steps});
-  axes.push_back(nest.lane);
+  axes.insert(axes.end(), {nest.stripe, {kStep, nest.steps}, nest.lane});
   std::erase_if(axes, [&](const Axis& axis) { return !uses(seen + weights.term, axis.name); });
   const Array table = tabulate(
       axes, replace(seen, sum, sum * -offset),
       [&](const std::string& name) -> const Array& { return nest.constants.at(name); }, weights);
   nest.constants.emplace("bias", table.reshaped({table.size()}));
-  nest.value =
-      replace(nest.value, seen, sum + load(sum.type(), "bias", {simplify(flatten(index_of(axes), shape_of(axes)))}));
+  Expr& corrected = nest.calls > 0 ? nest.added : nest.value;
+  corrected =
+      replace(corrected, seen, sum + load(sum.type(), "bias", {simplify(flatten(index_of(axes), shape_of(axes)))}));
   return nest;
 }
 
@@ -96,9 +96,9 @@ std::string summary_of(const Nest& nest, const Tile& tile) {
   outputs.insert(outputs.end(), {nest.pixel.extent, nest.lane.extent});
   std::string text = fmt::format("{} outputs", fmt::join(outputs, "x"));
   if (!nest.reduction) return text;
-  const std::string_view schedule = tile.schedule == Schedule::outer_product ? "as an outer product"
-                                    : tile.schedule == Schedule::depthwise   ? "depthwise"
-                                                                             : "along lanes";
+  const std::string_view schedule = tile.schedule == TileOrder::outer_product ? "as an outer product"
+                                    : tile.schedule == TileOrder::depthwise   ? "depthwise"
+                                                                              : "along lanes";
   if (shortcut_in(nest.value)) text += " by a shortcut, or where that is not finite";
   return fmt::format("{} of {} terms each, {}, in tiles of {}x{}", text, fmt::join(shape_of(nest.reduction->axes), "x"),
                      schedule, tile.pixels,
@@ -117,13 +117,17 @@ Kernel lower_kernel(const Nest& planned, const Tile& tile) {
   function.body.insert(function.body.begin(), Comment{summary_of(nest, tile)});
 
   const std::set<std::string> used = names_used_in(function.body);
-  for (const auto& [name, data] : nest.constants) kernel.constants.push_back({name, data});
   std::erase_if(kernel.constants, [&](const Constant& constant) { return !used.contains(constant.name); });
+  kernel.packed = kernel.constants.size();
+  for (const auto& [name, data] : nest.constants) {
+    if (used.contains(name)) kernel.constants.push_back({name, data});
+  }
   kernel.takes_step = used.contains(kStep);
+  kernel.takes_stripe = used.contains(kStripe);
 
   function.parameters.assign(nest.sources.begin(), nest.sources.end());
   function.parameters.emplace_back(nest.output);
-  if (nest.accumulates && nest.reduction) {
+  if (nest.calls > 0 && nest.reduction) {
     const Expr count = simplify(nest.output.shape[0] * (carries_between_calls(nest) ? 2 : 1));
     function.parameters.emplace_back(Buffer{kSums, nest.reduction->term.type(), {count}});
   }
@@ -132,6 +136,7 @@ Kernel lower_kernel(const Nest& planned, const Tile& tile) {
   }
   for (const Constant& constant : kernel.constants) function.parameters.emplace_back(buffer_of(constant));
   if (kernel.takes_step) function.parameters.emplace_back(ScalarParameter{kStep});
+  if (kernel.takes_stripe) function.parameters.emplace_back(ScalarParameter{kStripe});
   return kernel;
 }
 

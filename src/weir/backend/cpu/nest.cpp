@@ -32,7 +32,7 @@ int64_t span_of(const Tensor& tensor, int64_t rows) {
 
 Expr position_in_rows(const Tensor& tensor, Index index, const Expr& row) {
   index[tensor.row_axis.value_or(0)] = row;
-  return flatten(index, tensor.shape);
+  return flatten(index, tensor.stored_shape());
 }
 
 Buffer buffer_for(const std::string& name, const Tensor& tensor, const Stage& stage, const Source& source,
@@ -40,38 +40,69 @@ Buffer buffer_for(const std::string& name, const Tensor& tensor, const Stage& st
   const int64_t window = window_in_call(stage, source, rows).rows;
   Buffer buffer{.name = name, .type = tensor.type, .read_only = true, .row_table = window > 1};
   if (buffer.row_table) buffer.shape.emplace_back(window);
-  buffer.shape.emplace_back(source.first ? span_of(tensor, buffer.row_table ? 1 : rows) : element_count(tensor.shape));
+  buffer.shape.emplace_back(source.first ? span_of(tensor, buffer.row_table ? 1 : rows)
+                                         : element_count(tensor.stored_shape()));
   return buffer;
 }
 
 class Flattener {
  public:
-  Flattener(const Graph& graph, const Stage& stage, int64_t rows, Nest& nest)
-      : graph_(graph), stage_(stage), rows_(rows), nest_(nest) {
+  Flattener(const Graph& graph, const Stage& stage, int64_t rows, const Peel* peel, Nest& nest)
+      : graph_(graph), stage_(stage), rows_(rows), peel_(peel), nest_(nest) {
+    if (peel != nullptr) spans_ = spans_in(graph, *stage.part.loop, *peel, stage.part);
     for (const Source& source : stage.sources) {
       for (const Expr& read : source.loads) sources_.emplace(read, &source);
     }
   }
 
-  // The stage's axis becomes y + itself, so that it counts the rows of one call.
+  // Each axis comes to count from the start of the call's stripe, and the stage's own from y.
   Expr operator()(const Expr& e) {
     if (e.op() == Op::variable && e.name() == stage_.axis) return variable(kStep) + e;
+    if (e.op() == Op::variable) return shifted(e);
     Index index;
     for (const Expr& arg : e.args()) index.push_back((*this)(arg));
     if (e.op() != Op::load) return with_args(e, index);
 
     const Tensor& tensor = graph_.tensors[tensor_of(e)];
     if (tensor.data) return load(e.type(), constant_name(tensor.id, *tensor.data), {flatten(index, tensor.shape)});
+    index = in_stripe(tensor, std::move(index));
     const Source* source = sources_.at(e);
     const Buffer& buffer = nest_.sources[source - stage_.sources.data()];
-    if (!source->first) return load(e.type(), buffer.name, {flatten(index, tensor.shape)});
+    if (!source->first) return load(e.type(), buffer.name, {flatten(index, tensor.stored_shape())});
     const Expr first = substitute(window_in_call(stage_, *source, rows_).first, {{stage_.axis, variable(kStep)}});
     const Expr row = index[tensor.row_axis.value_or(0)] - first;
     if (buffer.row_table) return load(e.type(), buffer.name, {row, position_in_rows(tensor, index, 0)});
     return load(e.type(), buffer.name, {position_in_rows(tensor, index, stage_.pointwise ? row : 0)});
   }
 
+  Expr position_in(const Tensor& output) const {
+    Index index = index_of(axes_for("i", output.shape));
+    for (Expr& axis : index) {
+      const bool in_piece = peel_ != nullptr && !output.stripe && axis.name() == stage_.part.loop->axis.name;
+      axis = in_piece ? shifted(axis) - peel_->offset : shifted(axis);
+    }
+    return flatten(in_stripe(output, std::move(index)), output.stored_shape());
+  }
+
+  // To what one call covers.
+  void shorten(std::vector<Axis>& axes) const {
+    for (Axis& axis : axes) {
+      if (peel_ != nullptr) axis.extent = spans_.at(axis.name).extent;
+      if (axis.name == stage_.axis) axis.extent = rows_;
+    }
+  }
+
  private:
+  Expr shifted(const Expr& axis) const {
+    return peel_ != nullptr ? to_expr(spans_.at(axis.name()).origin) + axis : axis;
+  }
+
+  Index in_stripe(const Tensor& tensor, Index index) const {
+    for (size_t axis = 0; tensor.stripe && axis < index.size(); ++axis)
+      index[axis] = index[axis] - to_expr(peel_->boxes.at(tensor.id)[axis].origin);
+    return index;
+  }
+
   std::string constant_name(TensorId tensor, const Array& data) {
     const auto [entry, fresh] = names_.try_emplace(tensor, "c" + std::to_string(names_.size()));
     if (fresh) nest_.constants.emplace(entry->second, data.reshaped({data.size()}));
@@ -81,6 +112,8 @@ class Flattener {
   const Graph& graph_;
   const Stage& stage_;
   int64_t rows_;
+  const Peel* peel_;
+  Spans spans_;
   Nest& nest_;
   std::map<TensorId, std::string> names_;
   std::unordered_map<Expr, const Source*, ExprHash> sources_;  // by load
@@ -171,11 +204,14 @@ void name_axes(Nest& nest) {
 
 }  // namespace
 
-Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows) {
+Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows, size_t peel) {
   const Tensor& output = graph.tensors[stage.part.output];
+  const Peel* own = stage.part.loop ? &stage.part.loop->peels[peel] : nullptr;
+  const Interval stripes = own != nullptr ? own->stripes : Interval{0, 0};
   Nest nest{.steps = stage.steps - rows + 1,
             .period = stage.period,
-            .accumulates = stage.accumulates,
+            .stripe = {kStripe, stripes.size()},
+            .calls = calls_for_sums(graph, stage),
             .outer = output_axes(graph, stage.part),
             .pixel = {"p"},
             .lane = {"c"},
@@ -184,18 +220,23 @@ Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows) {
     const std::string name = "x" + std::to_string(nest.sources.size());
     nest.sources.push_back(buffer_for(name, graph.tensors[source.tensor], stage, source, rows));
   }
-  nest.output = {"out", output.type, {writes_rows(stage) ? span_of(output, rows) : element_count(output.shape)}};
+  nest.output = {
+      "out", output.type, {writes_rows(stage) ? span_of(output, rows) : element_count(output.stored_shape())}};
 
-  Flattener flattened(graph, stage, rows, nest);
-  if (nest.reduction) nest.reduction->term = flattened(nest.reduction->term);
+  Flattener flattened(graph, stage, rows, own, nest);
+  if (nest.reduction) {
+    nest.reduction->term = flattened(nest.reduction->term);
+    nest.added = total(nest.reduction->term.type());
+    const Expr stripe = stripes.size() > 1 ? variable(kStripe) + stripes.min : stripes.min;
+    nest.call = call_for_sums(graph, stage, variable(kStep), stripe);
+  }
   nest.value = flattened(stage.part.value);
-  nest.position = flatten(index_of(nest.outer), output.shape);
+  nest.position = flattened.position_in(output);
 
   std::vector<Axis> none;
   std::vector<Axis>& window = nest.reduction ? nest.reduction->axes : none;
-  for (Axis& axis : stage.accumulates ? window : nest.outer) {
-    if (axis.name == stage.axis) axis.extent = rows;
-  }
+  flattened.shorten(nest.outer);
+  flattened.shorten(window);
   rebind(nest, {});
   for (std::vector<Axis>* axes : {&nest.outer, &window}) {
     std::erase_if(*axes, [](const Axis& axis) { return axis.extent == 1; });
@@ -209,7 +250,7 @@ Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows) {
 }
 
 Ranges ranges_of(const Nest& nest) {
-  const Ranges ranges = ranges_of(nest.outer, ranges_of({nest.pixel, nest.lane, {kStep, nest.steps}}));
+  const Ranges ranges = ranges_of(nest.outer, ranges_of({nest.pixel, nest.lane, {kStep, nest.steps}, nest.stripe}));
   return nest.reduction ? ranges_of(nest.reduction->axes, ranges) : ranges;
 }
 
@@ -228,8 +269,7 @@ std::map<std::string, int64_t> flat_buffers(const Nest& nest) {
 }
 
 bool carries_between_calls(const Nest& nest) {
-  return nest.accumulates && nest.reduction &&
-         needs_carries(nest.reduction->combine, nest.reduction->term.type().scalar, nest.steps);
+  return nest.reduction && needs_carries(nest.reduction->combine, nest.reduction->term.type().scalar, nest.calls);
 }
 
 std::optional<Expr> bias_of(const Nest& nest) {
@@ -245,14 +285,18 @@ std::optional<Expr> weight_of(const Nest& nest) {
   return nest.reduction ? factors_of(nest, nest.reduction->term).weight : std::nullopt;
 }
 
-int64_t weight_sets(const Nest& nest) {
-  if (!uses(weight_of(nest).value_or(0), kStep)) return 1;
-  return nest.period > 0 ? nest.period : nest.steps;
+std::vector<Axis> weight_sets(const Nest& nest) {
+  const Expr weight = weight_of(nest).value_or(0);
+  std::vector<Axis> axes{nest.stripe, {kStep, nest.period > 0 ? nest.period : nest.steps}};
+  std::erase_if(axes, [&](const Axis& axis) { return !uses(weight, axis.name); });
+  return axes;
 }
 
-Expr weight_set_at(const Nest& nest, const Expr& y) {
-  const int64_t sets = weight_sets(nest);
-  return sets == 1 ? Expr(0) : sets == nest.steps ? y : y % sets;
+Index weight_set_at(const Nest& nest, const Expr& y, const Expr& stripe) {
+  Index index;
+  for (const Axis& axis : weight_sets(nest))
+    index.push_back(axis == nest.stripe ? stripe : axis.extent == nest.steps ? y : y % axis.extent);
+  return index;
 }
 
 Factors factors_of(const Nest& nest, const Expr& term) {

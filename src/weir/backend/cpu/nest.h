@@ -4,6 +4,7 @@
 //   c0, c1, ...   constants
 //   out           the output's rows
 //   y             the stage's step, wherever the call still depends on it
+//   stripe        likewise, the step of a loop over columns or channels
 //
 // Axes that are contiguous in everything merge, and an axis that an index divides splits, so a 1x1 convolution over
 // any number of rows is one run of pixels, and a grouped convolution is a loop around a plain one.
@@ -24,7 +25,13 @@ struct Nest {
   Buffer output;
   int64_t steps = 1;   // The values that y takes.
   int64_t period = 0;  // as in Stage
-  bool accumulates = false;
+  Axis stripe{kStripe};
+
+  // So many calls add to each sum, or 0 if it keeps none between calls. This one has the number `call`, and adds
+  // `added`.
+  int64_t calls = 0;
+  Expr call;
+  Expr added;
 
   std::vector<Axis> outer;
   Axis pixel;  // A tile reuses its weights along this axis.
@@ -35,8 +42,8 @@ struct Nest {
   Expr position;  // in `out`
 };
 
-// For a call that does `rows` steps at once, as `rows_in_call` allows.
-Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows);
+// For a call that does `rows` steps at once, as `rows_in_call` allows, in one peel of any loop around it.
+Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows, size_t peel = 0);
 
 Ranges ranges_of(const Nest& nest);
 bool is_constant(const Nest& nest, const Expr& e);
@@ -65,8 +72,10 @@ std::optional<Expr> bias_of(const Nest& nest);
 // The weight in the nest's own reduction.
 std::optional<Expr> weight_of(const Nest& nest);
 
-// How many different sets of weights the calls take, and which of them the call at step y does.
-int64_t weight_sets(const Nest& nest);
-Expr weight_set_at(const Nest& nest, const Expr& y);
+// The axes along which the calls take different sets of weights: the stripe, the step, both or neither.
+std::vector<Axis> weight_sets(const Nest& nest);
+
+// Their values, for the call at step y of this stripe.
+Index weight_set_at(const Nest& nest, const Expr& y, const Expr& stripe);
 
 }  // namespace weir

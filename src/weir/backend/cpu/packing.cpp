@@ -21,7 +21,7 @@ bool in_words(const Tile& tile) { return tile.staging && tile.dot && tile.dot->o
 std::vector<Axis> run_of(const Reduction& reduction, const Tile& tile) {
   if (tile.staging) return tile.staging->dot_axes();
   if (tile.stacked) return {reduction.axes.front()};
-  return tile.schedule == Schedule::along_lanes ? std::vector{reduction.axes.back()} : std::vector<Axis>();
+  return tile.schedule == TileOrder::along_lanes ? std::vector{reduction.axes.back()} : std::vector<Axis>();
 }
 
 const Reduction& reduction_of(const Nest& nest) {
@@ -31,9 +31,8 @@ const Reduction& reduction_of(const Nest& nest) {
 
 std::vector<Axis> packed_axes(const Nest& nest, const Tile& tile, int64_t tiles, int64_t channels, int slots) {
   const Expr weight = weight_of(nest).value_or(0);
-  std::vector<Axis> axes = nest.outer;
-  axes.insert(axes.begin(), {kStep, weight_sets(nest)});
-  std::erase_if(axes, [&](const Axis& axis) { return !uses(weight, axis.name); });
+  std::vector<Axis> axes = weight_sets(nest);
+  std::ranges::copy_if(nest.outer, std::back_inserter(axes), [&](const Axis& axis) { return uses(weight, axis.name); });
   // Where the lanes run along an image of one channel, all tiles have the same weights.
   if (uses(weight, nest.lane.name)) axes.push_back({kTile, tiles});
   for (const Axis& axis : window_of(reduction_of(nest), tile).axes) axes.push_back(axis);
@@ -67,13 +66,15 @@ PackedWeights::PackedWeights(std::string name, const Nest& nest, const Tile& til
                              int64_t channels, int slots, Scalar type)
     : type_(type),
       interleave_(tile.interleave()),
-      set_(weight_set_at(nest, variable(kStep))),
+      set_(weight_set_at(nest, variable(kStep), variable(kStripe))),
       axes_(packed_axes(nest, tile, segment.count, channels, slots)),
       constant_{std::move(name), pack(nest, tile, segment, axes_, type)} {}
 
 Expr PackedWeights::load(const Expr& tile, int64_t channel, int count) const {
-  const Expr position = flatten(index_of(axes_), shape_of(axes_));
-  const Bindings first{{kStep, set_}, {kTile, tile}, {kChannel, channel / interleave_}, {kSlot, 0}, {kMember, 0}};
+  Index index = index_of(axes_);
+  std::ranges::copy(set_, index.begin());
+  const Expr position = flatten(index, shape_of(axes_));
+  const Bindings first{{kTile, tile}, {kChannel, channel / interleave_}, {kSlot, 0}, {kMember, 0}};
   const Scalar unit = constant_.data.type();
   const auto together = static_cast<int>(size_of(unit) / size_of(type_));
   Expr loaded = weir::load({unit, count * interleave_ / together}, constant_.name,

@@ -10,9 +10,6 @@
 
 namespace weir {
 
-// The name of each constant of packed weights starts so. A kernel's others, such as a bias, are read where they are.
-inline const std::string kPackedWeights = "weights";
-
 class PackedWeights {
  public:
   // For the tiles of one segment of the lane axis, `channels` to a tile with their padding. Each channel has `slots`
@@ -29,7 +26,7 @@ class PackedWeights {
  private:
   Scalar type_;
   int interleave_;
-  Expr set_;  // which step's weights a call takes
+  Index set_;  // which weights a call takes
   std::vector<Axis> axes_;
   Constant constant_;
 };

@@ -97,7 +97,7 @@ class Pricer {
     if (tile_.staging && tile_.staging->joined) return 1;
     const std::optional<PaddedRead> read = as_padded_read(factors_.data);
     const bool guards_lanes =
-        tile_.schedule == Schedule::along_lanes && read && uses(read->guard, reduction_.axes.back().name);
+        tile_.schedule == TileOrder::along_lanes && read && uses(read->guard, reduction_.axes.back().name);
     return guards_lanes ? model_.search.guarded_pixels : model_.search.pixels;
   }
 
@@ -106,11 +106,11 @@ class Pricer {
     const size_t unrolled = unrolled_axes(window_, tile_);
     loops.resize(loops.size() - unrolled);
     // A pointer for each of a few rows is cheaper than a loop that finds them again for every tile.
-    if (target_.single_issue && tile_.schedule == Schedule::depthwise && loops.size() == 1 && unrolled == 1 &&
+    if (target_.single_issue && tile_.schedule == TileOrder::depthwise && loops.size() == 1 && unrolled == 1 &&
         loops[0].extent <= target_.unroll / 2) {
       tile_.unroll = static_cast<int>(std::exchange(loops[0].extent, 1));
     }
-    if (unrolled == 0 && !loops.empty() && tile_.schedule != Schedule::along_lanes) {
+    if (unrolled == 0 && !loops.empty() && tile_.schedule != TileOrder::along_lanes) {
       tile_.unroll = largest_divisor(loops.back().extent, target_.unroll);
       loops.back().extent /= tile_.unroll;
     }
@@ -128,7 +128,7 @@ class Pricer {
     // Guards are gone from all but the edges.
     const std::optional<PaddedRead> read = as_padded_read(factors_.data);
     const Expr data = read && !uses(read->guard, nest_.lane.name) ? read->load : factors_.data;
-    const std::string& along = tile_.schedule == Schedule::along_lanes ? reduction_.axes.back().name : nest_.lane.name;
+    const std::string& along = tile_.schedule == TileOrder::along_lanes ? reduction_.axes.back().name : nest_.lane.name;
     const auto in_lanes = [&](const Expr& e) { return widened(nest_, e, along, tile_.lanes); };
     if (tile_.stacked && tile_.dot) {
       const Expr bytes = cast(factors_.data.type().scalar, read ? read->load : factors_.data.arg(0));
@@ -147,7 +147,7 @@ class Pricer {
     combine_cycles_ =
         tile_.dot ? tile_.dot->cycles * tile_.lanes / tile_.dot->sum.lanes : plain * (factors_.is_product() ? 2 : 1);
 
-    if (tile_.schedule != Schedule::depthwise || !read || unrolled_axes(window_, tile_) == 0) return;
+    if (tile_.schedule != TileOrder::depthwise || !read || unrolled_axes(window_, tile_) == 0) return;
     if (tile_.stacked && window_.axes.size() == 1) return;
     const Expr& position = read->load.args().back();
     const int64_t tap = stride_in(position, window_.axes.back().name).value_or(0);
@@ -169,10 +169,10 @@ class Pricer {
     const auto [entry, fresh] = epilogue_cycles_.try_emplace(lanes);
     if (!fresh) return entry->second;
     double gather = tile_.lanes < tile_.finish_lanes ? model_.work.gathered_sums * target_.scalar_cycles : 0;
-    if (tile_.schedule == Schedule::along_lanes)
+    if (tile_.schedule == TileOrder::along_lanes)
       gather = model_.step.across_lanes + static_cast<double>(reduction_.axes.back().extent % tile_.lanes);
-    if (nest_.accumulates) gather += 2 * target_.load_cycles + model_.work.kept_sums * target_.scalar_cycles;
-    const double share = nest_.accumulates ? 1 / static_cast<double>(nest_.steps) : 1;
+    if (nest_.calls > 0) gather += 2 * target_.load_cycles + model_.work.kept_sums * target_.scalar_cycles;
+    const double share = 1 / static_cast<double>(std::max<int64_t>(nest_.calls, 1));
     return entry->second = gather + share * std::max(0.0, finish_cycles(nest_, lanes, target_) - channel_cycles_);
   }
 
@@ -184,7 +184,7 @@ class Pricer {
     const int plain = (tile_.lanes > 1 ? target_.vector_registers : target_.scalar_registers) - 1;
     const int interleave = tile_.dot ? tile_.dot->interleave : 1;
     // An outer product holds a row of weights if it will use them again; depthwise holds a few taps' weights.
-    const int weights = tile_.schedule == Schedule::depthwise ? 3 : pixels > 1 ? vectors : interleave;
+    const int weights = tile_.schedule == TileOrder::depthwise ? 3 : pixels > 1 ? vectors : interleave;
     return pixels * vectors <= (tile_.dot ? tile_.dot->accumulators : model_.search.accumulators) &&
            pixels * vectors + weights + 1 <= (tile_.dot ? tile_.dot->registers : plain);
   }
@@ -193,7 +193,7 @@ class Pricer {
     const int vectors = vector_count(channels);
     const auto padded = static_cast<double>(round_up(channels, tile_.least_channels()));
     const double arithmetic = pixels * padded / tile_.channels_per_vector() * combine_cycles_;
-    const double data = tile_.schedule == Schedule::depthwise ? (1 + (pixels - 1) * new_taps_) * vectors : pixels;
+    const double data = tile_.schedule == TileOrder::depthwise ? (1 + (pixels - 1) * new_taps_) * vectors : pixels;
     const int interleave = tile_.interleave();
     const double unpacking = interleave > 1 ? vectors * target_.scalar_cycles : 0;
     const double loads =
@@ -265,7 +265,7 @@ Tile with_best_grid(const Nest& nest, const Reduction& reduction, const Target& 
   if (tile.staging && tile.dot) {
     tile.scratch = tile.staging->size(tile.pixels) * size_of(tile.dot->operand);
   } else {
-    tile.channels_outside = tile.schedule == Schedule::outer_product && weights_leave_cache(nest, reduction, target) &&
+    tile.channels_outside = tile.schedule == TileOrder::outer_product && weights_leave_cache(nest, reduction, target) &&
                             rereads_less_by_channel(nest, reduction, target, tile);
   }
   return tile;

@@ -50,7 +50,7 @@ bool runs_along_lanes(const Nest& nest, const Reduction& reduction, int lanes, c
 // Each way to run the reduction, without its grid.
 std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, const Target& target) {
   const Factors factors = factors_of(nest, reduction.term);
-  const Schedule schedule = uses(factors.data, nest.lane.name) ? Schedule::depthwise : Schedule::outer_product;
+  const TileOrder schedule = uses(factors.data, nest.lane.name) ? TileOrder::depthwise : TileOrder::outer_product;
   const int finish_lanes = fits_vectors(target, nest.value) ? target.lanes : 1;
   std::vector<Tile> tiles{{.schedule = schedule, .dot = dot_in_lanes(reduction, factors, 1, target)}};
   if (fits_vectors(target, reduction.term)) {
@@ -60,15 +60,15 @@ std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, co
     for (int lanes = target.lanes; lanes >= (dot && dot->depth == 1 ? dot->least_lanes() : target.lanes); lanes /= 2) {
       if (!runs_along_lanes(nest, reduction, lanes, target.cpu.search)) continue;
       tiles.push_back(
-          {.schedule = Schedule::along_lanes, .lanes = lanes, .dot = dot && dot->depth == 1 ? dot : std::nullopt});
+          {.schedule = TileOrder::along_lanes, .lanes = lanes, .dot = dot && dot->depth == 1 ? dot : std::nullopt});
     }
   }
   for (const Dot& dot : target.dots) {
-    if (schedule == Schedule::depthwise && finish_lanes > 1 && can_stack(dot, nest, reduction, factors)) {
+    if (schedule == TileOrder::depthwise && finish_lanes > 1 && can_stack(dot, nest, reduction, factors)) {
       tiles.push_back(
           {.schedule = schedule, .lanes = finish_lanes, .finish_lanes = finish_lanes, .dot = dot, .stacked = true});
     }
-    if (schedule != Schedule::outer_product || dot.depth == 1 || dot.sum.lanes > finish_lanes ||
+    if (schedule != TileOrder::outer_product || dot.depth == 1 || dot.sum.lanes > finish_lanes ||
         !takes(dot, reduction, factors))
       continue;
     std::optional<Staging> staging = staging_for(nest, reduction, factors.data, dot.depth, target.cpu.search);
@@ -97,7 +97,7 @@ Window window_of(const Reduction& reduction, const Tile& tile) {
     window.products = tile.dot->depth;
     window.axes.front().extent = ceil_div(window.axes.front().extent, window.products);
   }
-  if (tile.schedule == Schedule::along_lanes) {
+  if (tile.schedule == TileOrder::along_lanes) {
     window.products = tile.lanes;
     window.axes.back().extent = ceil_div(window.axes.back().extent, tile.lanes);
   }
@@ -106,7 +106,7 @@ Window window_of(const Reduction& reduction, const Tile& tile) {
 
 // Depthwise, the taps of one row share their loads. Unrolling rows as well would only hold more weights.
 size_t unrolled_axes(const Window& window, const Tile& tile) {
-  const size_t most = tile.staging ? 0 : tile.schedule == Schedule::depthwise ? 1 : window.axes.size();
+  const size_t most = tile.staging ? 0 : tile.schedule == TileOrder::depthwise ? 1 : window.axes.size();
   size_t count = 0;
   int64_t steps = 1;
   for (auto axis = window.axes.rbegin(); axis != window.axes.rend() && count < most; ++axis, ++count) {

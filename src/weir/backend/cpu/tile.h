@@ -13,10 +13,10 @@
 
 namespace weir {
 
-enum class Schedule { map, outer_product, depthwise, along_lanes };
+enum class TileOrder { map, outer_product, depthwise, along_lanes };
 
 struct Tile {
-  Schedule schedule = Schedule::map;
+  TileOrder schedule = TileOrder::map;
   int lanes = 1;         // of an accumulator
   int finish_lanes = 1;  // of the epilogue, which may gather several scalar sums into a vector
   int pixels = 1;
@@ -33,11 +33,11 @@ struct Tile {
   Bytes scratch = 0;
 
   // How many channels one accumulator stands for.
-  int channels_per_vector() const { return schedule == Schedule::along_lanes ? 1 : lanes; }
+  int channels_per_vector() const { return schedule == TileOrder::along_lanes ? 1 : lanes; }
 
   // Padded columns are a multiple of this many channels.
   int least_channels() const {
-    return dot && schedule != Schedule::along_lanes ? dot->least_lanes() : channels_per_vector();
+    return dot && schedule != TileOrder::along_lanes ? dot->least_lanes() : channels_per_vector();
   }
 
   // How many channels' packed weights share a load.

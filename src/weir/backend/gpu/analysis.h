@@ -10,7 +10,7 @@ namespace weir::gpu {
 // A load of a tensor that is not constant, or of a product's weights.
 struct Read {
   Expr load;
-  TensorId tensor = 0;
+  TensorId tensor;
   bool in_term = false;
   bool of_weights = false;
 

@@ -18,7 +18,7 @@
 #include <span>
 
 #include "weir/backend/gpu/analysis.h"
-#include "weir/backend/gpu/layout/footprint.h"
+#include "weir/schedule/footprint.h"
 
 namespace weir::gpu {
 
@@ -35,12 +35,12 @@ struct Tiling {
   bool operator==(const Tiling&) const = default;
 };
 
-// Beside the sweep. Without one, everything is after it.
+// When a piece is computed, relative to the sweep's loop. In a launch without a sweep, every piece counts as after it.
 enum class Phase { before, during, after };
 
 // One tensor's share of a workgroup.
 struct Piece {
-  TensorId tensor = 0;
+  TensorId tensor;
   const PartAnalysis* analysis = nullptr;  // none for a copy of a tensor in global memory
   Form form = Form::written_out;
   std::vector<Span> box;           // what it computes or copies

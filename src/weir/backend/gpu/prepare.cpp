@@ -45,7 +45,8 @@ Graph without_unit_axes(Graph graph) {
   return graph;
 }
 
-// With its pixels for columns, a convolution's tensor cores would have to be fed lane by lane.
+}  // namespace
+
 bool has_planar_products(const Graph& graph, const Gpu& gpu) {
   return std::ranges::any_of(graph.parts, [&](const Part& part) {
     const std::optional<ImplicitProduct> product = product_of(graph, part, gpu);
@@ -53,20 +54,11 @@ bool has_planar_products(const Graph& graph, const Gpu& gpu) {
   });
 }
 
-}  // namespace
-
-std::vector<Graph> prepared(const Graph& graph, const Gpu& gpu) {
-  const Graph narrow = with_narrow_tensors(graph);
-  std::vector<Graph> graphs;
-  for (const auto rewriter : {rewrite_in_model_order, rewrite})
-    graphs.push_back(without_unit_axes(order_parts(rewriter(narrow))));
-  if (same_formulas(graphs.front(), graphs.back())) graphs.pop_back();
-  for (Graph& it : graphs) {
-    it = with_late_normalizers(with_single_roundings(std::move(it)));
-    it = with_long_sums_split(with_narrow_weights(std::move(it), gpu), gpu);
-  }
-  if (graphs.size() > 1 && has_planar_products(graphs.front(), gpu)) graphs.erase(graphs.begin());
-  return graphs;
+Graph prepared(const Graph& graph, bool channels_last, const Gpu& gpu) {
+  const auto rewriter = channels_last ? rewrite : rewrite_in_model_order;
+  Graph result = without_unit_axes(order_parts(rewriter(with_narrow_tensors(graph))));
+  result = with_late_normalizers(with_single_roundings(std::move(result)));
+  return with_long_sums_split(with_narrow_weights(std::move(result), gpu), gpu);
 }
 
 }  // namespace weir::gpu

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <unordered_map>
 
 #include "weir/backend/gpu/resources.h"
 #include "weir/ir/kernel.h"
@@ -18,7 +17,7 @@ Memory memory_for(const Read& read, const Launch& launch) {
 }
 
 Work as_placed(Work work, const Piece& piece, const Launch& launch) {
-  std::unordered_map<TensorId, const Read*> reads;
+  std::map<TensorId, const Read*> reads;
   for (const Read& read : piece.analysis->reads) reads.emplace(read.tensor, &read);
   const auto memory_of = [&](const Touch& touch) {
     if (!is_tensor_load(touch.load)) return Memory::global;
@@ -124,19 +123,20 @@ void Pricer::add_product(PiecePrice& price, const Piece& piece, const Launch& la
         (source->memory == Memory::registers || loads_as_matrices(product, factor, piece, *source)))
       continue;
     const double elements = static_cast<double>(shape[side]) * depth * warps_across(sums, side);
-    const double cycles =
-        source == nullptr && factor.packed
-            ? elements * static_cast<double>(size_of(factor.element.type())) / gpu_.hardware.workgroup_bytes_per_cycle
-            : elements / kWarp * gpu_.nest_costs.gather_cycles * (source == nullptr ? costs_.sectors_per_request : 1);
-    effort.busy +=
-        source == nullptr && factor.packed ? cycles / 2 : cycles;  // A tile's loads are in the price already.
+    const bool packed = source == nullptr && factor.packed;
+    const double bytes = elements * static_cast<double>(size_of(factor.element.type()));
+    const double cycles = packed ? bytes / gpu_.hardware.workgroup_bytes_per_cycle
+                                 : elements / kWarp * gpu_.nest_costs.gather_cycles *
+                                       (source == nullptr ? costs_.sectors_per_request : 1);
+    effort.busy += cycles * (packed ? gpu_.nest_costs.packed_load_share : 1);
     effort.serial += cycles / warps * gpu_.nest_costs.serial_gather;
     if (source != nullptr) continue;
     // Many sums leave no registers for loads in flight, and too few warps to fill the gaps.
     const double steps = depth / static_cast<double>(product.dot.depth);
     const bool crowded = price.sums > gpu_.usual_registers;
     price.waits += times * taps * (crowded ? steps : std::ceil(steps / costs_.loads_in_flight));
-    if (crowded) effort.busy += steps * gpu_.latency_cycles * costs_.cached_latency / 2;
+    if (crowded)
+      effort.busy += steps * gpu_.latency_cycles * costs_.cached_latency * gpu_.nest_costs.crowded_wait_share;
   }
   price.effort.busy += effort.busy * taps * times;
   price.effort.serial += effort.serial * taps * times;

@@ -1,9 +1,14 @@
 #include "weir/backend/gpu/tiles.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <map>
 #include <set>
+
+#include "weir/support/error.h"
 
 namespace weir::gpu {
 namespace {
@@ -29,6 +34,15 @@ Shape chunks_for(const PartAnalysis& swept, const GpuTilingLimits& limits) {
   chunks.push_back(depth);
   return chunks;
 }
+
+// Only copies that run ahead of a sweep have use for more than one.
+int64_t most_stages(const Launch& launch, const Gpu& gpu) {
+  const auto streams = [](const Piece& it) { return it.analysis == nullptr && it.phase == Phase::during; };
+  return gpu.async_copies && std::ranges::any_of(launch.pieces, streams) ? std::min(gpu.tilings.stages, launch.steps)
+                                                                         : 1;
+}
+
+bool can_copy_weights(const Tiling& tiling, const Gpu& gpu) { return tiling.chunk > 0 && !gpu.dots.empty(); }
 
 // A point of the search is a tile and then a chunk.
 class TileSearch {
@@ -94,16 +108,13 @@ class TileSearch {
     Tiling tiling{{point.begin(), point.end() - 1}, point.back() == sizes_.back().back() ? 0 : point.back()};
     if (element_count(tiling.tile) > gpu_.tilings.largest_tile || !seen_.insert(point).second) return;
     for (const Copies copies : {Copies::inputs_and_weights, Copies::inputs, Copies::none}) {
-      if (copies == Copies::inputs_and_weights && (tiling.chunk == 0 || gpu_.dots.empty())) continue;
+      if (copies == Copies::inputs_and_weights && !can_copy_weights(tiling, gpu_)) continue;
       tiling.copies = copies;
       Launch launch = launch_for(graph_, cascade_, tiling, gpu_);
       const bool copied = launch.pieces.front().analysis == nullptr;
-      const bool streams = gpu_.async_copies && std::ranges::any_of(launch.pieces, [](const Piece& it) {
-                             return it.analysis == nullptr && it.phase == Phase::during;
-                           });
+      const int64_t most = most_stages(launch, gpu_);
       bool fits = false;
-      for (int64_t stages = streams ? 2 : 1; stages <= (streams ? std::min(gpu_.tilings.stages, launch.steps) : 1);
-           ++stages) {
+      for (int64_t stages = std::min<int64_t>(2, most); stages <= most; ++stages) {
         launch.tiling.stages = stages;
         fits = offer(point, launch) || fits;
       }
@@ -175,6 +186,32 @@ TiledLaunch best_tile(const Graph& graph, std::span<const PartAnalysis* const> c
   search.start_at(tiles, 0);
   search.descend();
   return std::move(search).finish();
+}
+
+TiledLaunch tiled_as(const Graph& graph, std::span<const PartAnalysis* const> cascade, const Tiling& tiling,
+                     const Gpu& gpu) {
+  const auto require_among = [](int64_t size, const Shape& sizes, const std::string& what) {
+    if (std::ranges::count(sizes, size) == 0) fail("{} may be {}, and not {}", what, fmt::join(sizes, ", "), size);
+  };
+  for (size_t axis = 0; axis < tiling.tile.size(); ++axis)
+    require_among(tiling.tile[axis], sizes_for(cascade.back()->shape[axis]), fmt::format("the tile along i{}", axis));
+  if (element_count(tiling.tile) > gpu.tilings.largest_tile)
+    fail("a tile has at most {} elements", gpu.tilings.largest_tile);
+  if (tiling.chunk > 0) {
+    const PartAnalysis* swept = swept_in(cascade, gpu);
+    Shape chunks = swept != nullptr ? chunks_for(*swept, gpu.tilings) : Shape{0};
+    chunks.pop_back();
+    if (chunks.empty()) fail("it has no sum that is long enough for a reducing loop");
+    require_among(tiling.chunk, chunks, "the chunk");
+  }
+  if (tiling.copies == Copies::inputs_and_weights && !can_copy_weights(tiling, gpu))
+    fail("weights are copied only in a reducing loop, for tensor cores");
+  const Launch launch = launch_for(graph, cascade, tiling, gpu);
+  if (tiling.stages > most_stages(launch, gpu)) fail("it has use for at most {} stages", most_stages(launch, gpu));
+  const LaunchPrice price = Pricer(graph, gpu).price(launch);
+  if (price.excess > 0 && (cascade.size() > 1 || tiling.copies != Copies::none))
+    fail("its tiles overfill a workgroup's memory or registers by {:.0f}%", std::ceil(100 * price.excess));
+  return {launch, price};
 }
 
 }  // namespace weir::gpu

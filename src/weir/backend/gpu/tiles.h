@@ -20,4 +20,8 @@ enum class Scope { start, near_start, everywhere };
 TiledLaunch best_tile(const Graph& graph, std::span<const PartAnalysis* const> cascade,
                       const std::optional<Tiling>& start, Scope scope, Pricer& pricer, const Gpu& gpu);
 
+// Throws an Error that says why, unless the search could have reached this tiling, and it fits.
+TiledLaunch tiled_as(const Graph& graph, std::span<const PartAnalysis* const> cascade, const Tiling& tiling,
+                     const Gpu& gpu);
+
 }  // namespace weir::gpu

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "weir/backend/gpu/layout/footprint.h"
 #include "weir/backend/gpu/passes/accesses.h"
 #include "weir/backend/gpu/passes/nests.h"
 #include "weir/ir/kernel.h"
 #include "weir/ir/simplify.h"
 #include "weir/passes/names.h"
 #include "weir/passes/ranges.h"
+#include "weir/schedule/footprint.h"
 #include "weir/support/error.h"
 
 namespace weir::gpu {

@@ -1,4 +1,4 @@
-#include "weir/backend/gpu/layout/footprint.h"
+#include "weir/schedule/footprint.h"
 
 namespace weir {
 namespace {
@@ -67,6 +67,12 @@ Span span_of(const Expr& index, const Spans& variables, const Ranges& ranges) {
     if (result.extent >= kBoundless) return boundless_span();
   }
   return result;
+}
+
+std::vector<Span> footprint_of(const Expr& load, const Spans& variables, const Ranges& ranges) {
+  std::vector<Span> box;
+  for (const Expr& index : load.args()) box.push_back(span_of(index, variables, ranges));
+  return box;
 }
 
 Span hull(const Span& a, const Span& b, const Ranges& ranges) {

@@ -1,0 +1,57 @@
+#include "weir/driver/lowering.h"
+
+#include <algorithm>
+
+#include "weir/driver/backend.h"
+#include "weir/driver/plans.h"
+#include "weir/driver/weights_file.h"
+#include "weir/graph/state.h"
+#include "weir/lower/context.h"
+#include "weir/lower/lower.h"
+#include "weir/plan/reads.h"
+
+namespace weir {
+namespace {
+
+void describe_plan(const Plan& plan, const Target& target, Interface& interface) {
+  const Graph& graph = plan.graph();
+  const auto describe = [&](const std::vector<Boundary>& side, std::vector<Port>& ports, std::vector<Bytes>& offsets) {
+    for (const Boundary& boundary : side) {
+      ports.push_back(boundary.port);
+      if (plan.io == Io::shared) offsets.push_back(plan.homes.at(boundary.tensor).offset);
+    }
+  };
+  describe(graph.inputs, interface.inputs, interface.input_offsets);
+  describe(graph.outputs, interface.outputs, interface.output_offsets);
+  const StateLayout state = state_layout(graph, target.alignment);
+  for (size_t k = 0; k < graph.states.size(); ++k) {
+    interface.states.push_back({graph.states[k].name, state.offsets[k], graph.states[k].initial});
+  }
+  interface.state = state.size;
+  if (plan.io == Io::stream) interface.read_max = largest_read(graph);
+  for (size_t i = 0; i < plan.other_workspaces.size(); ++i) {
+    const Bank& bank = target.tensor_banks[i + 1];
+    interface.other_workspaces.push_back({bank.name, bank.section, plan.other_workspaces[i]});
+  }
+}
+
+}  // namespace
+
+Lowered plan_and_lower(const Graph& graph, const Options& options, Artifacts& artifacts) {
+  Front front = plans_for(graph, options);
+  const Plan& plan = choose_plan(graph, front, options);
+  describe_plan(plan, options.target, artifacts.interface);
+  artifacts.macs = model_macs(graph, plan, options.target);
+  artifacts.recomputed_macs = recomputed_macs(plan);
+  artifacts.interface.hook = options.hook;
+
+  options.progress(Activity::lowering);
+  BanksOfWeights banks;
+  Module module = lower(plan, options.target, &banks);
+  if (options.hook) module = with_hook(std::move(module));
+  if (options.external_weights && !backend_for(options.target).moves_constants)
+    module = with_weights_file(std::move(module), options.target.alignment, artifacts);
+  return {std::move(module), std::move(banks)};
+}
+
+}  // namespace weir

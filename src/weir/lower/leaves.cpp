@@ -1,0 +1,107 @@
+#include "weir/lower/leaves.h"
+
+#include "weir/backend/gpu/candidates.h"
+#include "weir/backend/gpu/leaves.h"
+#include "weir/ir/simplify.h"
+#include "weir/lower/audit_tiles.h"
+#include "weir/lower/fetch.h"
+#include "weir/lower/tasks.h"
+
+namespace weir {
+namespace {
+
+Place simplified(Place place, const Ranges& ranges) {
+  place.index = simplify(place.index, ranges);
+  return place;
+}
+
+// A row beyond the tensor's edge is padding, or else is never read and may be any row.
+Place source_row(const Lowering& lowering, const CallSite& site, const Source& source, const Expr& y, const Expr& row) {
+  const Rows rows = rows_of(lowering.plan.graph().tensors[source.tensor]);
+  const Expr inside = source.padding ? row : clamp(row, 0, rows.count - 1);
+  const bool recomputed = recomputed_producer(site.cascade, source) != nullptr;
+  Place place = lowering.views.row(source.tensor, recomputed ? recomputed_row(y, row, source.window) : inside);
+  if (source.padding) {
+    const Expr real = simplify(within(row, source.padding->real.min, source.padding->real.max + 1), site.ranges);
+    if (as_integer(real) != 1) place.guard = {real, lowering.library.padding_row(source.padding->fill, rows.elements)};
+  }
+  return simplified(place, site.ranges);
+}
+
+// Where a stage's kernel finds its sources, its output and any sums.
+std::vector<Argument> operands(const Lowering& lowering, const CallSite& site, int64_t steps, const Expr& y,
+                               const Expr& output_row) {
+  const Stage& stage = *site.slot.stage;
+  std::vector<Argument> arguments;
+  for (const Source& source : stage.sources) {
+    const CallWindow window = window_in_call(stage, source, steps);
+    const Expr first = substitute(window.first, {{stage.axis, y}});
+    std::vector<Place> rows;
+    for (int64_t i = 0; i < window.rows; ++i) rows.push_back(source_row(lowering, site, source, y, first + i));
+    arguments.push_back(window.rows == 1 ? Argument(rows.front()) : rows);
+  }
+  arguments.emplace_back(
+      simplified(lowering.views.row(stage.part.output, writes_rows(stage) ? output_row : 0), site.ranges));
+  if (const Rows sums = rows_of_sums(lowering.plan.graph(), stage); sums.bytes > 0) {
+    const Home& home = lowering.plan.sums.at(stage.part.output);
+    arguments.emplace_back(lowering.views.at(home.bank, sums.count > 1 ? y * sums.bytes + home.offset : home.offset));
+  }
+  return arguments;
+}
+
+}  // namespace
+
+std::string name_of(const Stage& stage) { return stage.part.layers.empty() ? "part" : stage.part.layers.front(); }
+
+Block kernel_call(const Lowering& lowering, const CallSite& site, int64_t rows, const Expr& y, const Expr& output_row) {
+  const auto& [plan, target, views, library, audit] = lowering;
+  const Slot& slot = site.slot;
+  const Stage& stage = *slot.stage;
+  const KernelPlan planned = plan_kernel(plan.graph(), stage, rows, site.peel, slot.copies_weights, target);
+  const auto& [nest, tile, fetch] = planned;
+  const Kernel kernel = lower_kernel(nest, tile);
+  Function function = fetch ? for_one_stripe(kernel, nest, *fetch) : kernel.function;
+  if (slot.split != Split::none) function = for_one_task(std::move(function), nest, slot.split, site.cascade.tasks);
+
+  Call call{library.add(name_of(stage), std::move(function)), operands(lowering, site, rows, y, output_row)};
+  const int64_t peeled = stage.part.loop ? stage.part.loop->peels[site.peel].stripes.min : 0;
+  Block block = audit.kernel(stage, rows, y, site.stripe + peeled, call.arguments, site.scratch, planned.scratch());
+  if (tile.scratch > 0) call.arguments.emplace_back(site.scratch);
+  std::optional<Fetcher> fetcher;
+  if (fetch)
+    fetcher.emplace(nest, *fetch, weight_set_at(nest, y, site.stripe), site.scratch, target.alignment, library);
+  for (size_t i = 0; i < kernel.constants.size(); ++i) {
+    const Constant& constant = kernel.constants[i];
+    const std::string name = name_of(stage) + "_" + constant.name;
+    call.arguments.emplace_back(fetcher && i < kernel.packed
+                                    ? fetcher->add(name, constant.data, slot.weight_bank)
+                                    : Place{library.add(name, constant.data, slot.weight_bank)});
+  }
+  if (kernel.takes_step) call.arguments.emplace_back(y);
+  if (kernel.takes_stripe) call.arguments.emplace_back(site.stripe);
+  if (slot.split != Split::none) call.arguments.emplace_back(variable(kTask));
+  block.push_back(fetcher ? std::move(*fetcher).loop_around(std::move(call)) : std::move(call));
+  return block;
+}
+
+// A whole input also comes row by row, so that the size of a piece does not depend on the plan.
+Block reader_call(const Lowering& lowering, const Stage& stage, size_t input, const Expr& y, const std::string& row) {
+  const Rows rows = rows_of(lowering.plan.graph().tensors[stage.part.output]);
+  const Expr at = writes_rows(stage) ? y : variable(row);
+  const Place destination = lowering.views.row(stage.part.output, at);
+  const Stmt call = Call{kReader, {Expr(static_cast<int64_t>(input)), at * rows.bytes, Expr(rows.bytes), destination}};
+  return {lowering.audit.streamed(stage, y), writes_rows(stage) ? call : For{row, 0, rows.planes * rows.count, {call}}};
+}
+
+Block launch_call(const Lowering& lowering, const Slot& slot) {
+  const Graph& graph = lowering.plan.graph();
+  audit_tiles(graph, slot.launch->launch);
+  std::map<TensorId, Place> places;
+  const auto place_of = [&](TensorId tensor) { return places[tensor] = lowering.views.row(tensor, 0); };
+  Call call = gpu::call_of(graph, slot.launch->launch, place_of, lowering.library);
+  Block block = lowering.audit.launch(*slot.stage, places);
+  block.emplace_back(std::move(call));
+  return block;
+}
+
+}  // namespace weir
