@@ -57,7 +57,9 @@ Front search_for_cpu(const Graph& graph, const Options& options) {
     if (!has_plain) front.add(drafts_of(forms[0], options));
     if (!options.cascade) return;
     if (const Form lean = form_for_cpu(graph, "lean", options); !same_formulas(*lean.graph, graph))
-      add_smaller_drafts(front, forms.emplace_back(lean), options.target, options.io);
+      forms.push_back(lean);
+    if (forms.size() > 1 || std::ranges::any_of(graph.parts, [](const Part& part) { return part.routine != nullptr; }))
+      add_smaller_drafts(front, forms.back(), options.target, options.io);
     for (const Form& form : forms) add_drafts_with_loops(front, form, options.target, options.io);
   };
   return {drafts_of(fast, options), options.target, options.io, add_smaller};

@@ -5,12 +5,18 @@
 
 namespace weir {
 
+enum class Depth : uint8_t {
+  parts,  // Each part runs alone, in one way.
+  rows,
+  stripes,  // Subgraphs get loops over columns and channels too. The graph itself has been given its own.
+};
+
 struct SearchSpace {
   const Graph& graph;
   const Liveness& liveness;
   const Target& target;
   Io io = Io::separate;
-  bool cascades = true;       // Otherwise each part runs alone, in one way.
+  Depth depth = Depth::rows;
   Bytes ceiling = INT64_MAX;  // Larger workspaces are of no interest.
 };
 

@@ -8,8 +8,7 @@
 namespace weir {
 
 std::optional<Draft> add_smaller_drafts(Front& front, const Form& form, const Target& target, Io io) {
-  std::vector<Draft> drafts = search_cascades(form, target, io, front.ceiling());
-  std::erase_if(drafts, [&](const Draft& draft) { return priced_bytes(draft) >= front.ceiling(); });
+  const std::vector<Draft> drafts = search_below(front.ceiling(), form, target, io);
   front.add(drafts);
   return drafts.empty() ? std::nullopt : std::optional(std::ranges::min(drafts, {}, priced_bytes));
 }

@@ -57,7 +57,8 @@ class Follower {
   std::shared_ptr<const RoutinePlan> routine_for(const ScheduleNode& leaf, const Part& part, bool in_task) const {
     const Target target = for_subgraphs(space_.target);
     std::vector<Graph> graphs = part.routine ? graphs_to_plan(*part.routine, target) : std::vector<Graph>();
-    if (leaf.subgraphs.empty()) return part.routine ? plan_routine(*part.routine, target, true).front() : nullptr;
+    if (leaf.subgraphs.empty())
+      return part.routine ? plan_routine(*part.routine, target, Depth::rows).front() : nullptr;
     if (leaf.subgraphs.size() != graphs.size()) reject(leaf, "t{} has {} subgraphs", leaf.tensor, graphs.size());
     Threading inside = threading_;
     inside.start_cycles = inside.late_cycles = 0;

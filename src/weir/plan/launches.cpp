@@ -60,10 +60,10 @@ void offer_launches(const SearchSpace& space, const Offer& offer) {
   for (size_t end = 1; end <= parts.size(); ++end) {
     size_t begin = end - 1;
     if (const std::shared_ptr<const Routine>& routine = parts[begin].routine) {
-      add(begin, routine_cascade(space, begin, plan_routine(*routine, space.target, space.cascades).front()));
+      add(begin, routine_cascade(space, begin, plan_routine(*routine, space.target, space.depth).front()));
       continue;
     }
-    while (space.cascades && begin > 0 && end - begin < kLongestLaunch && !parts[begin - 1].routine &&
+    while (space.depth != Depth::parts && begin > 0 && end - begin < kLongestLaunch && !parts[begin - 1].routine &&
            !space.liveness.outlives(parts[begin - 1].output, end)) {
       --begin;
     }

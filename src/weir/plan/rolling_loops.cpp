@@ -32,7 +32,7 @@ class RollingLoops {
       for (const Candidate& single : singles_[begin]) {
         if (inner_loop(graph_.parts[begin]) == nullptr) offer(begin, single);
       }
-      if (space_.cascades) offer_runs(begin, std::min(baseline, space_.ceiling), offer);
+      if (space_.depth != Depth::parts) offer_runs(begin, std::min(baseline, space_.ceiling), offer);
     }
   }
 
@@ -58,7 +58,7 @@ class RollingLoops {
     const std::shared_ptr<const Routine>& routine = graph_.parts[part].routine;
     if (!routine) return {alone(part, nullptr)};
     std::vector<Candidate> ways;
-    for (const auto& plan : plan_routine(*routine, space_.target, space_.cascades)) ways.push_back(alone(part, plan));
+    for (const auto& plan : plan_routine(*routine, space_.target, space_.depth)) ways.push_back(alone(part, plan));
     return ways;
   }
 
@@ -95,19 +95,25 @@ class RollingLoops {
     }
   }
 
-  // Every short run is priced. Longer ones must begin and end on a grid, or where stripes or loops do, and each
+  // Every short run is priced. Longer ones must begin and end on a grid, or where stripes, loops or bulges do, and each
   // doubling of the length doubles the grid's spacing, so that the work grows only as n log n with the model's depth.
   size_t spacing(size_t begin, size_t end) const { return std::bit_ceil((end - begin - 1) / fine_length_ + 1); }
 
   bool is_seam(size_t part) const { return graph_.parts[part - 1].loop != graph_.parts[part].loop; }
 
+  // Whether far more is live at one point than at the other, as attention's scores make it.
+  bool bulges(size_t inside, size_t outside) const {
+    return space_.liveness.live_before(inside) / kBulge > space_.liveness.live_before(outside);
+  }
+
   bool begins_on_grid(size_t begin, size_t end) const {
-    return begin % spacing(begin, end) == 0 || !striped_[begin - 1] || is_seam(begin);
+    return begin % spacing(begin, end) == 0 || !striped_[begin - 1] || is_seam(begin) ||
+           (end - begin <= kLongestBulge && begin + 1 < striped_.size() && bulges(begin + 1, begin));
   }
 
   bool ends_on_grid(size_t begin, size_t end) const {
     return end % spacing(begin, end) == 0 || end == striped_.size() || !striped_[end] ||
-           !writes_rows(*striped_[end - 1]) || is_seam(end);
+           !writes_rows(*striped_[end - 1]) || is_seam(end) || (end - begin <= kLongestBulge && bulges(end - 1, end));
   }
 
   bool can_extend(const Cascade& cascade, size_t part) const {

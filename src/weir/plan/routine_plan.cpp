@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "weir/graph/routine.h"
-#include "weir/plan/front.h"
+#include "weir/plan/deepen.h"
 #include "weir/plan/search.h"
 
 namespace weir {
@@ -39,10 +39,14 @@ Graph with_carried_as_state(const Scan& scan) {
 }
 
 // Smallest first.
-std::vector<Plan> plans_of_subgraph(const Form& form, const Target& target, bool cascade) {
+std::vector<Plan> plans_of_subgraph(const Form& form, const Target& target, Depth depth) {
+  constexpr Io kIo = Io::separate;
+  const auto add_loops = [&](Front& front) {
+    if (depth == Depth::stripes) add_drafts_with_loops(front, form, target, kIo);
+  };
   Front front(
-      cascade ? search_cascades(form, target, Io::separate) : std::vector{without_cascades(form, target, Io::separate)},
-      target, Io::separate);
+      depth == Depth::parts ? std::vector{without_cascades(form, target, kIo)} : search_cascades(form, target, kIo),
+      target, kIo, add_loops);
   std::vector<Plan> plans;
   for (const Plan* plan : front.all()) plans.push_back(*plan);
   return plans;
@@ -85,10 +89,10 @@ RoutinePlan routine_plan_of(const Routine& routine, std::vector<Plan> subgraphs,
 }
 
 std::vector<std::shared_ptr<const RoutinePlan>> plan_routine(const Routine& routine, const Target& target,
-                                                             bool cascade) {
+                                                             Depth depth) {
   std::vector<std::vector<Plan>> fronts;
   for (Graph& graph : graphs_to_plan(routine, target))
-    fronts.push_back(plans_of_subgraph(form_of(std::move(graph)), for_subgraphs(target), cascade));
+    fronts.push_back(plans_of_subgraph(form_of(std::move(graph)), for_subgraphs(target), depth));
   if (fronts.empty()) return {std::make_shared<const RoutinePlan>(routine_plan_of(routine, {}, target))};
   std::vector<std::shared_ptr<const RoutinePlan>> plans;
   while (std::ranges::none_of(fronts, [](const std::vector<Plan>& front) { return front.empty(); })) {

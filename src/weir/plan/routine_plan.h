@@ -6,6 +6,7 @@
 // of a branch, since the host does not wait for data, and the second side's results are spare.
 #pragma once
 
+#include "weir/plan/candidates.h"
 #include "weir/plan/plan.h"
 
 namespace weir {
@@ -27,8 +28,7 @@ Target for_subgraphs(Target target);
 // Of a routine whose subgraphs have these plans.
 RoutinePlan routine_plan_of(const Routine& routine, std::vector<Plan> subgraphs, const Target& target);
 
-// Each is smaller and slower than the one before. Without `cascade` there is just one, which runs part by part.
-std::vector<std::shared_ptr<const RoutinePlan>> plan_routine(const Routine& routine, const Target& target,
-                                                             bool cascade);
+// Each is smaller and slower than the one before.
+std::vector<std::shared_ptr<const RoutinePlan>> plan_routine(const Routine& routine, const Target& target, Depth depth);
 
 }  // namespace weir

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weir/plan/front.h"
 #include "weir/plan/launches.h"
 #include "weir/plan/pareto.h"
 #include "weir/plan/rolling_loops.h"
@@ -37,7 +38,7 @@ std::vector<Draft> drafts_in(const Form& form, const SearchSpace& space) {
   });
   std::vector<Draft> drafts = rings.drafts(1);
   for (Fronts* fronts : {&mixed, &rows, &unbroken}) {
-    std::vector<Draft> more = space.cascades ? fronts->drafts(kScatteredSpacing) : std::vector<Draft>();
+    std::vector<Draft> more = space.depth != Depth::parts ? fronts->drafts(kScatteredSpacing) : std::vector<Draft>();
     if (fronts == &unbroken && !more.empty()) more.resize(1);
     std::ranges::move(more, std::back_inserter(drafts));
   }
@@ -46,12 +47,19 @@ std::vector<Draft> drafts_in(const Form& form, const SearchSpace& space) {
 
 }  // namespace
 
-std::vector<Draft> search_cascades(const Form& form, const Target& target, Io io, Bytes ceiling) {
-  return drafts_in(form, {*form.graph, Liveness(*form.graph, io), target, io, true, ceiling});
+std::vector<Draft> search_cascades(const Form& form, const Target& target, Io io) {
+  return drafts_in(form, {*form.graph, Liveness(*form.graph, io), target, io});
+}
+
+std::vector<Draft> search_below(Bytes ceiling, const Form& form, const Target& target, Io io) {
+  std::vector<Draft> drafts =
+      drafts_in(form, {*form.graph, Liveness(*form.graph, io), target, io, Depth::stripes, ceiling});
+  std::erase_if(drafts, [&](const Draft& draft) { return priced_bytes(draft) >= ceiling; });
+  return drafts;
 }
 
 Draft without_cascades(const Form& form, const Target& target, Io io) {
-  return std::ranges::min(drafts_in(form, {*form.graph, Liveness(*form.graph, io), target, io, false}), {},
+  return std::ranges::min(drafts_in(form, {*form.graph, Liveness(*form.graph, io), target, io, Depth::parts}), {},
                           &Draft::cycles);
 }
 

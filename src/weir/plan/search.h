@@ -9,9 +9,10 @@ namespace weir {
 // Three fronts: with rings alone, with rows scattered wherever they can be, and with a mixture. Prices only estimate
 // what placement will reach, and a mixture's are the most hopeful, so no front is allowed to prune another. One
 // more draft is the smallest if breaks between cascades are charged for the gaps that they tend to leave.
-//
-// The search is quicker if only plans with a workspace below `ceiling` are wanted.
-std::vector<Draft> search_cascades(const Form& form, const Target& target, Io io, Bytes ceiling = INT64_MAX);
+std::vector<Draft> search_cascades(const Form& form, const Target& target, Io io);
+
+// Only those with a smaller workspace than this. It looks harder for them in subgraphs.
+std::vector<Draft> search_below(Bytes ceiling, const Form& form, const Target& target, Io io);
 
 // Each part on its own.
 Draft without_cascades(const Form& form, const Target& target, Io io);

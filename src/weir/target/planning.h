@@ -84,6 +84,10 @@ constexpr int64_t kLeastRows = 96;
 constexpr size_t kLongestCascade = 512;
 constexpr double kScatteredSpacing = 1.04;
 
+// Choices: a run of up to kLongestBulge parts is always priced if this many times more is live just inside its ends.
+constexpr Bytes kBulge = 4;
+constexpr size_t kLongestBulge = 16;
+
 // Choices for loops over columns and channels: the numbers of stripes that are tried, and the longest run of parts.
 // Each kernel that a loop adds is flash, and must save as much as kKernelCost of the model's work would.
 constexpr int64_t kStripeCounts[] = {2, 3, 4, 5, 6, 8, 12, 16};
