@@ -60,7 +60,7 @@ include(cmake/Install.cmake)
 # Other builds compile it too, so that it keeps up.
 if(WEIR_FUZZ OR WEIR_TESTS)
   add_library(weir_readers OBJECT tests/program/fuzz/readers.cpp)
-  target_link_libraries(weir_readers PUBLIC weir_import weir_target)
+  target_link_libraries(weir_readers PUBLIC weir_import weir_schedule weir_target)
 endif()
 if(WEIR_FUZZ)
   add_executable(fuzz)

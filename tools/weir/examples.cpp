@@ -32,6 +32,7 @@ constexpr Example kExamples[] = {
     {"tune", "net.onnx -o net.tune --target cuda", "time eight candidates on this GPU"},
     {"opt", "kernel.weir --pass simplify --pass arena", "print the module after two passes"},
     {"opt", "kws.tflite --pass rewrite", "print the model's graph as the planner sees it"},
+    {"opt", "kws.tflite --ram min --pass cascade", "print the smallest plan's schedule, to edit for --schedule"},
 };
 
 std::string example_text(const Example& example) {

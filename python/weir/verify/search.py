@@ -35,8 +35,9 @@ class Compiled:
         return {name: np.load(file) for name, _, file in pairs}
 
     def run(self, inner: list[Tensor]) -> list[Array]:
-        """The model's outputs, and then those tensors. They would not fit a budget that was meant for the outputs."""
-        flags = [flag for flag in self.flags if not (inner and flag.startswith("--ram=") and flag != "--ram=min")]
+        """The model's outputs, and then those tensors. They would not suit a budget or a schedule for the outputs."""
+        limits = ("--ram=", "--schedule=") if inner else ()
+        flags = [flag for flag in self.flags if not flag.startswith(limits) or flag == "--ram=min"]
         flags += [f"--tensor={tensor.key}" for tensor in inner] + [f"--input={file}" for file in self.inputs]
         with tempfile.TemporaryDirectory() as folder:
             command = [self.program, "run", str(self.model.absolute()), *flags, f"--output={folder}"]

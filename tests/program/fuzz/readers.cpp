@@ -4,9 +4,11 @@
 #include <fstream>
 #include <map>
 
+#include "weir/graph/text.h"
 #include "weir/import/import.h"
 #include "weir/ir/text.h"
 #include "weir/ir/verify.h"
+#include "weir/schedule/schedule.h"
 #include "weir/support/error.h"
 #include "weir/support/files.h"
 #include "weir/support/npy.h"
@@ -40,6 +42,16 @@ void read_ir(File file) {
   round_trip(file, parse, [](const Module& module) { return to_text(module); });
 }
 
+// Tensors are numbered anew in the first round.
+void read_graph(File file) {
+  const std::string text = to_text(parse_graph(as_text(file)));
+  round_trip(std::as_bytes(std::span(text)), parse_graph, [](const Graph& graph) { return to_text(graph); });
+}
+
+void read_schedule(File file) {
+  round_trip(file, parse_schedule, [](const Schedule& schedule) { return to_text(schedule); });
+}
+
 void read_array(File file) { round_trip(file, parse_npy, to_npy); }
 
 void read_target(File file) {
@@ -55,15 +67,14 @@ void (*chosen_reader)(File) = nullptr;
 
 extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {  // NOLINT(readability-identifier-naming)
   using namespace weir;
-  const std::map<std::string, void (*)(File)> readers{{"--reader=onnx", read_onnx},
-                                                      {"--reader=tflite", read_tflite},
-                                                      {"--reader=weir", read_ir},
-                                                      {"--reader=target", read_target},
-                                                      {"--reader=npy", read_array}};
+  const std::map<std::string, void (*)(File)> readers{
+      {"--reader=onnx", read_onnx},   {"--reader=tflite", read_tflite},     {"--reader=weir", read_ir},
+      {"--reader=graph", read_graph}, {"--reader=schedule", read_schedule}, {"--reader=target", read_target},
+      {"--reader=npy", read_array}};
   for (const char* argument : std::span(*argv, *argc)) {
     if (readers.contains(argument)) chosen_reader = readers.at(argument);
   }
-  ensure(chosen_reader != nullptr, "--reader is onnx, tflite, weir, target or npy");
+  ensure(chosen_reader != nullptr, "--reader is onnx, tflite, weir, graph, schedule, target or npy");
   return 0;
 }
 

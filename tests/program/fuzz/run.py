@@ -8,7 +8,7 @@ import sys
 from fuzz.seeds import LARGEST, seeds_of
 from support.weir import ROOT
 
-READERS = ["onnx", "tflite", "weir", "target", "npy"]
+READERS = ["onnx", "tflite", "weir", "graph", "schedule", "target", "npy"]
 FOLDER = ROOT / "build" / "fuzz"
 
 # A model may ask for seconds of constant folding, which coverage and the sanitizers make many times slower.

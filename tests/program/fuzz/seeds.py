@@ -11,7 +11,7 @@ from onnx import numpy_helper
 
 from conformance.node_tests import as_array, families, generate, is_reachable, shaping_tensors
 from random_graphs.trial import random_model
-from support.weir import ROOT
+from support.weir import ROOT, succeed
 
 LARGEST = 16_000
 
@@ -37,6 +37,12 @@ def operator_files() -> Iterator[bytes]:
             yield model.SerializeToString()
 
 
+def printed(*flags: str) -> Iterator[bytes]:
+    with tempfile.TemporaryDirectory() as scratch:
+        for seed in range(100):
+            yield succeed("opt", random_model(seed, Path(scratch))[0], *flags).encode()
+
+
 def array_files() -> Iterator[bytes]:
     for array in (np.float32(1), np.arange(6, dtype=">i2").reshape(2, 3).T, np.zeros((0, 2), bool)):
         np.save(file := io.BytesIO(), array)
@@ -48,6 +54,8 @@ def seeds_of(reader: str) -> list[bytes]:
         "onnx": lambda: [*random_files(".onnx"), *operator_files()],
         "tflite": lambda: random_files(".tflite"),
         "weir": lambda: [path.read_bytes() for path in sorted((ROOT / "tests").rglob("*.weir"))],
+        "graph": printed,
+        "schedule": lambda: [*printed("--pass=cascade", "--ram=min"), *printed("--pass=cascade", "--target=cuda")],
         "target": lambda: [path.read_bytes() for path in sorted((ROOT / "targets").glob("*.toml"))],
         "npy": array_files,
     }

@@ -10,7 +10,7 @@ import pytest
 from package.kernels import scaling_kernel
 from support.cmake import BUILD, cmake, configure, project
 from support.onnx_models import OnnxModel
-from support.weir import ROOT, compile_model
+from support.weir import ROOT, compile_model, succeed
 
 MAIN = """#include <stdio.h>
 #include "net.h"
@@ -63,6 +63,16 @@ def test_is_rebuilt_when_the_model_or_a_dependency_changes_and_only_then(tmp_pat
     assert "net.others0.c was not written by Weir" in cmake("--build", build, fails=True)
     path.write_text("not a model")
     assert "model.onnx: this is not an ONNX model" in cmake("--build", build, fails=True)
+
+
+def test_follows_a_schedule_and_its_edits(tmp_path):
+    commands = "find_package(Weir REQUIRED)\nweir_add_model(net MODEL model.onnx OPTIONS --schedule net.schedule)"
+    source = project(tmp_path / "source", commands)
+    (source / "net.schedule").write_text(succeed("opt", save_scaler(source, 3), "--pass=cascade"))
+    configure(source, tmp_path)
+    cmake("--build", tmp_path)
+    (source / "net.schedule").write_text("schedule plain {}")
+    assert "net.schedule: it does not compute" in cmake("--build", tmp_path, fails=True)
 
 
 def test_kernels_are_built_apart_and_again_when_they_change(tmp_path):

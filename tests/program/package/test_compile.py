@@ -38,6 +38,14 @@ def convolutions(tmp_path):
     return model.save(tmp_path, [model.conv(first, 8, 1, pads=[1, 1, 1, 1], strides=[2, 2])])
 
 
+def test_follows_a_schedule_and_its_edits(tmp_path, convolutions):
+    schedule = tmp_path / "net.schedule"
+    for flag in ("--no-cascade", "--ram=min"):
+        schedule.write_text(succeed("opt", convolutions, "--pass=cascade", flag))
+        expected = compile_model(convolutions, tmp_path, flag)["ram_bytes"]
+        assert weir.compile(convolutions, schedule=schedule).manifest["ram_bytes"] == expected
+
+
 def test_takes_a_path_bytes_or_a_proto(tmp_path, monkeypatch):
     path = scaler(tmp_path, 3)
     monkeypatch.chdir(tmp_path)

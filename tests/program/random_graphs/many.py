@@ -43,7 +43,10 @@ def report_of(seed: int, shrinks: bool = True) -> str | None:
         flags = [f"--target={trial.target}", *trial.flags, *state_flags(trial.carried)]
         command = ["weir run", shutil.copy(trial.path, folder), *input_flags(folder, trial.stateless()[0]), *flags]
         budget = "" if trial.budget is None else f", with --ram {trial.budget:.0%} of the way along the front"
-        return f"{node_count(trial)} nodes{budget}\n  {' '.join(command)}\n  {fault_of(trial)}"
+        fault = fault_of(trial)
+        if trial.edits is not None and trial.path.with_suffix(".schedule").exists():
+            command += ["--schedule", shutil.copy(trial.path.with_suffix(".schedule"), folder)]
+        return f"{node_count(trial)} nodes{budget}\n  {' '.join(command)}\n  {fault}"
 
 
 def main() -> int:

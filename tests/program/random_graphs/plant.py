@@ -12,6 +12,12 @@ FAULTS = {
     "short-ring": ("schedule/trace.cpp", "most, written - rows.min)", "most, written - rows.min - 1)"),
     "early-reader": ("schedule/cascade.cpp", "{*producer, reader, *delay}", "{*producer, reader, *delay - 1}"),
     "early-death": ("schedule/trace.cpp", "{ life.last = time; }", "{ life.last = time - 1; }"),
+    "narrow-halo": (
+        "schedule/stripe_loop.cpp",
+        "span = hull(known->second[axis], span, {{kStripe, own}})",
+        "span = known->second[axis]",
+    ),
+    "moving-edge": ("schedule/stripe_loop.cpp", "origin.max + span.extent - 1};", "origin.max + span.extent - 2};"),
     "touching-blocks": ("placement/placement.cpp", "life.last < own.life.first", "life.last <= own.life.first"),
     "narrow-propagator": ("graph/propagator.cpp", "{0, shape[axis] - 1}", "{1, shape[axis] - 1}"),
     "dropped-transpose": ("rewrite/drop_reshapes.cpp", "return in_place && ", "return (in_place || true) && "),

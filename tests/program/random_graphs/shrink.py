@@ -82,6 +82,8 @@ def node_count(trial: Trial) -> int:
 def plainer(trial: Trial) -> Iterator[Trial]:
     if trial.budget is not None:
         yield dataclasses.replace(trial, budget=None)
+    if trial.edits is not None:
+        yield dataclasses.replace(trial, edits=None)
     if trial.carried:
         yield dataclasses.replace(trial, carried={})
     for flag in trial.flags:

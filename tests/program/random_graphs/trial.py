@@ -1,5 +1,6 @@
 """One trial: a random model, compiled with random options and compared with onnxruntime or LiteRT."""
 
+import ctypes.util
 import json
 import shutil
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from cascades.random_models import random_case
 from control.random_models import SequenceModel
 from control.streams import check_stream, state_flags
 from random_graphs.quick_build import quick_flags
+from random_graphs.schedules import edited_schedule
 from support import onnx_models, tflite_models
 from support.compare import assert_same
 from support.weir import SANITIZERS, compile_model, run, succeed
@@ -36,6 +38,7 @@ class Trial:
     flags: list[str]
     budget: float | None  # how far along the front its plan lies, from the smallest at 0
     optimized: bool  # whether the C compiler optimizes code for the host
+    edits: int | None  # the seed of edits to its schedule
 
     def check(self) -> None:
         """Raises AssertionError if Weir refuses, crashes, trips a sanitizer or gives another answer."""
@@ -53,9 +56,18 @@ class Trial:
 
     def results(self, inputs: list[np.ndarray], flags: list[str]) -> list[np.ndarray]:
         cflags = SANITIZERS if self.optimized else quick_flags(self.target)
-        return run(self.path, inputs, *flags, *state_flags(self.carried), sanitize=True, cflags=cflags)
+        # OpenCL's library leaks, and the kernels are its to build.
+        return run(
+            self.path, inputs, *flags, *state_flags(self.carried), sanitize=self.target != "opencl", cflags=cflags
+        )
 
     def options(self) -> list[str]:
+        flags, state = self.budgeted(), state_flags(self.carried)
+        if self.edits is None:
+            return flags
+        return [flag for flag in edited_schedule(self.path, flags + state, Random(self.edits)) if flag not in state]
+
+    def budgeted(self) -> list[str]:
         """With a budget from the front for one thread, which a compile must then reach exactly."""
         flags = [f"--target={self.target}", *self.flags]
         if self.budget is None:
@@ -106,4 +118,7 @@ def random_options(seed: str, path: Path, inputs: list[np.ndarray], carried: dic
     budget = random.choice([None, 0, random.random(), random.random()])
     if target in NATIVE and not carried and flags[1:] == [] and random.random() < 0.4:
         flags.append(f"--threads={random.randint(2, 4)}")
-    return Trial(path, inputs, carried, target, flags, budget, optimized=random.random() < 0.1)
+    optimized, edits = random.random() < 0.1, random.getrandbits(32) if random.random() < 0.3 else None
+    if random.random() < 0.05 and not carried and ctypes.util.find_library("OpenCL"):
+        target, flags, optimized = "opencl", [], True
+    return Trial(path, inputs, carried, target, flags, budget, optimized, edits)

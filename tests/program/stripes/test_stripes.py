@@ -6,7 +6,7 @@ import pytest
 from stripes.networks import bottleneck, cuts_in, least_by_rows, plan_of, wide_image
 from support.onnx_models import OnnxModel
 from support.tflite_models import TfliteModel
-from support.weir import compile_model
+from support.weir import compile_model, succeed
 
 
 def check_smallest(model, folder, output, cut, share, *flags):
@@ -43,15 +43,17 @@ def test_columns_of_an_output_with_planes_keep_their_planes(tmp_path):
     x = model.conv(x, 32, 2, (1, 1))
     plan = check_smallest(model, tmp_path, x, "columns", 1, "--target=c")
     copies = [stage for cascade in plan["cascades"] for stage in cascade["stages"] if "output order" in stage["layers"]]
-    assert {stage["storage"] for stage in copies if stage["piece"]} == {"whole"}
+    assert {stage["storage"] for stage in copies if stage["piece"]} == {"caller's"}
 
 
 @pytest.mark.parametrize("target", ["c", "host"])
 def test_channels_of_a_narrow_image(tmp_path, target):
     model = TfliteModel()
     y = bottleneck(model, model.input(1, 6, 3, 4), 192, 4)
-    plan = check_smallest(model, tmp_path, y, "channels", 0.6, f"--target={target}")
-    assert any(stage["dtype"] == "int32" for cascade in plan["cascades"] for stage in cascade["stages"])
+    check_smallest(model, tmp_path, y, "channels", 0.6, f"--target={target}")
+    assert "reducing r" in succeed(
+        "opt", tmp_path / "model.tflite", "--pass=cascade", "--ram=min", f"--target={target}"
+    )
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.float32])
@@ -74,11 +76,11 @@ def test_each_plan_on_the_front_is_the_one_that_its_budget_picks(tmp_path):
     model = TfliteModel()
     path = model.save(tmp_path, [wide_image(model)])
     plan = plan_of(path, "--target=c")
-    assert not cuts_in(plan), "the default plan spends no flash on clones"
+    assert not cuts_in(plan), "the default plan spends no flash on peels"
     cycles = [point["cycles"] for point in plan["front"]]
     assert cycles == sorted(cycles, reverse=True)
     striped = [point for point in plan["front"] if point["pieces"]]
-    assert len({point["pieces"] for point in striped}) > 1, "a larger budget takes fewer clones"
+    assert len({point["pieces"] for point in striped}) > 1, "a larger budget takes fewer peels"
     for point in striped:
         manifest = compile_model(path, tmp_path, "--target=c", f"--ram={point['ram_bytes']}")
         assert (manifest["ram_bytes"], manifest["recomputed_macs"]) == (point["ram_bytes"], point["recomputed_macs"])

@@ -99,9 +99,10 @@ std::string summary_of(const Nest& nest, const Tile& tile) {
   const std::string_view schedule = tile.schedule == TileOrder::outer_product ? "as an outer product"
                                     : tile.schedule == TileOrder::depthwise   ? "depthwise"
                                                                               : "along lanes";
+  const Shape terms = shape_of(nest.reduction->axes);
   if (shortcut_in(nest.value)) text += " by a shortcut, or where that is not finite";
-  return fmt::format("{} of {} terms each, {}, in tiles of {}x{}", text, fmt::join(shape_of(nest.reduction->axes), "x"),
-                     schedule, tile.pixels,
+  return fmt::format("{} of {} terms each, {}, in tiles of {}x{}", text,
+                     fmt::join(terms.empty() ? Shape{1} : terms, "x"), schedule, tile.pixels,
                      std::min<int64_t>(tile.vectors * tile.channels_per_vector(), nest.lane.extent));
 }
 
