@@ -22,7 +22,7 @@ ScheduleNode leaf_for(const Graph& graph, const Part& part) {
     window.push_back(fmt::format("{}: {}", axis.name, axis.extent));
   if (!window.empty()) comment += fmt::format(" over [{}]", fmt::join(window, ", "));
   if (!part.layers.empty()) {
-    const std::string& name = part.layers.back();
+    const std::string name = fmt::to_string(fmt::join(part.layers, " + "));
     comment += " " + quoted_text(name.substr(name.size() - std::min(name.size(), kLongestLayerName)));
   }
   return {.tensor = part.output, .comment = comment};
