@@ -31,7 +31,10 @@ Block take_claims(Block& block) {
       taken.push_back(stmt);
     }
   }
-  std::erase_if(block, is_claim);
+  std::erase_if(block, [](const Stmt& stmt) {
+    const auto* branch = std::get_if<If>(&stmt);
+    return is_claim(stmt) || (branch != nullptr && branch->then.empty() && branch->otherwise.empty());
+  });
   if (std::ranges::all_of(taken, [](const Stmt& stmt) { return std::holds_alternative<Let>(stmt); })) return {};
   return taken;
 }
