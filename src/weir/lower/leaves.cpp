@@ -59,6 +59,7 @@ Block kernel_call(const Lowering& lowering, const CallSite& site, int64_t rows, 
   const Stage& stage = *slot.stage;
   const KernelPlan planned = plan_kernel(plan.graph(), stage, rows, site.peel, slot.copies_weights, target);
   const auto& [nest, tile, fetch] = planned;
+  ensure(!fetch || slot.split == Split::none, "tasks do not divide a kernel that fetches its weights");
   const Kernel kernel = lower_kernel(nest, tile);
   Function function = fetch ? for_one_stripe(kernel, nest, *fetch) : kernel.function;
   if (slot.split != Split::none) function = for_one_task(std::move(function), nest, slot.split, site.cascade.tasks);

@@ -116,8 +116,9 @@ class Follower {
   Split take_tasks(const ScheduleNode& node, Cascade& cascade) const {
     if (!node.in_tasks) reject(node, "on a CPU, a parallel loop has tasks, as in `parallel rows in 2`");
     const auto& [divided, tasks] = only_axis(node);
-    if (tasks < 2 || tasks > threading_.threads)
-      reject(node, "it has {} tasks, and --threads allows {} here; a parallel loop needs 2", tasks, threading_.threads);
+    if (tasks < 2) reject(node, "a parallel loop needs at least 2 tasks");
+    if (tasks > threading_.threads)
+      reject(node, "it has {} tasks, and --threads allows {} here", tasks, threading_.threads);
     if (node.body.size() > 1) reject(node, "tasks share one rolling loop, or one part");
     if (cascade.tasks > 1 && cascade.tasks != tasks) reject(node, "one cascade has one number of tasks");
     cascade.tasks = tasks;
@@ -142,7 +143,8 @@ class Follower {
     } else if (cuts_stripes(node) && rolls) {
       for (const ScheduleNode& inner : node.body) add_slots(inner, rolls, in_task, cascade);
     } else {
-      reject(node, "this loop cannot lie inside the one around it");
+      reject(node, "a {} loop cannot lie here; the order is stripes, tasks, rows, stripes, and tasks around one leaf",
+             word_for(node));
     }
   }
 

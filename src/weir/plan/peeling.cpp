@@ -35,19 +35,15 @@ class Peeler {
   // Makes the peel's loop and its tensors, and returns its share of the stripes.
   double open_peel(const StripeLoop& loop, Peel peel) {
     for (size_t position = loop.begin; position + 1 < loop.end; ++position) {
-      Tensor tensor = rolled_.tensors[rolled_.parts[position].output];
+      const Tensor tensor = stored_in(rolled_, loop, peel, rolled_.parts[position].output);
       auto box = peel.boxes.extract(tensor.id);
-      tensor.stripe = shape_of(box.mapped());
       peel.boxes[renamed_[tensor.id] = add_tensor(graph_, tensor).id] = std::move(box.mapped());
     }
     if (loop.joined) {
       const Part& last = rolled_.parts[loop.end - 1];
       const std::vector<Axis> axes = output_axes(rolled_, last);
       const auto axis = static_cast<size_t>(std::ranges::find(axes, loop.axis) - axes.begin());
-      Tensor piece = rolled_.tensors[last.output];
-      peel.offset = loop.start_of(peel.stripes.min);
-      piece.shape[axis] = loop.start_of(peel.stripes.max + 1) - peel.offset;
-      piece = add_tensor(graph_, piece);
+      const Tensor piece = add_tensor(graph_, stored_in(rolled_, loop, peel, last.output));
       renamed_[last.output] = piece.id;
       pieces_[last.output].push_back({piece, axis, peel.offset});
     }

@@ -3,11 +3,14 @@
 #include <set>
 #include <utility>
 
+#include "weir/ir/text.h"
 #include "weir/plan/reads.h"
 #include "weir/schedule/stripe_loop.h"
 
 namespace weir {
 namespace {
+
+constexpr std::string_view kForOneModel = "a schedule is for one model, with its options, such as --io";
 
 class Arranger {
  public:
@@ -20,7 +23,11 @@ class Arranger {
 
   Graph arranged(const std::vector<ScheduleNode>& nodes) && {
     for (const ScheduleNode& node : nodes) add(node, false, false);
-    if (!waiting_.empty()) fail("it does not compute t{}", waiting_.begin()->first);
+    if (!waiting_.empty()) {
+      const Part& part = waiting_.begin()->second;
+      fail("it does not compute t{}, of the layer {}; {}", part.output,
+           quoted_text(part.layers.empty() ? "" : part.layers.back()), kForOneModel);
+    }
     const std::vector<std::vector<size_t>> readers = readers_of(graph_);
     for (size_t i = 0; i < loops_.size(); ++i) at_place(places_[i], [&] { require_loop(graph_, loops_[i], readers); });
     return with_loops(std::move(graph_), loops_);
@@ -45,10 +52,12 @@ class Arranger {
       return;
     }
     auto part = waiting_.extract(leaf.tensor);
-    if (!part)
-      reject(leaf, "no part is left that computes t{}; a schedule is for one model, with its options", leaf.tensor);
+    if (!part && std::ranges::count(graph_.parts, leaf.tensor, &Part::output) > 0)
+      reject(leaf, "t{} comes twice", leaf.tensor);
+    if (!part) reject(leaf, "no part computes t{}; {}", leaf.tensor, kForOneModel);
     for (const TensorId input : inputs_of(graph_, part.mapped())) {
-      if (missing_.contains(input)) reject(leaf, "t{} reads t{}, which must come first", leaf.tensor, input);
+      if (missing_.contains(input))
+        reject(leaf, "t{} reads t{}, which must come first; {}", leaf.tensor, input, kForOneModel);
     }
     if (in_stripes && input_read_by(graph_, part.mapped(), io_)) reject(leaf, "a streamed input can be read only once");
     for (const TensorId output : outputs_of(part.mapped())) missing_.erase(output);

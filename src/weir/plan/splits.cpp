@@ -30,7 +30,13 @@ std::vector<Division> divisions_of(const Graph& graph, const Slot& slot, int64_t
   }
   const int64_t rows = rows_in_call(stage, height);
   const auto [nest, tile, fetch] = plan_kernel(graph, stage, rows, 0, slot.copies_weights, target);
+  bool has_slices = !nest.outer.empty();
   if (fetch) return {};
+  for (size_t peel = 1; peel < peel_sizes(stage.part).size(); ++peel) {
+    const KernelPlan other = plan_kernel(graph, stage, rows, peel, slot.copies_weights, target);
+    if (other.fetch) return {};
+    has_slices = has_slices && !other.nest.outer.empty();
+  }
 
   const auto cost = [&](Bytes bytes) { return static_cast<double>(bytes) * target.overheads.shared_byte; };
   const Tensor& output = graph.tensors[stage.part.output];
@@ -44,7 +50,7 @@ std::vector<Division> divisions_of(const Graph& graph, const Slot& slot, int64_t
   std::vector<Division> all{{Split::pixels, largest_share(nest.pixel.extent, tile.pixels, tasks), data + weights},
                             {Split::channels, largest_share(nest.lane.extent, width, tasks),
                              data + inputs * others + static_cast<double>(pixels) * target.overheads.contended_line}};
-  if (!nest.outer.empty()) all.push_back({Split::outer, largest_share(nest.outer[0].extent, 1, tasks), data});
+  if (has_slices) all.push_back({Split::outer, largest_share(nest.outer[0].extent, 1, tasks), data});
   return all;
 }
 

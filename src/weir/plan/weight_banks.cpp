@@ -44,12 +44,12 @@ class WeightPlacer {
     }
   }
 
-  // Returns whether any stage copies.
+  // Returns whether any stage copies. A kernel that tasks divide cannot.
   bool choose_copies(Draft& draft) {
     bool any = false;
     for (PricedCascade& priced : draft.cascades) {
       Cascade copying = priced.cascade;
-      for (Slot& slot : copying.slots) slot.copies_weights = true;
+      for (Slot& slot : copying.slots) slot.copies_weights = slot.split == Split::none;
       const std::vector<Usage> usage = costs_.usage(copying);
       for (size_t i = 0; i < usage.size(); ++i) {
         Slot& slot = priced.cascade.slots[i];

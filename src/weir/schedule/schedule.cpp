@@ -26,7 +26,7 @@ std::string node_text(const ScheduleNode& node) {
       text += (&side == node.subgraphs.data() ? " " : " else ") + block_text(side);
     return node.comment.empty() ? text : text + "  // " + node.comment;
   }
-  std::string text(kLoopWords[static_cast<size_t>(node.kind)]);
+  std::string text(word_for(node));
   for (const Axis& axis : node.axes)
     text += fmt::format("{} {} {} {}", &axis == node.axes.data() ? "" : ",", axis.name, node.in_tasks ? "in" : "by",
                         axis.extent);
@@ -126,6 +126,8 @@ class ScheduleParser {
 };
 
 }  // namespace
+
+std::string_view word_for(const ScheduleNode& loop) { return kLoopWords.at(static_cast<size_t>(loop.kind)); }
 
 std::string to_text(const Schedule& schedule) {
   return fmt::format("schedule {} {}\n", schedule.form, block_text(schedule.nodes));

@@ -48,6 +48,8 @@ inline bool cuts_stripes(const ScheduleNode& node) {
   return node.kind == ScheduleNode::Kind::recomputing || node.kind == ScheduleNode::Kind::reducing;
 }
 
+std::string_view word_for(const ScheduleNode& loop);
+
 struct Schedule {
   std::string form;  // Which of the back end's graphs it is for.
   std::vector<ScheduleNode> nodes;

@@ -114,9 +114,21 @@ Spans spans_in(const Graph& graph, const StripeLoop& loop, const Peel& peel, con
   return spans;
 }
 
+Tensor stored_in(const Graph& graph, const StripeLoop& loop, const Peel& peel, TensorId tensor) {
+  Tensor stored = graph.tensors[tensor];
+  if (stored.stripe && !loop.inner) stored.stripe = shape_of(peel.boxes.at(tensor));
+  if (const Part& last = graph.parts[loop.end - 1]; loop.joined && tensor == last.output) {
+    const std::vector<Axis> axes = output_axes(graph, last);
+    const auto axis = std::ranges::find(axes, loop.axis.name, &Axis::name) - axes.begin();
+    stored.shape[axis] = loop.start_of(peel.stripes.max + 1) - peel.offset;
+  }
+  return stored;
+}
+
 Peel peel_of(const Graph& graph, const StripeLoop& loop, Interval stripes) {
   const Interval own{0, stripes.size() - 1};
   Peel peel{stripes, fixed_span({loop.start_of(stripes.min), loop.start_of(stripes.min + 1) - 1})};
+  if (loop.joined) peel.offset = loop.start_of(stripes.min);
   if (stripes.size() > 1) peel.along.origin.add(variable(kStripe), loop.stripe);
   for (size_t position = loop.end; position-- > loop.begin;) {
     const Part& part = graph.parts[position];

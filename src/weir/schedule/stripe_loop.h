@@ -72,6 +72,9 @@ Peel peel_of(const Graph& graph, const StripeLoop& loop, Interval stripes);
 // Where each variable of a part inside the loop is, in these stripes.
 Spans spans_in(const Graph& graph, const StripeLoop& loop, const Peel& peel, const Part& part);
 
+// A tensor as one peel of the loop stores it. An outer loop's peels each get tensors of just their size.
+Tensor stored_in(const Graph& graph, const StripeLoop& loop, const Peel& peel, TensorId tensor);
+
 // Throws an Error that says why, if the parts cannot run in the loop. `readers` are the graph's.
 void require_loop(const Graph& graph, const StripeLoop& loop, const std::vector<std::vector<size_t>>& readers);
 

@@ -51,6 +51,16 @@ def test_a_wide_window_with_one_output_channel(tmp_path: Path, constant_weights:
     model.check(tmp_path, outputs=outputs)
 
 
+def test_a_strided_window_whose_edge_tile_reads_its_data_twice(tmp_path: Path) -> None:
+    if platform.machine() != "x86_64":
+        pytest.skip("needs compilers for x86")
+    model = OnnxModel()
+    x = model.conv(model.input(1, 2, 6, 264), 2, 8, (1, 1))
+    outputs = [model.conv(model.conv(x, 8, 32, (5, 5), pads=[2, 1, 2, 1], strides=[1, 3]), 32, 1, (1, 1))]
+    assert_no_warnings(model.save(tmp_path, outputs), "--target", "x86-avx512")
+    model.check(tmp_path, outputs=outputs)
+
+
 def test_a_long_chain_of_maps(tmp_path: Path) -> None:
     model = OnnxModel()
     x = y = model.input(4, 16)

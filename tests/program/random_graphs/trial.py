@@ -121,4 +121,6 @@ def random_options(seed: str, path: Path, inputs: list[np.ndarray], carried: dic
     optimized, edits = random.random() < 0.1, random.getrandbits(32) if random.random() < 0.3 else None
     if random.random() < 0.05 and not carried and ctypes.util.find_library("OpenCL"):
         target, flags, optimized = "opencl", [], True
+    elif random.random() < 0.15 and target in NATIVE and "--weights=extern" not in flags:
+        target = str(Path(__file__).with_name("board.toml"))
     return Trial(path, inputs, carried, target, flags, budget, optimized, edits)

@@ -3,13 +3,16 @@
 import re
 import sys
 
+import numpy as np
 import pytest
 
 from command_line.checks import contents, refusal
 from random_graphs.trial import random_model
 from stripes.networks import bottleneck, wide_image
 from support.tflite_models import TfliteModel
-from support.weir import compile_model, succeed
+from support.weir import ROOT, compile_model, succeed
+
+BOARD = ROOT / "tests" / "program" / "random_graphs" / "board.toml"
 
 
 def printed(path, *flags):
@@ -44,11 +47,27 @@ def test_a_printed_schedule_gives_the_same_files(tmp_path, seed, budget, flags):
         "reducing r2 by 7 { rolling rows by 1 { A B C } }",
         "rolling rows by 1 scattered { reducing r2 by 8 { A recomputed B C } }",
         "parallel rows in 2 { rolling rows by 1 { A B C } }",
+        "parallel pixels in 2 { A } rolling rows by 2 { B parallel channels in 2 { C } }",
     ],
 )
 def test_a_written_schedule_is_followed(tmp_path, loops):
-    model, flags = TfliteModel(), ["--target=c", "--threads=2"]
-    y = bottleneck(model, model.input(1, 7, 13, 3), 24, 4)
+    model = TfliteModel()
+    check_followed(tmp_path, model, bottleneck(model, model.input(1, 7, 13, 3), 24, 4), loops, "c")
+
+
+@pytest.mark.parametrize(
+    "loops",
+    ["reducing r2 by 3 { A rolling rows by 16 { B C } }", "parallel pixels in 2 { A } rolling rows by 2 { B C }"],
+)
+def test_copied_weights_with_a_stripe_of_one_channel_or_with_tasks(tmp_path, loops):
+    model = TfliteModel()
+    check_followed(
+        tmp_path, model, bottleneck(model, model.input(1, 16, 38, 11, dtype=np.float32), 40, 4), loops, BOARD
+    )
+
+
+def check_followed(tmp_path, model, y, loops, target):
+    flags = [f"--target={target}", "--threads=2"]
     path = model.save(tmp_path, [y])
     schedule = printed(path, "--target=c", "--no-cascade")
     tensors = dict(zip("ABC", re.findall(r"^ *(t\d+)", schedule.read_text(), re.MULTILINE), strict=True))

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from support.onnx_models import OnnxModel
 
-SHARE_OF_SIZE = 4e-6
+SHARE_OF_SIZE = 256 / 2 * 2**-24  # The worst that the 256 steps between two carries can do to equal terms.
 SHARE_OF_PRODUCTS = 2e-5  # Sums of products run longer between carries.
 LARGEST_EXACT = 2**24
 LEAST_FILL = 2**22

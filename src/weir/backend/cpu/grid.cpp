@@ -18,6 +18,9 @@ constexpr int64_t kUnrolledForGuards = 16;
 // use, on the stack.
 constexpr int64_t kMostSingleLanes = 512;
 
+// They do the same with vectors that two steps of an unrolled axis read. Past these bytes, each step gets a loop.
+constexpr Bytes kMostKeptData = 4096;
+
 // The names of a grid's registers start so. In a long sum, the accumulators are the low parts.
 const std::string kAccumulator = "sum";
 const std::string kHighPart = "high";
@@ -195,6 +198,19 @@ class Grid {
     return steps;
   }
 
+  // The data that comes again in a later step of the axis, with all inner ones unrolled.
+  Bytes kept_across(const Axis& axis, const std::vector<Axis>& inner, Bindings known) const {
+    std::unordered_map<Expr, Interval, ExprHash> steps;
+    for (int64_t step = 0; step < axis.extent; ++step) {
+      known[axis.name] = step;
+      for (const Product& product : products(inner, known))
+        steps[product.data] = hull(steps[product.data], {step, step});
+    }
+    Bytes bytes = 0;
+    for (const auto& [data, during] : steps) bytes += during.size() > 1 && data.reads_data() ? size_of(data.type()) : 0;
+    return bytes;
+  }
+
   // The loops over the whole window.
   Block with_carries(const std::vector<Axis>& axes) {
     const int64_t longest = reduction_.term.op() == Op::mul ? kLongestPlainDot : kLongestPlainSum;
@@ -242,10 +258,11 @@ class Grid {
     const bool is_innermost_loop = axes.size() == unrolled_axes(window_, tile_);
     const bool stays_small = steps_unrolled_with(axis, axes) * single_lanes() <= kMostSingleLanes;
     if ((is_innermost_loop && axis.extent == tile_.unroll) || (stays_small && decides_guard(axis))) {
+      const bool apart = is_innermost_loop && !axes.empty() && kept_across(axis, axes, known) > kMostKeptData;
       Block block;
       for (int64_t step = 0; step < axis.extent; ++step) {
         known[axis.name] = step;
-        append(block, over_window(axes, known));
+        append(block, apart ? loops_over(axes, gather({}, known)) : over_window(axes, known));
         append(block, carry(axis));
       }
       return block;

@@ -63,7 +63,7 @@ class Flattener {
     for (const Expr& arg : e.args()) index.push_back((*this)(arg));
     if (e.op() != Op::load) return with_args(e, index);
 
-    const Tensor& tensor = graph_.tensors[tensor_of(e)];
+    const Tensor tensor = stored(tensor_of(e));
     if (tensor.data) return load(e.type(), constant_name(tensor.id, *tensor.data), {flatten(index, tensor.shape)});
     index = in_stripe(tensor, std::move(index));
     const Source* source = sources_.at(e);
@@ -73,6 +73,10 @@ class Flattener {
     const Expr row = index[tensor.row_axis.value_or(0)] - first;
     if (buffer.row_table) return load(e.type(), buffer.name, {row, position_in_rows(tensor, index, 0)});
     return load(e.type(), buffer.name, {position_in_rows(tensor, index, stage_.pointwise ? row : 0)});
+  }
+
+  Tensor stored(TensorId tensor) const {
+    return peel_ != nullptr ? stored_in(graph_, *stage_.part.loop, *peel_, tensor) : graph_.tensors[tensor];
   }
 
   Expr position_in(const Tensor& output) const {
@@ -205,7 +209,6 @@ void name_axes(Nest& nest) {
 }  // namespace
 
 Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows, size_t peel) {
-  const Tensor& output = graph.tensors[stage.part.output];
   const Peel* own = stage.part.loop ? &stage.part.loop->peels[peel] : nullptr;
   const Interval stripes = own != nullptr ? own->stripes : Interval{0, 0};
   Nest nest{.steps = stage.steps - rows + 1,
@@ -216,14 +219,15 @@ Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows, size_t peel) 
             .pixel = {"p"},
             .lane = {"c"},
             .reduction = stage.part.reduction};
+  Flattener flattened(graph, stage, rows, own, nest);
+  const Tensor output = flattened.stored(stage.part.output);
   for (const Source& source : stage.sources) {
     const std::string name = "x" + std::to_string(nest.sources.size());
-    nest.sources.push_back(buffer_for(name, graph.tensors[source.tensor], stage, source, rows));
+    nest.sources.push_back(buffer_for(name, flattened.stored(source.tensor), stage, source, rows));
   }
   nest.output = {
       "out", output.type, {writes_rows(stage) ? span_of(output, rows) : element_count(output.stored_shape())}};
 
-  Flattener flattened(graph, stage, rows, own, nest);
   if (nest.reduction) {
     nest.reduction->term = flattened(nest.reduction->term);
     nest.added = total(nest.reduction->term.type());

@@ -202,12 +202,13 @@ TiledLaunch tiled_as(const Graph& graph, std::span<const PartAnalysis* const> ca
     Shape chunks = swept != nullptr ? chunks_for(*swept, gpu.tilings) : Shape{0};
     chunks.pop_back();
     if (chunks.empty()) fail("it has no sum that is long enough for a reducing loop");
-    require_among(tiling.chunk, chunks, "the chunk");
+    require_among(tiling.chunk, chunks, "the chunk of its reducing loop");
   }
   if (tiling.copies == Copies::inputs_and_weights && !can_copy_weights(tiling, gpu))
     fail("weights are copied only in a reducing loop, for tensor cores");
   const Launch launch = launch_for(graph, cascade, tiling, gpu);
-  if (tiling.stages > most_stages(launch, gpu)) fail("it has use for at most {} stages", most_stages(launch, gpu));
+  if (tiling.stages > most_stages(launch, gpu))
+    fail("its reducing loop has use for at most {} stages", most_stages(launch, gpu));
   const LaunchPrice price = Pricer(graph, gpu).price(launch);
   if (price.excess > 0 && (cascade.size() > 1 || tiling.copies != Copies::none))
     fail("its tiles overfill a workgroup's memory or registers by {:.0f}%", std::ceil(100 * price.excess));
