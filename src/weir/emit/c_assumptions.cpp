@@ -29,6 +29,7 @@ __attribute__((used)) static void weir_check_flags(float x) {
 #endif
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off")
+#pragma GCC optimize("no-predictive-commoning") /* It would keep a window's data for later steps, on the stack. */
 #elif defined(_MSC_VER)
 #pragma fp_contract(off)
 #endif

@@ -61,6 +61,16 @@ def test_a_strided_window_whose_edge_tile_reads_its_data_twice(tmp_path: Path) -
     model.check(tmp_path, outputs=outputs)
 
 
+@pytest.mark.parametrize("target", ["c", "host"])
+@pytest.mark.parametrize(("width", "stride"), [(70, 1), (9, 1), (41, 3)])
+def test_a_window_too_long_to_unroll_at_the_edges(tmp_path: Path, target: str, width: int, stride: int) -> None:
+    model = OnnxModel()
+    x = model.conv(model.input(1, 2, 4, width), 2, 16, (1, 1))
+    outputs = [model.conv(model.conv(x, 16, 8, (2, 21), pads=[1, 12, 0, 9], strides=[1, stride]), 8, 1, (1, 1))]
+    assert_no_warnings(model.save(tmp_path, outputs), "--target", target)
+    model.check(tmp_path, "--target", target, outputs=outputs, sanitize=True)
+
+
 def test_a_long_chain_of_maps(tmp_path: Path) -> None:
     model = OnnxModel()
     x = y = model.input(4, 16)

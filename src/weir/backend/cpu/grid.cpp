@@ -173,13 +173,16 @@ class Grid {
     return start_.op() == Op::constant ? broadcast(start_, lanes) : in_cell(start_, cell, {.lanes = lanes});
   }
 
-  // Whether a guard in this tile is waiting for the axis to be known.
-  bool decides_guard(const Axis& axis) const {
-    return axis.extent <= kUnrolledForGuards && std::ranges::any_of(cells_, [&](const Cell& cell) {
-             return std::ranges::any_of(find_all(simplify(cell.data, ranges_), Op::select), [&](const Expr& guarded) {
-               return uses(guarded.arg(0), axis.name) && find_all(guarded.arg(0), Op::variable).size() == 1;
-             });
-           });
+  // The guards in this tile that are waiting for the axis to be known.
+  std::vector<Expr> guards_along(const Axis& axis) const {
+    std::vector<Expr> guards;
+    for (const Cell& cell : cells_) {
+      for (const Expr& guarded : find_all(simplify(cell.data, ranges_), Op::select)) {
+        const Expr& guard = guarded.arg(0);
+        if (uses(guard, axis.name) && find_all(guard, Op::variable).size() == 1) guards.push_back(guard);
+      }
+    }
+    return guards;
   }
 
   // In one step of the window.
@@ -251,13 +254,34 @@ class Grid {
     return loops_over({runs}, std::move(block));
   }
 
+  // A long axis gets a loop for each run of steps in which all of its guards hold, or none, or some.
+  Block in_runs(const Axis& axis, const std::vector<Axis>& inner, const Bindings& known) {
+    const bool splits = axis.extent > kUnrolledForGuards && (!carries_ || carries_->name != axis.name);
+    const std::vector<Expr> guards = splits ? guards_along(axis) : std::vector<Expr>();
+    if (guards.empty()) return loop(axis, over_window(inner, known));
+    const auto outcomes = [&](int64_t step) {
+      Interval all;
+      for (const Expr& guard : guards) all = hull(all, bounds(guard, {{axis.name, {step, step}}}));
+      return all;
+    };
+    Block block;
+    for (int64_t first = 0, end = 0; first < axis.extent; first = end) {
+      while (end < axis.extent && outcomes(end) == outcomes(first)) ++end;
+      ranges_[axis.name] = {first, end - 1};
+      block.emplace_back(For{axis.name, first, end, over_window(inner, known)});
+    }
+    ranges_[axis.name] = {0, axis.extent - 1};
+    return block;
+  }
+
   Block over_window(std::vector<Axis> axes, Bindings known) {
     if (axes.size() <= unrolled_axes(window_, tile_)) return gather(axes, known);
     const Axis axis = axes.front();
     axes.erase(axes.begin());
     const bool is_innermost_loop = axes.size() == unrolled_axes(window_, tile_);
     const bool stays_small = steps_unrolled_with(axis, axes) * single_lanes() <= kMostSingleLanes;
-    if ((is_innermost_loop && axis.extent == tile_.unroll) || (stays_small && decides_guard(axis))) {
+    if ((is_innermost_loop && axis.extent == tile_.unroll) ||
+        (stays_small && axis.extent <= kUnrolledForGuards && !guards_along(axis).empty())) {
       const bool apart = is_innermost_loop && !axes.empty() && kept_across(axis, axes, known) > kMostKeptData;
       Block block;
       for (int64_t step = 0; step < axis.extent; ++step) {
@@ -267,7 +291,7 @@ class Grid {
       }
       return block;
     }
-    if (!axes.empty()) return loop(axis, over_window(axes, known));
+    if (!axes.empty()) return in_runs(axis, axes, known);
     const Axis inner{"step", tile_.unroll};
     known[axis.name] = variable(axis.name) * inner.extent + variable(inner.name);
     return loop({axis.name, axis.extent / inner.extent}, gather({inner}, known));
