@@ -43,7 +43,7 @@ std::vector<TensorId> inputs_in_order_of_need(const Graph& graph, const Part& pa
   for (const Expr& load : loads_of(part)) {
     const Tensor& tensor = graph.tensors[tensor_of(load)];
     if (!tensor.row_axis || !uses(load.arg(*tensor.row_axis), output_axes(graph, part)[*rows].name))
-      std::ranges::stable_partition(inputs, [&](TensorId input) { return input == tensor.id; });
+      std::stable_partition(inputs.begin(), inputs.end(), [&](TensorId input) { return input == tensor.id; });
   }
   return inputs;
 }
