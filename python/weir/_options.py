@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
 
     name: str
     target: str | os.PathLike[str]
+    dim: Mapping[str, int]
     shape: Mapping[str, Sequence[int]]
     const: Mapping[str, ArrayLike]
     state: Mapping[str, str]
@@ -137,7 +138,7 @@ class Request:
             yield self.target_flag
         elif name in ("schedule", "tuning"):
             yield f"{flag}={self._name_file(value)}"
-        elif name in ("shape", "const", "state", "kernel", "kernel_rows"):
+        elif name in ("dim", "shape", "const", "state", "kernel", "kernel_rows"):
             if not isinstance(value, Mapping):
                 raise TypeError(f"{name} must be a dict, whose keys are names from the model")
             yield from (f"{flag}={key}={self._assigned(name, each)}" for key, each in value.items())

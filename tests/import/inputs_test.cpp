@@ -56,6 +56,25 @@ TEST_F(Inputs, OtherDynamicDimensionsNeedAShape) {
   EXPECT_THAT(notices, IsEmpty());
 }
 
+TEST_F(Inputs, DimFixesASymbolInEveryInput) {
+  const Dimension length{.symbol = "length"};
+  declare("ids", {batch, length});
+  declare("mask", {length, length});
+  expect_error("an option like --dim batch=1 --dim length=1 or --shape ids=1x1");
+  options.dims["length"] = 5;
+  EXPECT_THAT(shapes(), ElementsAre(Shape{1, 5}, Shape{5, 5}));
+  options.shapes["ids"] = {1, 6};
+  expect_error("the shape 1x6, but the model declares batch x 5 (--dim length=5)");
+}
+
+TEST_F(Inputs, DimNeedsANameFromTheModel) {
+  options.dims["size"] = 5;
+  declare("image", {open});
+  expect_error("the model names no dimension");
+  declare("mask", {batch});
+  expect_error(R"("size", which is no dimension of an input; the model has "batch")");
+}
+
 TEST_F(Inputs, SymbolCarriesToOtherInputs) {
   declare("mask", {batch});
   declare("image", {batch, {3}});

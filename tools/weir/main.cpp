@@ -45,6 +45,12 @@ void add_target(CLI::App& command, Request& request) {
 }
 
 void add_input_options(CLI::App& command, Request& request) {
+  add_value(command, "--dim", "NAME=128", "Fix every dimension that the model calls NAME",
+            [&](const std::string& text) {
+              const Assignment dim = parse_assignment(text);
+              request.options.import.dims[dim.input] = parse_extent(dim.value);
+            })
+      ->take_all();
   add_value(command, "--shape", "INPUT=1x3x8x8", "Fix an input's dynamic dimensions", [&](const std::string& text) {
     const Assignment shape = parse_assignment(text);
     request.options.import.shapes[shape.input] = parse_shape(shape.value);

@@ -44,6 +44,13 @@ std::optional<Bytes> parse_budget(std::string_view text) {
   return size;
 }
 
+int64_t parse_extent(std::string_view text) {
+  int64_t extent = 0;
+  std::string_view rest = text;
+  if (!take_number(rest, extent) || !rest.empty()) fail("\"{}\" is not one size, such as 128", text);
+  return extent;
+}
+
 Shape parse_shape(std::string_view text) {
   Shape shape;
   for (std::string_view rest = text; take_number(rest, shape.emplace_back());) {

@@ -13,6 +13,9 @@ namespace weir {
 // A size such as "20480" or "20 KiB". "min" gives nothing.
 std::optional<Bytes> parse_budget(std::string_view text);
 
+// "128"
+int64_t parse_extent(std::string_view text);
+
 // "1x3x224x224"
 Shape parse_shape(std::string_view text);
 

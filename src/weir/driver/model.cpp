@@ -15,6 +15,7 @@ void refuse_import_options(const Options& options, std::string_view text) {
   if (!importing.shapes.empty() || !importing.constants.empty() || !importing.states.empty()) {
     fail("--shape, --const and --state are for ONNX and TFLite models; {} states its own shapes and constants", text);
   }
+  if (!importing.dims.empty()) fail("--dim is for ONNX models; {} states its own shapes", text);
   if (!importing.extra_outputs.empty() || !options.kernels.empty() || !options.kernel_rows.empty()) {
     fail("--tensor, --kernel and --kernel-rows are for ONNX and TFLite models, and not for {}", text);
   }

@@ -33,6 +33,7 @@ struct UserKernel {
 };
 
 struct ImportOptions {
+  std::map<std::string, int64_t> dims;        // --dim, by the model's name for a dimension
   std::map<std::string, Shape> shapes;        // --shape, by input name
   std::map<std::string, Array> constants;     // --const
   std::map<std::string, std::string> states;  // --state: the output that is carried into each of these inputs

@@ -18,7 +18,10 @@ std::string declared_text(const std::vector<Dimension>& dimensions) {
   std::vector<std::string> words;
   words.reserve(dimensions.size());
   for (const Dimension& d : dimensions) {
-    words.push_back(d.extent ? std::to_string(*d.extent) : d.symbol.empty() ? "?" : d.symbol);
+    const std::string name = d.symbol.empty() ? "?" : d.symbol;
+    words.push_back(!d.extent          ? name
+                    : d.symbol.empty() ? std::to_string(*d.extent)
+                                       : fmt::format("{0} (--dim {1}={0})", *d.extent, name));
   }
   return words.empty() ? "scalar" : fmt::format("{}", fmt::join(words, " x "));
 }
@@ -31,6 +34,24 @@ void check_name(std::string_view option, const std::string& name, const std::vec
   }
   if (names.empty()) names.emplace_back("none");
   fail("{} names \"{}\", which is not an input; the model has {}", option, name, fmt::join(names, ", "));
+}
+
+std::vector<DeclaredInput> with_dims(std::vector<DeclaredInput> inputs, const Symbols& dims) {
+  std::set<std::string> names;
+  for (DeclaredInput& input : inputs) {
+    for (Dimension& d : input.dimensions ? std::span(*input.dimensions) : std::span<Dimension>()) {
+      if (d.symbol.empty()) continue;
+      names.insert(d.symbol);
+      if (dims.contains(d.symbol)) d.extent = dims.at(d.symbol);
+    }
+  }
+  for (const auto& [name, extent] : dims) {
+    if (names.empty()) fail("--dim names \"{}\", but the model names no dimension of an input; use --shape", name);
+    if (!names.contains(name))
+      fail("--dim names \"{}\", which is no dimension of an input; the model has \"{}\"", name,
+           fmt::join(names, "\", \""));
+  }
+  return inputs;
 }
 
 bool fits(const Shape& shape, const DeclaredInput& input) {
@@ -100,8 +121,11 @@ Shape default_shape(const DeclaredInput& input, const Symbols& symbols, const Im
   }
   if (open.empty()) return shape;
   if (open.back() > 0) {
-    fail("input \"{0}\" has the dynamic shape {1}; fix it with an option like --shape {0}={2}", input.name,
-         declared_text(*input.dimensions), shape_text(shape));
+    std::set<std::string> by_name;
+    for (const size_t axis : open) by_name.insert((*input.dimensions)[axis].symbol);
+    const std::string dims = by_name.contains("") ? "" : fmt::format("--dim {}=1 or ", fmt::join(by_name, "=1 --dim "));
+    fail("input \"{0}\" has the dynamic shape {1}; fix it with an option like {3}--shape {0}={2}", input.name,
+         declared_text(*input.dimensions), shape_text(shape), dims);
   }
   options.notice(
       fmt::format("input \"{0}\" has a dynamic batch size, so it gets the shape {1}; --shape {0}=... sets another",
@@ -121,7 +145,8 @@ Tensor constant_input(Builder& b, const DeclaredInput& input, const Array& value
 
 }  // namespace
 
-std::vector<Tensor> bind_inputs(Builder& b, const std::vector<DeclaredInput>& inputs, const ImportOptions& options) {
+std::vector<Tensor> bind_inputs(Builder& b, const std::vector<DeclaredInput>& declared, const ImportOptions& options) {
+  const std::vector<DeclaredInput> inputs = with_dims(declared, options.dims);
   for (const auto& [name, shape] : options.shapes) check_name("--shape", name, inputs);
   for (const auto& [name, value] : options.constants) check_name("--const", name, inputs);
   const std::vector<std::optional<Shape>> shapes = chosen_shapes(inputs, options);

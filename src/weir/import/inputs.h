@@ -19,6 +19,6 @@ struct DeclaredInput {
 };
 
 // A tensor for each input: a constant if the options give it a value, and otherwise an input of the graph.
-std::vector<Tensor> bind_inputs(Builder& b, const std::vector<DeclaredInput>& inputs, const ImportOptions& options);
+std::vector<Tensor> bind_inputs(Builder& b, const std::vector<DeclaredInput>& declared, const ImportOptions& options);
 
 }  // namespace weir

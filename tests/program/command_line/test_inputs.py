@@ -22,6 +22,14 @@ def test_other_floats_and_a_missing_batch_axis(tmp_path, batch):
     np.testing.assert_array_equal(found, np.array([[X + Y], [X - Y]]), strict=True)
 
 
+def test_a_dimension_by_name(tmp_path):
+    model = sum_and_difference(tmp_path / "model.onnx", shape=["rows", "columns"])
+    flags = [f"--dim=rows={len(X)}", "--dim=columns=3"]
+    np.testing.assert_array_equal(run(model, [X, Y], *flags), [X + Y, X - Y])
+    assert '"x"' in refusal("run", model, *input_flags(tmp_path, [X, Y]), "-o", tmp_path / "out", "--dim=rows=7")
+    assert "not one size" in refusal("plan", model, "--dim=rows=many", status=2)
+
+
 def test_a_float64_constant(tmp_path, pair):
     np.save(tmp_path / "x.npy", X.astype(float))
     np.testing.assert_array_equal(run(pair, [Y], f"--const=x={tmp_path}/x.npy"), [X + Y, X - Y])

@@ -13,6 +13,7 @@ import pytest
 
 import weir
 from command_line.checks import contents
+from command_line.models import sum_and_difference
 from command_line.stalling import SIGNALS, assert_ends_tidily, stalling_program, start
 from package.kernels import scaling_kernel
 from support.onnx_models import OnnxModel
@@ -44,6 +45,11 @@ def test_follows_a_schedule_and_its_edits(tmp_path, convolutions):
         schedule.write_text(succeed("opt", convolutions, "--pass=cascade", flag))
         expected = compile_model(convolutions, tmp_path, flag)["ram_bytes"]
         assert weir.compile(convolutions, schedule=schedule).manifest["ram_bytes"] == expected
+
+
+def test_a_dimension_by_name(tmp_path):
+    model = sum_and_difference(tmp_path / "model.onnx", shape=[2, "columns"])
+    assert weir.compile(model, dim={"columns": 5}).manifest["inputs"][1]["shape"] == [2, 5]
 
 
 def test_takes_a_path_bytes_or_a_proto(tmp_path, monkeypatch):
