@@ -1,5 +1,6 @@
 """How a compile's time and memory grow with a model's nodes, width, length, image area and weights."""
 
+import resource
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -104,14 +105,15 @@ SERIES: dict[str, Callable[[int], onnx.ModelProto]] = {
 
 
 def cost_of(model: onnx.ModelProto) -> tuple[float, float]:
-    """CPU seconds and the most MiB in memory. `time` measures them, since a child of this process would count ours."""
+    """CPU seconds and the most MiB in memory. `time` measures the latter, since a child of ours would count ours."""
     with tempfile.TemporaryDirectory() as scratch:
-        path, figures = Path(scratch, "model.onnx"), Path(scratch, "figures")
+        path, kibibytes = Path(scratch, "model.onnx"), Path(scratch, "kibibytes")
         onnx.save(model, path)
-        command = ["time", "-f", "%U %S %M", "-o", str(figures), str(WEIR), "compile", str(path), "-o", scratch]
+        command = ["time", "-f", "%M", "-o", str(kibibytes), str(WEIR), "compile", str(path), "-o", scratch]
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
         subprocess.run(command, check=True, capture_output=True)
-        user, system, kibibytes = map(float, figures.read_text().split())
-    return user + system, kibibytes / 1024
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, int(kibibytes.read_text()) / 1024
 
 
 def report() -> None:
