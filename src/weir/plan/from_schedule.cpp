@@ -60,8 +60,7 @@ class Follower {
     if (leaf.subgraphs.empty())
       return part.routine ? plan_routine(*part.routine, target, Depth::rows).front() : nullptr;
     if (leaf.subgraphs.size() != graphs.size()) reject(leaf, "t{} has {} subgraphs", leaf.tensor, graphs.size());
-    Threading inside = threading_;
-    inside.start_cycles = inside.late_cycles = 0;
+    Threading inside = for_subgraphs(threading_);
     if (in_task) inside.threads = 1;
     std::vector<Plan> plans;
     for (Graph& graph : graphs) {
@@ -210,8 +209,8 @@ class Follower {
       if (slot.split == Split::none) continue;
       const std::vector<Division> divisions = divisions_of(graph_, slot, cascade.height, tasks, space_.target);
       const auto division = std::ranges::find(divisions, slot.split, &Division::split);
-      if (division == divisions.end() || !can_split(cascade, slot) || is_read(slot) ||
-          (threading_.by_turns && slot.routine))
+      if (division == divisions.end() || !can_split(cascade, slot) ||
+          stays_with_caller(graph_, slot, space_.io, threading_))
         reject(*leaves_[i], "tasks cannot divide t{} in that way", leaves_[i]->tensor);
       gain += gain_of(*division, way, i, cascade.bands.empty() ? stripes_of(cascade, slot) : 1, threading_);
     }

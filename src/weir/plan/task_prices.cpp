@@ -2,8 +2,18 @@
 
 #include "weir/plan/bands.h"
 #include "weir/plan/compression.h"
+#include "weir/plan/reads.h"
 
 namespace weir {
+
+Threading for_subgraphs(Threading threading) {
+  threading.start_cycles = threading.late_cycles = 0;
+  return threading;
+}
+
+bool stays_with_caller(const Graph& graph, const Slot& slot, Io io, const Threading& threading) {
+  return input_read_by(graph, slot.stage->part, io) || (threading.by_turns && slot.routine);
+}
 
 PricedCascade with_tasks(PricedCascade way, int64_t tasks) {
   way.cascade.tasks = tasks;

@@ -15,6 +15,12 @@ struct Threading {
   bool by_turns = false;    // The caller's thread must get control back after every stripe, so there are no bands.
 };
 
+// The run around a subgraph has paid for starting the threads.
+Threading for_subgraphs(Threading threading);
+
+// Whether the slot must stay on the caller's thread: it calls the reader, or may call the hook from its subgraphs.
+bool stays_with_caller(const Graph& graph, const Slot& slot, Io io, const Threading& threading);
+
 // Each task has scratch of its own, and in bands its own rings.
 PricedCascade with_tasks(PricedCascade way, int64_t tasks);
 

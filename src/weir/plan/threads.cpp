@@ -159,11 +159,9 @@ class TaskSearch {
 
   PricedCascade with_subgraphs_shared(Cascade piece, size_t begin) {
     Slot& slot = piece.slots[0];
-    Threading inside = threading_;
-    inside.start_cycles = inside.late_cycles = 0;
     std::vector<Plan> plans;
     for (const Plan& plan : slot.routine->subgraphs)
-      plans.push_back(shared_among_threads(plan, inside, for_subgraphs(target_)).balanced());
+      plans.push_back(shared_among_threads(plan, for_subgraphs(threading_), for_subgraphs(target_)).balanced());
     if (!plans.empty())
       slot.routine =
           std::make_shared<const RoutinePlan>(routine_plan_of(*slot.stage->part.routine, std::move(plans), target_));
@@ -174,8 +172,8 @@ class TaskSearch {
   double split_slot(PricedCascade& way, size_t i, int64_t tasks, int64_t forks) {
     Slot& slot = way.cascade.slots[i];
     const double cycles = cycles_of_slot(way, i);
-    if (cycles <= static_cast<double>(forks) * threading_.fork_cycles || is_read(slot.stage->part) ||
-        (threading_.by_turns && slot.routine))
+    if (cycles <= static_cast<double>(forks) * threading_.fork_cycles ||
+        stays_with_caller(graph_, slot, io_, threading_))
       return 0;
     const auto [known, fresh] = divisions_.try_emplace({slot.stage.get(), way.cascade.height, tasks});
     if (fresh) known->second = best_division(graph_, slot, way.cascade.height, cycles, tasks, target_);
