@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "weir/ir/port.h"
 #include "weir/support/array.h"
-#include "weir/support/port.h"
 
 namespace weir {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "weir/import/import.h"
-#include "weir/support/port.h"
+#include "weir/ir/port.h"
 
 namespace weir {
 

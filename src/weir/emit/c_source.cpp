@@ -61,9 +61,10 @@ class FunctionPrinter : CStatementPrinter {
     if (function.task) return task(function);
     const bool has_status = with_status_.contains(function.name);
     const std::string body = unused_parameters(function) + statements(function.body);
+    const std::string status = body.find("(weir_status = ") != std::string::npos ? "int weir_status;\n" : "";
     return fmt::format("WEIR_KERNEL {} {}({}) {{\n{}}}\n\n", has_status ? "int" : "void",
                        c_global(interface_, function.name), parameters.empty() ? "void" : c_list(parameters),
-                       indented(has_status ? "int weir_status;\n" + body + "return 0;\n" : body));
+                       indented(has_status ? status + body + "return 0;\n" : body));
   }
 
  private:
@@ -88,6 +89,10 @@ class FunctionPrinter : CStatementPrinter {
     if (!view.buffer.tensor) return CStatementPrinter::print(view);
     bind_tensor(view.buffer);
     return packed_tensor(view.buffer, expr().place(view.place, element_type(view.buffer)));
+  }
+
+  std::string print(const Refuse& refuse) override {
+    return fmt::format("return {}_WRONG_SIZE; /* {} */\n", interface_.name, c_comment_text(refuse.reason));
   }
 
   // Allocations that directly hold each other are printed as one.

@@ -61,6 +61,10 @@ std::string CStatementPrinter::print(const Allocate& outermost) {
 std::string CStatementPrinter::print(const Store& store) const { return expr_.store(store) + ";\n"; }
 std::string CStatementPrinter::print(const Comment& comment) { return "/* " + c_comment_text(comment.text) + " */\n"; }
 
+std::string CStatementPrinter::print(const Break& /*stop*/) { return "break;\n"; }
+
+std::string CStatementPrinter::print(const Refuse& /*refuse*/) { fail("a kernel cannot refuse a run"); }
+
 std::string CStatementPrinter::print(const Barrier& /*barrier*/) { fail("a barrier needs a GPU target"); }
 std::string CStatementPrinter::print(const Shuffle& /*shuffle*/) { fail("a shuffle needs a GPU target"); }
 

@@ -17,6 +17,8 @@ class CStatementPrinter {
   virtual std::string print(const View& view);
   virtual std::string print(const Allocate& outermost);
   virtual std::string print(const Call& call) = 0;
+  static std::string print(const Break& stop);
+  virtual std::string print(const Refuse& refuse);
   virtual std::string print(const Barrier& barrier);
   virtual std::string print(const Shuffle& shuffle);
   virtual std::string print(const Intrinsic& intrinsic);

@@ -26,8 +26,8 @@
 #include <string>
 #include <vector>
 
+#include "weir/ir/port.h"
 #include "weir/support/array.h"
-#include "weir/support/port.h"
 
 namespace weir {
 
@@ -46,11 +46,14 @@ struct StateTensor {
   Array initial;
 };
 
-// The entry's parameters are the caller's arrays, any state, the context's buffers and then, unless it needs none, the
-// workspace.
+// The entry's parameters are the dimensions, the caller's arrays, any `sizes`, any state, the context's buffers and
+// then, unless it needs none, the workspace.
 struct Interface {
   std::string name;   // a C identifier
   std::string model;  // the model's file name, for the comment on top
+  std::vector<Dim> dims;
+  std::vector<Requirement> requirements;  // of the whole run, and not those inside its branches and loops
+  bool refuses = false;                   // whether a run can return NAME_WRONG_SIZE
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   Io io = Io::separate;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "weir/graph/evaluate.h"
+#include "weir/ir/simplify.h"
 #include "weir/support/error.h"
 #include "weir/support/limits.h"
 
@@ -20,19 +21,45 @@ Expr with_literals(const Graph& graph, const Expr& e) {
   });
 }
 
-Expr with_indices_inside(const Graph& graph, const Expr& e, const Ranges& ranges) {
-  return transform(e, [&](const Expr& node) {
-    if (node.op() != Op::load) return node;
-    const Shape& shape = graph.tensors[tensor_of(node)].shape;
-    Index index = node.args();
-    for (size_t axis = 0; axis < index.size(); ++axis) {
-      if (is_constant(graph, index[axis]) || Interval{0, shape[axis] - 1}.contains(bounds(index[axis], ranges)))
-        continue;
-      if (shape[axis] == 0) fail("an empty axis has nothing to index");
-      index[axis] = clamp(index[axis], 0, shape[axis] - 1);
-    }
-    return with_args(node, std::move(index));
-  });
+// Whether the guards keep an index on the axis.
+bool is_guarded(const Expr& index, int64_t extent, const Ranges& ranges, const std::vector<Expr>& guards) {
+  Interval range = bounds(index, ranges);
+  for (const Expr& guard : guards) {
+    if (guard.op() == Op::less && guard.arg(0) == index && is_of_sizes(guard.arg(1)))
+      range.max = std::min(range.max, range_of(guard.arg(1)).max - 1);
+    if (guard.op() == Op::less_equal && guard.arg(1) == index)
+      range.min = std::max(range.min, bounds(guard.arg(0), ranges).min);
+  }
+  return Interval{0, extent - 1}.contains(range);
+}
+
+// An index of a dead element may be anything, so one that follows a size is clamped like one that follows data.
+Expr with_indices_inside(const Graph& graph, const Expr& e, const Ranges& ranges,
+                         const std::vector<Expr>& guards = {}) {
+  if (!e.reads_data()) return e;
+  std::vector<Expr> args = e.args();
+  for (size_t k = 0; k < args.size(); ++k) {
+    const bool is_chosen = e.op() == Op::select && k == 1 && e.uses_sizes();
+    args[k] =
+        with_indices_inside(graph, args[k], ranges, is_chosen ? conjuncts(conjunction(guards) & e.arg(0)) : guards);
+    if (e.op() != Op::load) continue;
+    const int64_t extent = graph.tensors[tensor_of(e)].shape[k];
+    if (is_constant(graph, args[k]) || is_guarded(args[k], extent, ranges, guards)) continue;
+    if (extent == 0) fail("an empty axis has nothing to index");
+    args[k] = clamp(args[k], 0, extent - 1);
+  }
+  return with_args(e, std::move(args));
+}
+
+// The term where it is live, and elsewhere one that changes nothing. A product stays a product.
+Expr masked(Op combine, const Expr& term, const std::vector<Expr>& guards) {
+  if (guards.empty()) return term;
+  const auto or_identity = [&](const Expr& e) {
+    return select(conjunction(guards), e, identity_of(combine, e.type()));
+  };
+  const bool is_product =
+      combine == Op::add && term.op() == Op::mul && term.arg(0).reads_data() && term.arg(1).reads_data();
+  return is_product ? or_identity(term.arg(0)) * or_identity(term.arg(1)) : or_identity(term);
 }
 
 // Within these, no index along one axis wraps, and no count of bytes or operations.
@@ -62,40 +89,51 @@ void Builder::begin_layer(std::string name) {
   layer_ = std::move(name);
 }
 
+Tensor Builder::declare(Scalar type, const Extents& shape, const std::optional<Quantization>& quantization) {
+  return add_tensor(graph_, {.type = type, .shape = shape.bounds(), .quantization = quantization, .extents = shape});
+}
+
 Tensor Builder::input(const Port& port) {
-  Tensor tensor = add_tensor(graph_, {.type = port.type, .shape = port.shape, .quantization = port.quantization});
-  graph_.inputs.push_back({port, tensor.id});
+  Tensor tensor = declare(port.type, extents_of(port), port.quantization);
+  graph_.inputs.push_back({port_of(port.name, tensor), tensor.id});
   return tensor;
 }
 
 Tensor Builder::constant(Array data) {
   allowance_.earn(data);
-  return add_tensor(graph_, {.type = data.type(), .shape = data.shape(), .data = data});
+  return add_tensor(graph_, {.type = data.type(), .shape = data.shape(), .data = data, .extents = data.shape()});
 }
 
-Tensor Builder::map(const Shape& shape, const Element& element) {
-  return add(shape, {.value = element(index_of(axes_for("i", shape)))});
+Tensor Builder::map(const Extents& shape, const Element& element) {
+  return add(shape, {.value = element(index_of(axes_for("i", shape.bounds())))});
 }
 
-Tensor Builder::unfolded_map(const Shape& shape, const Element& element) {
-  return add(shape, {.value = element(index_of(axes_for("i", shape)))}, Folding::later);
+Tensor Builder::unfolded_map(const Extents& shape, const Element& element) {
+  return add(shape, {.value = element(index_of(axes_for("i", shape.bounds())))}, Folding::later);
 }
 
-Tensor Builder::reduce(const Shape& shape, Op combine, const Shape& window, const Term& term,
+Tensor Builder::reduce(const Extents& shape, Op combine, const Extents& window, const Term& term,
                        const Epilogue& epilogue) {
-  require_tensor_size(window, 1);
-  const Index i = index_of(axes_for("i", shape));
-  const std::vector<Axis> axes = axes_for("r", window);
-  const Reduction reduction{combine, axes, term(i, index_of(axes))};
+  require_tensor_size(window.bounds(), 1);
+  const Index i = index_of(axes_for("i", shape.bounds()));
+  const std::vector<Axis> axes = axes_for("r", window.bounds());
+  const Index r = index_of(axes);
+  const Reduction reduction{combine, axes, masked(combine, term(i, r), window.guards(r))};
   const auto finished = [&](const Expr& sum) { return epilogue ? epilogue(i, sum) : sum; };
-  if (element_count(window) == 0) return add(shape, {.value = finished(identity_of(combine, reduction.term.type()))});
+  if (element_count(window.bounds()) == 0)
+    return add(shape, {.value = finished(identity_of(combine, reduction.term.type()))});
   return add(shape, {.reduction = reduction, .value = finished(total(reduction.term.type()))});
 }
 
-Tensor Builder::add(const Shape& shape, Part part, Folding folding) {
+Tensor Builder::add(const Extents& extents, Part part, Folding folding) {
   const Scalar type = part.value.type().scalar;
-  if (element_count(shape) == 0) return constant(Array(type, shape, {}));
-  part.output = add_tensor(graph_, {.type = type}).id;
+  const Shape shape = extents.bounds();
+  if (element_count(shape) == 0 && extents.is_fixed()) return constant(Array(type, shape, {}));
+  if (element_count(shape) == 0) return declare(type, extents);
+  for (const Extent& extent : extents) {
+    if (extent.least() < 0) require(less_equal(0, extent), fmt::format("the extent {} cannot be negative", extent));
+  }
+  part.output = add_tensor(graph_, {.type = type, .extents = extents}).id;
   graph_.tensors[part.output].shape = shape;
   if (!can_stream(shape)) require_tensor_size(shape, size_of(type));
   if (bytes_of(graph_.tensors[part.output]) > kLargestTensor) {
@@ -108,19 +146,20 @@ Tensor Builder::add(const Shape& shape, Part part, Folding folding) {
   if (find_all(part.value, Op::total).empty()) part.reduction.reset();
 
   Tensor& result = graph_.tensors[part.output];
-  const bool is_known = inputs_of(graph_, part).empty();
+  const bool is_known = inputs_of(graph_, part).empty() && sizes_of(graph_, part).empty();
   if (is_known) require_tensor_size(shape, size_of(type));
   if (folding == Folding::now && is_known) {
     allowance_.spend(expense_of(graph_, part));
     result.data = evaluate(graph_, part);
   } else {
-    graph_.parts.push_back(std::move(part));
+    if (!is_known) result.data = sizes_.values.learn(graph_, part);
+    if (!result.data) graph_.parts.push_back(std::move(part));
   }
   return result;
 }
 
 Tensor Builder::state(const std::string& name, Array initial) {
-  Tensor tensor = add_tensor(graph_, {.type = initial.type(), .shape = initial.shape()});
+  Tensor tensor = declare(initial.type(), initial.shape());
   graph_.states.push_back({name, std::move(initial), tensor.id, tensor.id});
   updates_.push_back(tensor.id);
   return tensor;
@@ -129,9 +168,9 @@ Tensor Builder::state(const std::string& name, Array initial) {
 void Builder::update(const Tensor& state, const Tensor& next) {
   const auto found = std::ranges::find(graph_.states, state.id, &State::before);
   ensure(found != graph_.states.end(), "only state is updated");
-  if (next.type != state.type || element_count(next.shape) != element_count(state.shape)) {
+  if (next.type != state.type || next.extents.product() != state.extents.product()) {
     fail("the state \"{}\" is {} of shape {}, and cannot be given {} of shape {}", found->name, numpy_name(state.type),
-         shape_text(state.shape), numpy_name(next.type), shape_text(next.shape));
+         shape_text(state.shape), numpy_name(next.type), next.extents.text());
   }
   updates_[found - graph_.states.begin()] = next.id;
 }
@@ -139,12 +178,15 @@ void Builder::update(const Tensor& state, const Tensor& next) {
 void Builder::output(const std::string& name, const Tensor& tensor) {
   require_storable(tensor);
   const TensorId id = own_tensor(graph_, tensor.id, name);
-  graph_.outputs.push_back({{name, tensor.type, tensor.shape, tensor.quantization}, id});
+  graph_.outputs.push_back({port_of(name, tensor), id});
 }
 
 Graph Builder::finish() && {
   for (size_t k = 0; k < updates_.size(); ++k) {
     graph_.states[k].after = own_tensor(graph_, updates_[k], graph_.states[k].name);
+  }
+  for (Tensor& tensor : graph_.tensors) {
+    if (tensor.extents.is_fixed()) tensor.extents = {};
   }
   return without_dead_parts(std::move(graph_));
 }

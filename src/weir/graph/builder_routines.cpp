@@ -23,9 +23,11 @@ std::vector<TensorId> ids_of(const Tensors& tensors) {
 }
 
 // The parts from `first` on that the results need. Their tensors stay in the outer graph: see `closed`.
-Graph cut_out(Graph& graph, size_t first, const Tensors& results) {
+Graph cut_out(Graph& graph, size_t first, const Tensors& results, const std::vector<Requirement>& requirements = {}) {
   Graph body{std::move(graph.tensors), {graph.parts.begin() + static_cast<ptrdiff_t>(first), graph.parts.end()}};
   for (const Tensor& result : results) body.outputs.push_back({.tensor = result.id});
+  body.requirements = requirements;
+  body.measures = graph.measures;
   body = without_dead_parts(std::move(body));
   graph.tensors = std::exchange(body.tensors, {});
   return body;
@@ -44,11 +46,16 @@ Graph varying_with(const Graph& outer, Graph body, const std::vector<TensorId>& 
   return body;
 }
 
+bool is_measure(const Graph& graph, TensorId tensor) {
+  return std::ranges::any_of(graph.measures, [&](const auto& measure) { return measure.second == tensor; });
+}
+
 // Appends the other tensors that the body takes from outside.
 void add_captured(const Graph& outer, const Graph& body, std::vector<TensorId>& inputs) {
   std::set<TensorId> known(inputs.begin(), inputs.end());
   const auto capture = [&](TensorId tensor) {
-    if (!outer.tensors[tensor].data && known.insert(tensor).second) inputs.push_back(tensor);
+    if (!outer.tensors[tensor].data && !is_measure(outer, tensor) && known.insert(tensor).second)
+      inputs.push_back(tensor);
   };
   for (const Part& part : body.parts) {
     for (const TensorId input : inputs_of(outer, part)) capture(input);
@@ -63,7 +70,10 @@ Graph with_own_tensors(const Graph& outer, Graph body) {
   Tensors kept;
   const auto renumber = [&](TensorId& id) {
     const auto [entry, fresh] = numbers.emplace(id, kept.size());
-    if (fresh) kept.emplace_back(outer.tensors[id]).id = entry->second;
+    if (fresh) {
+      kept.emplace_back(outer.tensors[id]).id = entry->second;
+      if (kept.back().extents.is_fixed()) kept.back().extents = {};
+    }
     id = entry->second;
   };
   const auto with_new_number = [&](const Expr& node) {
@@ -73,11 +83,14 @@ Graph with_own_tensors(const Graph& outer, Graph body) {
     return kept[id](node.args());
   };
   for (Boundary& input : body.inputs) renumber(input.tensor);
+  body.measures.clear();
   for (Part& part : body.parts) {
     if (part.routine) {
       Routine routine = *part.routine;
       std::ranges::for_each(routine.operands, renumber);
       std::ranges::for_each(routine.results, renumber);
+      if (const auto* measure = std::get_if<Measure>(&routine.kind))
+        body.measures[measure->size.name()] = routine.results[0];
       part = part_for(std::move(routine), part.layers);
       continue;
     }
@@ -104,30 +117,32 @@ Graph closed(const Graph& outer, Graph body, const std::vector<TensorId>& inputs
 }
 
 Tensor like(const Tensor& model) {
-  return {.type = model.type, .shape = model.shape, .quantization = model.quantization};
+  return {.type = model.type, .shape = model.shape, .quantization = model.quantization, .extents = model.extents};
 }
 
-Tensor stack_of(const Tensor& slice, int64_t steps) {
+Tensor stack_of(const Tensor& slice, const Extent& steps) {
   Tensor stack = like(slice);
-  stack.shape.insert(stack.shape.begin(), steps);
+  stack.shape.insert(stack.shape.begin(), steps.bound());
+  stack.extents.insert(stack.extents.begin(), steps);
   if (stack.quantization && stack.quantization->scales.size() > 1) ++stack.quantization->axis;
   return stack;
 }
 
-Tensor slice_of(const Tensor& sequence, int64_t steps) {
-  if (sequence.rank() == 0 || sequence.shape[0] != steps) {
-    fail("a sequence of shape {} does not have {} steps", shape_text(sequence.shape), steps);
+Tensor slice_of(const Tensor& sequence, const Extent& steps) {
+  if (sequence.rank() == 0 || sequence.extents[0] != steps) {
+    fail("a sequence of shape {} does not have {} steps", sequence.extents.text(), steps);
   }
   Tensor slice = like(sequence);
   slice.shape.erase(slice.shape.begin());
+  slice.extents.erase(slice.extents.begin());
   if (slice.quantization && slice.quantization->axis > 0) --slice.quantization->axis;
   return slice;
 }
 
 void require_alike(const Tensor& x, const Tensor& y, const std::string& what) {
-  if (x.type == y.type && x.shape == y.shape) return;
-  fail("{} is first {} of shape {} and then {} of shape {}, but types and shapes must be fixed", what,
-       numpy_name(x.type), shape_text(x.shape), numpy_name(y.type), shape_text(y.shape));
+  if (x.type == y.type && x.extents == y.extents) return;
+  fail("{} is first {} of shape {} and then {} of shape {}, but its type and shape must stay the same", what,
+       numpy_name(x.type), x.extents.text(), numpy_name(y.type), y.extents.text());
 }
 
 void require_carried(const Tensors& initial, const Tensors& outputs) {
@@ -140,7 +155,7 @@ void require_carried(const Tensors& initial, const Tensors& outputs) {
 // One step needs no loop, and so its parts can fuse with their neighbours.
 Tensors single_step(Builder& b, const Tensors& initial, const Tensors& sequences, const Builder::Step& step) {
   const auto moved = [&](const Tensor& form, const Builder::Element& element) {
-    Tensor tensor = b.map(form.shape, element);
+    Tensor tensor = b.map(form.extents, element);
     tensor.quantization = form.quantization;
     return tensor;
   };
@@ -159,16 +174,26 @@ Tensors single_step(Builder& b, const Tensors& initial, const Tensors& sequences
   return results;
 }
 
-// What calls a C function cannot run in the compiler, even on constants.
-bool calls_out(const Graph& graph);
+// What calls a C function or has sizes of its own cannot run in the compiler, even on constants.
+bool waits_for_run(const Graph& graph);
 
-bool calls_out(const Routine& routine) {
+bool waits_for_run(const Routine& routine) {
+  if (!routine.sizes.empty() || std::holds_alternative<Measure>(routine.kind)) return true;
   if (const auto* function = std::get_if<Function>(&routine.kind)) return function->external;
-  return std::ranges::any_of(subgraphs_of(routine), [](const Graph* graph) { return calls_out(*graph); });
+  return std::ranges::any_of(subgraphs_of(routine), [](const Graph* graph) { return waits_for_run(*graph); });
 }
 
-bool calls_out(const Graph& graph) {
-  return std::ranges::any_of(graph.parts, [](const Part& part) { return part.routine && calls_out(*part.routine); });
+bool waits_for_run(const Graph& graph) {
+  return std::ranges::any_of(graph.parts, [&](const Part& part) {
+    return (part.routine && waits_for_run(*part.routine)) || !sizes_of(graph, part).empty();
+  });
+}
+
+void verify_call(Function function) {
+  std::vector<Expr> sizes;
+  walk(function.body, [&](const Stmt& stmt) { for_each_expr(stmt, [&](const Expr& e) { add_sizes(e, sizes); }); });
+  for (const Expr& size : sizes) function.parameters.emplace_back(ScalarParameter{size.name()});
+  verify({.functions = {function, {function.name + "_caller"}}});  // A module's last function cannot be external.
 }
 
 // Runs a body whose output k is its input k in the next step, for as long as the first is true.
@@ -188,37 +213,80 @@ int64_t steps_taken(Graph body, std::vector<Array> values, int64_t limit, Allowa
 
 }  // namespace
 
-Tensors Builder::scan(int64_t steps, const Tensors& initial, const Tensors& sequences, const Step& step) {
-  if (steps < 0 || steps > INT32_MAX) fail("a loop cannot have {} steps", steps);
+class Builder::Nested {
+ public:
+  explicit Nested(Builder& b, int sides = 0)
+      : b_(b), outer_(std::exchange(b.graph_.requirements, {})), measured_(b.sizes_.measured), sides_(sides) {
+    b_.sizes_.sides += sides_;
+  }
+  Nested(const Nested&) = delete;
+  Nested& operator=(const Nested&) = delete;
+  ~Nested() {
+    b_.graph_.requirements = std::move(outer_);
+    b_.sizes_.measured = std::move(measured_);
+    b_.sizes_.sides -= sides_;
+  }
+
+ private:
+  Builder& b_;
+  std::vector<Requirement> outer_;
+  std::vector<std::pair<Expr, Extent>> measured_;
+  int sides_;
+};
+
+Tensors Builder::scan(const Extent& steps, const Tensors& initial, const Tensors& sequences, const Step& step) {
+  if (steps.least() < 0 || steps.bound() >= kEndless) fail("a loop cannot have {} steps", steps);
   if (steps == 1) return single_step(*this, initial, sequences, step);
+  Scan scan{.steps = steps.bound()};
+  if (!steps.is_fixed()) scan.count = steps.expr();
+  return repeat(std::move(scan), initial, sequences, step);
+}
+
+Tensors Builder::loop(int64_t limit, const Tensors& initial, size_t condition, const Step& step) {
+  return repeat({.steps = std::min(limit, kEndless), .condition = condition}, initial, {}, step);
+}
+
+Tensors Builder::repeat(Scan scan, const Tensors& initial, const Tensors& sequences, const Step& step) {
+  const Extent steps = scan.count ? Extent(*scan.count) : Extent(scan.steps);
   const std::string layer = layer_;
   Tensors carried;
   Tensors slices;
   for (const Tensor& value : initial) carried.push_back(add_tensor(graph_, like(value)));
   for (const Tensor& sequence : sequences) slices.push_back(add_tensor(graph_, slice_of(sequence, steps)));
   const size_t first = graph_.parts.size();
-  Tensors results = step(carried, slices);
-  layer_ = layer;
-  require_carried(initial, results);
-
   std::vector<TensorId> inputs = ids_of(carried);
   std::vector<TensorId> operands = ids_of(initial);
   for (size_t k = 0; k < slices.size(); ++k) {
     inputs.push_back(slices[k].id);
     operands.push_back(sequences[k].id);
   }
-  Graph body = varying_with(graph_, cut_out(graph_, first, results), inputs);
-  add_captured(graph_, body, inputs);
+  Tensors results;
+  {
+    const Nested nested(*this);
+    results = step(carried, slices);
+    layer_ = layer;
+    require_carried(initial, results);
+    scan.body = varying_with(graph_, cut_out(graph_, first, results, graph_.requirements), inputs);
+  }
+  add_captured(graph_, scan.body, inputs);
   operands.insert(operands.end(), inputs.begin() + std::ssize(operands), inputs.end());
-  for (size_t k = initial.size(); k < results.size(); ++k) results[k] = stack_of(results[k], steps);
-  return add({Scan{closed(graph_, std::move(body), inputs, layer), steps, initial.size(), sequences.size()}, operands},
-             results);
+  scan.body = closed(graph_, std::move(scan.body), inputs, layer);
+  scan.carried = initial.size();
+  scan.sequences = sequences.size();
+  for (size_t k = initial.size(); k < results.size(); ++k) {
+    for (const Expr& size : sizes_in(results[k].extents.product())) {
+      if (scan.body.measures.contains(size.name())) fail("the slices that it stacks differ in size from step to step");
+    }
+    results[k] = stack_of(results[k], steps);
+  }
+  return add({std::move(scan), operands}, results);
 }
 
 std::optional<int64_t> Builder::count_steps(int64_t limit, const Tensors& initial, size_t condition, const Step& step) {
   Tensors carried;
   for (const Tensor& value : initial) carried.push_back(add_tensor(graph_, like(value)));
   const size_t first = graph_.parts.size();
+  const Nested nested(*this);
   const std::string layer = layer_;
   const Tensors results = step(carried, {});
   layer_ = layer;
@@ -238,23 +306,24 @@ std::optional<int64_t> Builder::count_steps(int64_t limit, const Tensors& initia
   }
   if (outputs[0].data && outputs[0].data == values[0]) return values[0].at(0).integer != 0 ? limit : 0;
   Graph body = closed(graph_, cut_out(graph_, first, outputs), inputs, layer);
-  if (calls_out(body)) return std::nullopt;
+  if (waits_for_run(body)) return std::nullopt;
   return steps_taken(std::move(body), values, limit, allowance_);
 }
 
 Tensors Builder::branch(const Tensor& condition, const Side& then, const Side& otherwise) {
-  if (condition.type != Scalar::boolean || element_count(condition.shape) != 1) {
+  if (condition.type != Scalar::boolean || condition.extents.product() != 1) {
     fail("the condition must be one bool, and not {} of shape {}", numpy_name(condition.type),
-         shape_text(condition.shape));
+         condition.extents.text());
   }
   if (condition.data) return condition.data->at(0).integer != 0 ? then() : otherwise();
   const std::string layer = layer_;
   std::vector<TensorId> inputs;
   const auto build = [&](const Side& side, Tensors& results) {
     const size_t first = graph_.parts.size();
+    const Nested nested(*this, 1);
     results = side();
     layer_ = layer;
-    Graph body = cut_out(graph_, first, results);
+    Graph body = cut_out(graph_, first, results, graph_.requirements);
     add_captured(graph_, body, inputs);
     return body;
   };
@@ -273,19 +342,28 @@ Tensors Builder::branch(const Tensor& condition, const Side& then, const Side& o
 }
 
 Tensors Builder::call(const Function& function, const Tensors& operands) {
-  verify({.functions = {function, {function.name + "_caller"}}});  // A module's last function cannot be external.
   ensure(function.parameters.size() > operands.size(), "a function has a buffer for each operand, and a result");
+  Routine routine{function};
+  auto& bounded = std::get<Function>(routine.kind);
   Tensors results;
-  for (size_t k = 0; k < function.parameters.size(); ++k) {
-    const auto& buffer = std::get<Buffer>(function.parameters[k]);
-    if (k < operands.size()) {
-      ensure(buffer.read_only && buffer.type == operands[k].type && bytes_of(buffer) == bytes_of(operands[k]),
-             "an operand suits its buffer");
+  for (size_t k = 0; k < bounded.parameters.size(); ++k) {
+    auto& buffer = std::get<Buffer>(bounded.parameters[k]);
+    Extents extents;
+    for (Expr& extent : buffer.shape) extent = extents.emplace_back(extent).bound();
+    if (k >= operands.size()) {
+      results.push_back({.type = buffer.type.scalar, .shape = extents.bounds(), .extents = extents});
       continue;
     }
-    results.push_back({.type = buffer.type.scalar, .shape = shape_of(buffer)});
+    const Tensor& operand = operands[k];
+    agree(operand.extents.product(), extents.product(),
+          fmt::format("an operand of shape {} must suit the shape {}", operand.extents.text(), extents.text()));
+    ensure(buffer.read_only && buffer.type == operand.type, "an operand suits its buffer");
+    const auto moved = [&](const Index& i) { return operand(index_before_reshape(operand.extents, extents, i)); };
+    const bool lies_alike = operand.extents == extents || (operand.extents.is_fixed() && extents.is_fixed());
+    routine.operands.push_back(lies_alike ? operand.id : map(extents, moved).id);
   }
-  return add({function, ids_of(operands)}, results);
+  verify_call(bounded);
+  return add(std::move(routine), results);
 }
 
 Tensors Builder::add(Routine routine, Tensors results) {
@@ -299,7 +377,8 @@ Tensors Builder::add(Routine routine, Tensors results) {
     routine.results.push_back(result.id);
   }
   Part part = part_for(std::move(routine), layer_.empty() ? std::vector<std::string>() : std::vector{layer_});
-  const bool foldable = inputs_of(graph_, part).empty() && !calls_out(*part.routine);
+  const bool foldable =
+      inputs_of(graph_, part).empty() && sizes_of(graph_, part).empty() && !waits_for_run(*part.routine);
   if (foldable && allowance_.covers(expense_of(graph_, part))) {
     allowance_.spend(expense_of(graph_, part));
     const std::vector<Array> values = evaluate(graph_, *part.routine);
@@ -308,7 +387,8 @@ Tensors Builder::add(Routine routine, Tensors results) {
     graph_.parts.push_back(std::move(part));
   }
   for (Tensor& result : results) {
-    if (element_count(result.shape) == 0) result = constant(Array(result.type, result.shape, {}));
+    if (element_count(result.shape) == 0)
+      result = map(result.extents, [&](const Index&) { return integer(result.type, 0); });
   }
   return results;
 }

@@ -24,6 +24,7 @@ ArrayList results_of(const Scan& scan, const ArrayList& operands, const Tensors&
   ArrayList inputs = operands;
   std::vector<std::vector<std::byte>> stacks(results.size());
   for (int64_t step = 0; step < scan.steps; ++step) {
+    if (scan.condition && inputs[*scan.condition].at(0).integer == 0) break;
     for (size_t k = scan.carried; k < scan.carried + scan.sequences; ++k) {
       const Port& port = scan.body.inputs[k].port;
       const std::span<const std::byte> slice = operands[k].bytes().subspan(step * bytes_of(port), bytes_of(port));
@@ -37,6 +38,7 @@ ArrayList results_of(const Scan& scan, const ArrayList& operands, const Tensors&
   }
   ArrayList arrays;
   for (size_t k = 0; k < results.size(); ++k) {
+    if (k >= scan.carried) stacks[k].resize(bytes_of(results[k]));
     arrays.push_back(k < scan.carried ? inputs[k] : Array(results[k].type, results[k].shape, std::move(stacks[k])));
   }
   return arrays;
@@ -59,6 +61,10 @@ ArrayList results_of(const Function& function, const ArrayList& operands, const 
     arrays.push_back(arguments[operands.size() + arrays.size()].read(0, result.type, result.shape));
   }
   return arrays;
+}
+
+ArrayList results_of(const Measure& /*measure*/, const ArrayList& /*operands*/, const Tensors& /*results*/) {
+  throw std::logic_error("internal error: only a graph of fixed shapes is evaluated");
 }
 
 // An empty tensor has no part to compute it.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "weir/graph/routine.h"
 #include "weir/graph/sums.h"
@@ -18,6 +19,13 @@ bool holds(const std::vector<Boundary>& boundaries, TensorId tensor) {
   return std::ranges::find(boundaries, tensor, &Boundary::tensor) != boundaries.end();
 }
 
+void add_measures(const Graph& graph, const std::vector<Expr>& sizes, std::vector<TensorId>& tensors) {
+  for (const Expr& size : sizes) {
+    if (const auto found = graph.measures.find(size.name()); found != graph.measures.end())
+      tensors.push_back(found->second);
+  }
+}
+
 }  // namespace
 
 Expr Tensor::operator()(Index index) const {
@@ -28,6 +36,16 @@ Expr Tensor::operator()(Index index) const {
 
 Bytes bytes_of(const Tensor& tensor) {
   return checked_multiply(element_count(tensor.stored_shape()), size_of(tensor.type));
+}
+
+Port port_of(std::string name, const Tensor& tensor) {
+  return {std::move(name), tensor.type, tensor.shape, tensor.quantization,
+          tensor.extents.is_fixed() ? Extents() : tensor.extents};
+}
+
+void set_extents(Tensor& tensor, Extents extents) {
+  tensor.shape = extents.bounds();
+  tensor.extents = extents.is_fixed() ? Extents() : std::move(extents);
 }
 
 bool is_tensor_load(const Expr& e) { return e.op() == Op::load && e.value().integer > 0; }
@@ -48,6 +66,16 @@ std::vector<TensorId> outputs_of(const Graph& graph) {
   std::vector<TensorId> tensors;
   for (const Boundary& output : graph.outputs) tensors.push_back(output.tensor);
   for (const State& state : graph.states) tensors.push_back(state.after);
+  return tensors;
+}
+
+std::vector<TensorId> goals_of(const Graph& graph) {
+  std::vector<TensorId> tensors = outputs_of(graph);
+  for (const Requirement& requirement : graph.requirements)
+    add_measures(graph, sizes_in(requirement.condition), tensors);
+  for (const Boundary& output : graph.outputs) {
+    for (const Extent& extent : output.port.extents) add_measures(graph, sizes_in(extent), tensors);
+  }
   return tensors;
 }
 
@@ -87,7 +115,7 @@ Part copy_of(const Graph& graph, const Tensor& source, TensorId destination, con
 TensorId own_tensor(Graph& graph, TensorId tensor, const std::string& layer) {
   const Tensor source = graph.tensors[tensor];
   if (!source.data && !is_input(graph, tensor) && !is_output(graph, tensor)) return tensor;
-  const TensorId id = add_tensor(graph, {.type = source.type, .shape = source.shape}).id;
+  const TensorId id = add_tensor(graph, {.type = source.type, .shape = source.shape, .extents = source.extents}).id;
   if (element_count(source.shape) > 0) graph.parts.push_back(copy_of(graph, source, id, layer));
   return id;
 }
@@ -109,9 +137,22 @@ std::vector<Expr> loads_of(const Part& part) {
   return loads;
 }
 
+std::vector<Expr> sizes_of(const Graph& graph, const Part& part) {
+  std::vector<Expr> sizes = part.routine ? part.routine->sizes : std::vector<Expr>();
+  add_sizes(part.value, sizes);
+  if (part.reduction) add_sizes(part.reduction->term, sizes);
+  for (const TensorId output : part.routine ? std::span(part.routine->results) : std::span(&part.output, 1)) {
+    for (const Extent& extent : graph.tensors[output].extents) {
+      if (!extent.is_fixed()) add_sizes(extent, sizes);
+    }
+  }
+  return sizes;
+}
+
 std::vector<TensorId> inputs_of(const Graph& graph, const Part& part) {
   std::vector<TensorId> read = part.routine ? part.routine->operands : std::vector<TensorId>();
   for (const Expr& load : loads_of(part)) read.push_back(tensor_of(load));
+  if (!graph.measures.empty()) add_measures(graph, sizes_of(graph, part), read);
   std::vector<TensorId> inputs;
   std::set<TensorId> seen;
   for (const TensorId tensor : read) {
@@ -133,7 +174,7 @@ std::vector<std::vector<size_t>> readers_of(const Graph& graph) {
 }
 
 bool is_constant(const Graph& graph, const Expr& e) {
-  if (!e.reads_data()) return true;
+  if (e.uses_sizes() || !e.reads_data()) return !e.uses_sizes();
   if (e.op() == Op::total || (e.op() == Op::load && !graph.tensors[tensor_of(e)].data)) return false;
   return std::ranges::all_of(e.args(), [&](const Expr& arg) { return is_constant(graph, arg); });
 }
@@ -149,7 +190,7 @@ int64_t macs_of(const Graph& graph, const Part& part) {
     int64_t most = 0;
     for (const Graph* subgraph : subgraphs_of(*part.routine)) most = std::max(most, macs_of(*subgraph));
     const Scan* scan = std::get_if<Scan>(&part.routine->kind);
-    return checked_multiply(most, scan != nullptr ? scan->steps : 1);
+    return checked_multiply(most, scan != nullptr ? priced_steps(*scan) : 1);
   }
   if (!part.reduction || !is_contraction(part) || shortcut_in(part.value)) return 0;
   return checked_multiply(element_count(graph.tensors[part.output].shape),
@@ -171,7 +212,7 @@ Part transform(const Graph& graph, Part part, const std::function<Expr(const Exp
 
 Graph without_dead_parts(Graph graph) {
   std::vector<bool> needed(graph.tensors.size());
-  for (const TensorId output : outputs_of(graph)) needed[output] = true;
+  for (const TensorId goal : goals_of(graph)) needed[goal] = true;
   const auto is_needed = [&](TensorId tensor) -> bool { return needed[tensor]; };
   const auto is_dead = [&](const Part& part) { return std::ranges::none_of(outputs_of(part), is_needed); };
   for (auto part = graph.parts.rbegin(); part != graph.parts.rend(); ++part) {
@@ -182,6 +223,7 @@ Graph without_dead_parts(Graph graph) {
     for (const TensorId input : inputs_of(graph, *part)) needed[input] = true;
   }
   std::erase_if(graph.parts, is_dead);
+  std::erase_if(graph.measures, [&](const auto& measure) { return !needed[measure.second]; });
   return graph;
 }
 

@@ -5,6 +5,11 @@
 // The output's axes are i0, i1, ..., a reduction's are r0, r1, ..., and tensor 3 is loaded as "t3". Padding is a
 // select around a load. Nothing in a part says which operator it came from. The few parts that are no formula (scans,
 // branches and calls) are in routine.h.
+//
+// A size that is known only at run time is a variable in the formulas (ir/extent.h). Shapes are then bounds, at which
+// tensors are stored, and a tensor's extents say how much of it a run needs. The rest is dead: it may hold anything,
+// and no live element depends on it, since a reduction masks its dead terms. So a formula is right and safe over the
+// whole shape, and extents only save time.
 #pragma once
 
 #include <memory>
@@ -13,8 +18,8 @@
 #include <vector>
 
 #include "weir/ir/axis.h"
+#include "weir/ir/port.h"
 #include "weir/support/array.h"
-#include "weir/support/port.h"
 
 namespace weir {
 
@@ -40,6 +45,10 @@ struct Tensor {
   int code_bits = 0;                         // Of a compressed constant: the bits that stand for one element.
   std::string place;                         // Of one that is too large to store: the node that an error should name.
   std::optional<Shape> stripe;  // Inside a loop over columns or channels, only a stripe of this shape exists at once.
+  // The live part of the shape. The builder gives every tensor its extents, for ops/ to use in place of the shape. In a
+  // finished graph they are empty unless one is open.
+  Extents extents;
+  bool dense = false;  // It is stored at its extents, as the caller's arrays are, so it has no dead elements to touch.
 
   size_t rank() const { return shape.size(); }
   const Shape& stored_shape() const { return stripe ? *stripe : shape; }
@@ -83,7 +92,17 @@ struct Graph {
   std::vector<Boundary> inputs;
   std::vector<Boundary> outputs;  // Each has a tensor of its own, which a part computes unless it is empty.
   std::vector<State> states;
+  std::vector<Dim> dims;  // A subgraph has none, and sees the sizes of the graph around it.
+  std::vector<Requirement> requirements;
+  std::map<std::string, TensorId> measures;  // By the name of a size that it measures: the result of that routine.
 };
+
+inline Extents extents_of(const Tensor& tensor) {
+  return tensor.extents.empty() ? Extents(tensor.shape) : tensor.extents;
+}
+Port port_of(std::string name, const Tensor& tensor);
+// Sets its shape too.
+void set_extents(Tensor& tensor, Extents extents);
 
 Bytes bytes_of(const Tensor& tensor);
 
@@ -95,6 +114,8 @@ TensorId tensor_of(const Expr& load);
 // The tensors that are there when a run starts, and those that it leaves behind. State counts among both.
 std::vector<TensorId> inputs_of(const Graph& graph);
 std::vector<TensorId> outputs_of(const Graph& graph);
+// The outputs, and the measures that the requirements wait for.
+std::vector<TensorId> goals_of(const Graph& graph);
 bool is_input(const Graph& graph, TensorId tensor);
 bool is_output(const Graph& graph, TensorId tensor);
 
@@ -120,7 +141,9 @@ Ranges ranges_of(const Graph& graph, const Part& part);
 // The different loads in the part, those of its reduction first.
 std::vector<Expr> loads_of(const Part& part);
 
-// The different tensors that the part reads, without constants.
+// The different sizes in its formulas and in the extents of what it computes.
+std::vector<Expr> sizes_of(const Graph& graph, const Part& part);
+// The different tensors that the part reads, without constants, and the measures of its sizes.
 std::vector<TensorId> inputs_of(const Graph& graph, const Part& part);
 
 // Its output, or all of a routine's results.
@@ -129,7 +152,7 @@ std::vector<TensorId> outputs_of(const Part& part);
 // For each tensor, the positions of the parts that read it. Constants have none.
 std::vector<std::vector<size_t>> readers_of(const Graph& graph);
 
-// Whether the expression reads nothing but constants.
+// Whether the expression reads nothing but constants, and uses no size.
 bool is_constant(const Graph& graph, const Expr& e);
 
 // A sum of products of two reads: a convolution or a matrix product.

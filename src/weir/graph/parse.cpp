@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cctype>
 #include <set>
 
 #include "weir/graph/routine.h"
@@ -18,31 +19,31 @@ using syntax::Token;
 const std::string kTotal = "total";
 
 // The type and the number of elements, which is all that a routine's operand and its port must agree on.
-struct Extent {
+struct Contents {
   Scalar type = Scalar::f32;
   int64_t elements = 0;
 
-  bool operator==(const Extent&) const = default;
+  bool operator==(const Contents&) const = default;
 };
 
-std::vector<Extent> extents_of(const std::vector<Boundary>& side) {
-  std::vector<Extent> extents;
-  extents.reserve(side.size());
-  for (const Boundary& boundary : side) extents.push_back({boundary.port.type, element_count(boundary.port.shape)});
-  return extents;
+std::vector<Contents> contents_of(const std::vector<Boundary>& side) {
+  std::vector<Contents> contents;
+  contents.reserve(side.size());
+  for (const Boundary& boundary : side) contents.push_back({boundary.port.type, element_count(boundary.port.shape)});
+  return contents;
 }
 
 // What a routine takes and gives.
 struct Ends {
-  std::vector<Extent> operands;
-  std::vector<Extent> results;
+  std::vector<Contents> operands;
+  std::vector<Contents> results;
 
   bool operator==(const Ends&) const = default;
 };
 
 Ends ends_of(const Graph& subgraph) {
   if (!subgraph.states.empty()) fail("a subgraph has no state");
-  return {extents_of(subgraph.inputs), extents_of(subgraph.outputs)};
+  return {contents_of(subgraph.inputs), contents_of(subgraph.outputs)};
 }
 
 Ends ends_of(const Scan& scan) {
@@ -52,7 +53,9 @@ Ends ends_of(const Scan& scan) {
       !std::equal(ends.operands.begin(), ends.operands.begin() + carried, ends.results.begin())) {
     fail("the body must take and give each carried value, and take a slice of each sequence");
   }
-  const auto stack = [&](Extent& slice) { slice.elements = checked_multiply(slice.elements, scan.steps); };
+  if (scan.condition && ends.operands[*scan.condition] != Contents{Scalar::boolean, 1})
+    fail("the condition must be one bool");
+  const auto stack = [&](Contents& slice) { slice.elements = checked_multiply(slice.elements, scan.steps); };
   std::for_each_n(ends.operands.begin() + carried, scan.sequences, stack);
   std::for_each(ends.results.begin() + carried, ends.results.end(), stack);
   return ends;
@@ -64,6 +67,8 @@ Ends ends_of(const Branch& branch) {
   ends.operands.insert(ends.operands.begin(), {Scalar::boolean, 1});
   return ends;
 }
+
+Ends ends_of(const Measure& /*measure*/) { return {{{Scalar::i32, 1}}, {{Scalar::i32, 1}}}; }
 
 Ends ends_of(const Function& function) {
   Ends ends;
@@ -80,7 +85,10 @@ Ends ends_of(const Function& function) {
 
 class GraphParser {
  public:
-  explicit GraphParser(syntax::Tokens& tokens, size_t depth = 0) : tokens_(tokens), depth_(depth) {}
+  explicit GraphParser(syntax::Tokens& tokens, size_t depth = 0, const std::vector<Expr>& sizes = {})
+      : tokens_(tokens), depth_(depth) {
+    for (const Expr& size : sizes) declare_size(tokens_.peek(), size);
+  }
 
   Graph graph() && {
     tokens_.blaming(tokens_.peek(), [&] { require_depth(depth_); });
@@ -105,6 +113,8 @@ class GraphParser {
     if (tokens_.peek(1).text == ":") return part();
     if (tokens_.accept("input")) return graph_.inputs.push_back(boundary(reveal(declaration())));
     if (tokens_.accept("output")) return graph_.outputs.push_back(boundary(computed()));
+    if (depth_ == 0 && tokens_.accept("dim")) return dim();
+    if (tokens_.accept("require")) return requirement();
     if (tokens_.accept("const")) return constant();
     if (tokens_.accept("empty")) return empty();
     if (tokens_.accept("state")) return state();
@@ -112,10 +122,57 @@ class GraphParser {
     tokens_.expected("a part, `input`, `const`, `empty`, `state`, `output`, `next` or `}`");
   }
 
-  Shape shape() {
-    Shape result;
+  void declare_size(const Token& at, const Expr& size) {
+    declare(at, size.name(), {.type = Scalar::i32, .size = size});
+    sizes_.push_back(size);
+  }
+
+  Expr new_size(std::string_view prefix) {
+    const Token& name = tokens_.next();
+    const auto is_plain = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
+    if (!name.text.starts_with(prefix) || !std::ranges::all_of(name.text, is_plain))
+      tokens_.reject(name, fmt::format("the name of this size must start with {}", prefix));
+    tokens_.expect("from");
+    const auto least =
+        static_cast<int32_t>(prefix == kDimPrefix ? exprs_.count(0, INT32_MAX) : exprs_.number(Scalar::i32).integer);
+    tokens_.expect("to");
+    const auto bound = static_cast<int32_t>(exprs_.count(std::max(least, 0), INT32_MAX - 1));
+    declare_size(name, size_variable(std::string(name.text), least, bound));
+    return sizes_.back();
+  }
+
+  void dim() {
+    const Expr size = new_size(kDimPrefix);
+    graph_.dims.push_back({tokens_.accept("as") ? string() : text_of_sizes(size), size});
+  }
+
+  Expr of_sizes(Scalar type) {
+    const Token& at = tokens_.peek();
+    Expr formula = exprs_.expression(type);
+    if (!is_of_sizes(formula) || formula.type() != type)
+      tokens_.reject(at, fmt::format("this must be a formula of sizes that gives {}", name_of(type)));
+    return formula;
+  }
+
+  void requirement() {
+    const Expr condition = of_sizes(Scalar::boolean);
+    tokens_.expect("else");
+    graph_.requirements.push_back({condition, string()});
+  }
+
+  Extent extent(int64_t least) {
+    const Token& at = tokens_.peek();
+    if (sizes_.empty()) return exprs_.count(least, INT32_MAX);
+    const Expr formula = of_sizes(Scalar::i32);
+    Extent result = tokens_.blaming(at, [&] { return Extent(formula); });
+    if (result.bound() < least) tokens_.reject(at, fmt::format("this must be able to reach {}", least));
+    return result;
+  }
+
+  Extents shape() {
+    Extents result;
     tokens_.expect("[");
-    tokens_.list("]", [&] { result.push_back(exprs_.count(0, INT32_MAX)); });
+    tokens_.list("]", [&] { result.push_back(extent(0)); });
     return result;
   }
 
@@ -129,7 +186,8 @@ class GraphParser {
     const Token& name = tokens_.next();
     tokens_.expect(":");
     if (!scalar_named(tokens_.peek().text)) tokens_.expected("a scalar type such as f32");
-    Tensor tensor{.type = exprs_.type().scalar, .shape = shape()};
+    Tensor tensor{.type = exprs_.type().scalar};
+    set_extents(tensor, shape());
     if (tensor.rank() > 0 && tokens_.accept("rows")) tensor.row_axis = exprs_.count(0, std::ssize(tensor.shape) - 1);
     if (tokens_.accept("bits")) tensor.code_bits = static_cast<int>(exprs_.count(1, 8));
     return {name, tokens_.blaming(name, [&] { return add_tensor(graph_, tensor).id; })};
@@ -156,18 +214,22 @@ class GraphParser {
   }
 
   // That in which the caller sees a tensor.
-  Shape outer_shape(TensorId id) {
+  Tensor as_seen(TensorId id) {
     const Token& at = tokens_.peek();
-    const Shape& own = graph_.tensors[id].shape;
-    Shape given = tokens_.at("[") ? shape() : own;
+    Tensor seen = graph_.tensors[id];
+    const Extents own = extents_of(seen);
+    if (tokens_.at("[")) set_extents(seen, shape());
     tokens_.blaming(at, [&] {
-      if (element_count(given) != element_count(own)) fail("the tensor has {} elements", element_count(own));
+      if (extents_of(seen).product() != own.product() || element_count(seen.shape) != element_count(own.bounds()))
+        fail("the tensor has {} elements", own.product());
     });
-    return given;
+    return seen;
   }
 
   Boundary boundary(TensorId id) {
-    Port port{tokens_.accept("as") ? string() : "", graph_.tensors[id].type, outer_shape(id)};
+    const std::string name = tokens_.accept("as") ? string() : "";
+    Port port = port_of(name, as_seen(id));
+    if (depth_ > 0) port.extents = {};
     if (tokens_.accept("scales")) {
       Quantization& quantization = port.quantization.emplace();
       tokens_.expect("[");
@@ -199,7 +261,7 @@ class GraphParser {
   void state() {
     const TensorId id = reveal(declaration());
     const std::string name = tokens_.accept("as") ? string() : "";
-    graph_.states.push_back({name, data(graph_.tensors[id].type, outer_shape(id)), id, id});
+    graph_.states.push_back({name, data(graph_.tensors[id].type, as_seen(id).shape), id, id});
   }
 
   void next() {
@@ -208,12 +270,12 @@ class GraphParser {
     if (state == graph_.states.end()) tokens_.reject(name, "this is no state");
     tokens_.expect("=");
     state->after = computed();
-    if (extents({state->before}) != extents({state->after}))
+    if (contents({state->before}) != contents({state->after}))
       tokens_.reject(name, "its next value has another type or size");
   }
 
-  std::vector<Extent> extents(const std::vector<TensorId>& ids) const {
-    std::vector<Extent> all;
+  std::vector<Contents> contents(const std::vector<TensorId>& ids) const {
+    std::vector<Contents> all;
     all.reserve(ids.size());
     for (const TensorId id : ids) all.push_back({graph_.tensors[id].type, element_count(graph_.tensors[id].shape)});
     return all;
@@ -225,7 +287,7 @@ class GraphParser {
     std::vector<std::string> layers;
     for (bool more = tokens_.accept("from"); more; more = tokens_.accept(",")) layers.push_back(string());
     tokens_.expect("=");
-    const bool is_routine = tokens_.at("scan") || tokens_.at("branch") || tokens_.at("call");
+    const bool is_routine = tokens_.at("scan") || tokens_.at("branch") || tokens_.at("call") || tokens_.at("measure");
     if (!is_routine && outputs.size() > 1) tokens_.expected("`scan`, `branch` or `call`");
     graph_.parts.push_back(is_routine ? part_for(routine(outputs), layers) : formula(outputs.front(), layers));
     for (const Declared& output : outputs) unclaimed_.insert(reveal(output));
@@ -299,7 +361,7 @@ class GraphParser {
     return part;
   }
 
-  Graph subgraph() { return GraphParser(tokens_, depth_ + 1).graph(); }
+  Graph subgraph() { return GraphParser(tokens_, depth_ + 1, sizes_).graph(); }
 
   int64_t counted(std::string_view what, int64_t least) {
     const int64_t count = exprs_.count(least, INT32_MAX);
@@ -315,22 +377,30 @@ class GraphParser {
     tokens_.list(")", [&] { routine.operands.push_back(tensor()); });
     if (kind.text == "scan") {
       Scan& scan = routine.kind.emplace<Scan>();
-      scan.steps = counted("steps", 1);
+      const Extent steps = extent(1);
+      tokens_.expect("steps");
+      scan.steps = steps.bound();
+      if (!steps.is_fixed()) scan.count = steps.expr();
       scan.carried = counted("carried", 0);
       scan.sequences = counted("sequences", 0);
+      if (scan.carried > 0 && tokens_.accept("while"))
+        scan.condition = exprs_.count(0, static_cast<int64_t>(scan.carried) - 1);
       scan.body = subgraph();
     } else if (kind.text == "branch") {
       Branch& branch = routine.kind.emplace<Branch>(Branch{subgraph()});
       tokens_.expect("else");
       branch.otherwise = subgraph();
+    } else if (kind.text == "measure") {
+      routine.kind = Measure{new_size(kMeasuredPrefix)};
+      graph_.measures[sizes_.back().name()] = routine.results[0];
     } else {
-      routine.kind = syntax::parse_function(tokens_);
+      routine.kind = syntax::parse_function(tokens_, sizes_);
     }
     tokens_.blaming(kind, [&] {
       const Ends wanted = std::visit([](const auto& inside) { return ends_of(inside); }, routine.kind);
-      if (wanted.operands != extents(routine.operands))
+      if (wanted.operands != contents(routine.operands))
         fail("its operands differ in number, type or size from what it takes");
-      if (wanted.results != extents(routine.results))
+      if (wanted.results != contents(routine.results))
         fail("its results differ in number, type or size from what it gives");
     });
     return routine;
@@ -341,6 +411,7 @@ class GraphParser {
   Scope<syntax::Symbol> scope_;
   syntax::ExprParser exprs_{tokens_, scope_};
   Graph graph_;
+  std::vector<Expr> sizes_;  // those in sight
   std::map<std::string, TensorId> ids_;
   std::set<TensorId> unclaimed_;  // those that may still become an output
 };

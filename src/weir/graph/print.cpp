@@ -17,12 +17,15 @@ class GraphPrinter {
   explicit GraphPrinter(const Graph& graph) : graph_(graph) {}
 
   std::string text() && {
+    for (const Dim& dim : graph_.dims) add(fmt::format("dim {} as {}", with_bounds(dim.size), quoted_text(dim.name)));
     for (const Boundary& input : graph_.inputs) add("input " + declaration(input.tensor) + port_text(input));
     for (const State& state : graph_.states) {
       add(fmt::format("state {} as {}{} = {}", declaration(state.before), quoted_text(state.name),
                       other_shape(state.initial.shape(), state.before), to_text(state.initial)));
     }
     for (const Part& part : graph_.parts) part.routine ? add_routine(part, *part.routine) : add_formula(part);
+    for (const auto& [condition, reason] : graph_.requirements)
+      add(fmt::format("require {} else {}", to_text(condition), quoted_text(reason)));
     for (const Boundary& output : graph_.outputs) add("output " + name(output.tensor) + port_text(output));
     for (const State& state : graph_.states) add(fmt::format("next {} = {}", name(state.before), name(state.after)));
     return "graph {" + indented(lines_) + "\n}";
@@ -31,10 +34,21 @@ class GraphPrinter {
  private:
   void add(const std::string& line) { lines_ += "\n" + line; }
 
+  static std::string with_bounds(const Expr& size) {
+    const Interval range = bounds(size, {});
+    return fmt::format("{} from {} to {}", size.name(), range.min, range.max);
+  }
+
+  static std::string listed(const Extents& extents) {
+    std::vector<std::string> words;
+    for (const Extent& extent : extents) words.push_back(to_text(extent.expr()));
+    return fmt::format("[{}]", fmt::join(words, ", "));
+  }
+
   std::string declaration(TensorId id) {
     const Tensor& tensor = graph_.tensors[id];
     const std::string& own = names_[id] = fmt::format("t{}", declared_++);
-    std::string text = fmt::format("{}: {}[{}]", own, name_of(tensor.type), fmt::join(tensor.shape, ", "));
+    std::string text = fmt::format("{}: {}{}", own, name_of(tensor.type), listed(extents_of(tensor)));
     if (tensor.row_axis) text += fmt::format(" rows {}", *tensor.row_axis);
     if (tensor.code_bits > 0) text += fmt::format(" bits {}", tensor.code_bits);
     return text;
@@ -55,14 +69,16 @@ class GraphPrinter {
     }));
   }
 
-  std::string other_shape(const Shape& shape, TensorId tensor) const {
-    return shape == graph_.tensors[tensor].shape ? "" : fmt::format(" [{}]", fmt::join(shape, ", "));
+  std::string other_shape(const Extents& shape, TensorId tensor) const {
+    const Tensor& own = graph_.tensors[tensor];
+    // A subgraph's ports have only bounds.
+    return shape == extents_of(own) || shape == Extents(own.shape) ? "" : " " + listed(shape);
   }
 
   std::string port_text(const Boundary& boundary) const {
     const Port& port = boundary.port;
     std::string text =
-        (port.name.empty() ? "" : " as " + quoted_text(port.name)) + other_shape(port.shape, boundary.tensor);
+        (port.name.empty() ? "" : " as " + quoted_text(port.name)) + other_shape(extents_of(port), boundary.tensor);
     if (const std::optional<Quantization>& quantization = port.quantization) {
       text += fmt::format(" scales [{}] zero {} axis {}", fmt::join(quantization->scales, ", "),
                           quantization->zero_point, quantization->axis);
@@ -97,14 +113,18 @@ class GraphPrinter {
     for (const TensorId operand : routine.operands) names.push_back(name(operand));
     const std::string operands = fmt::format("({})", fmt::join(names, ", "));
     const auto scan = [&](const Scan& it) {
-      return fmt::format("scan {} {} steps {} carried {} sequences {}", operands, it.steps, it.carried, it.sequences,
-                         to_text(it.body));
+      const std::string condition = it.condition ? fmt::format("while {} ", *it.condition) : "";
+      return fmt::format("scan {} {} steps {} carried {} sequences {}{}", operands,
+                         to_text(it.count.value_or(it.steps)), it.carried, it.sequences, condition, to_text(it.body));
     };
     const auto branch = [&](const Branch& it) {
       return fmt::format("branch {} {} else {}", operands, to_text(it.then), to_text(it.otherwise));
     };
     const auto call = [&](const Function& it) { return fmt::format("call {} {}", operands, to_text(it)); };
-    add(head(part) + std::visit(Overloaded{scan, branch, call}, routine.kind));
+    const auto measure = [&](const Measure& it) {
+      return fmt::format("measure {} {}", operands, with_bounds(it.size));
+    };
+    add(head(part) + std::visit(Overloaded{scan, branch, call, measure}, routine.kind));
   }
 
   const Graph& graph_;

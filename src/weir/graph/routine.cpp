@@ -17,9 +17,24 @@ std::vector<Pointer> subgraphs_in(Kind& kind) {
   return {};
 }
 
+std::vector<Expr> sizes_taken_by(const Routine& routine) {
+  std::vector<Expr> sizes;
+  const auto add = [&](const Expr& e) { add_sizes(e, sizes); };
+  if (const auto* function = std::get_if<Function>(&routine.kind))
+    walk(function->body, [&](const Stmt& stmt) { for_each_expr(stmt, add); });
+  if (const auto* scan = std::get_if<Scan>(&routine.kind); scan != nullptr && scan->count) add(*scan->count);
+  for (const Graph* subgraph : subgraphs_of(routine)) {
+    for (const Part& part : subgraph->parts) std::ranges::for_each(sizes_of(*subgraph, part), add);
+    for (const Requirement& requirement : subgraph->requirements) add(requirement.condition);
+    std::erase_if(sizes, [&](const Expr& size) { return subgraph->measures.contains(size.name()); });
+  }
+  return sizes;
+}
+
 }  // namespace
 
 Part part_for(Routine routine, std::vector<std::string> layers) {
+  routine.sizes = sizes_taken_by(routine);
   const TensorId first = routine.results.front();
   return {.layers = std::move(layers), .output = first, .routine = std::make_shared<const Routine>(std::move(routine))};
 }

@@ -25,6 +25,19 @@ struct Scan {
   int64_t steps = 0;
   size_t carried = 0;
   size_t sequences = 0;
+  std::optional<Expr> count;        // A formula of sizes, if a run may take fewer steps.
+  std::optional<size_t> condition;  // It stops before a step for which this carried value, one bool, is false.
+};
+
+// The steps of a scan that only its condition ends.
+constexpr int64_t kEndless = INT32_MAX;
+// Prices and counts take an endless scan for one step.
+inline int64_t priced_steps(const Scan& scan) { return scan.steps == kEndless ? 1 : scan.steps; }
+
+// Gives a size the value of operand 0, one i32, clamped to the size's bounds. Nothing reads its result, which only puts
+// it before the parts that use the size.
+struct Measure {
+  Expr size;
 };
 
 // Operand 0 is one bool, which chooses the graph. Either takes the other operands and gives the results.
@@ -37,9 +50,10 @@ struct Branch {
 // it writes. It calls nothing and allocates only in private; for more room it has a result that no part reads. Its
 // outermost `for parallel` loops mark the rows that are independent.
 struct Routine {
-  std::variant<Scan, Branch, Function> kind;
+  std::variant<Scan, Branch, Function, Measure> kind;
   std::vector<TensorId> operands;  // Constants may be among them, and one tensor may be there twice.
   std::vector<TensorId> results;
+  std::vector<Expr> sizes;  // Those that it takes from outside. `part_for` finds them.
 };
 
 Part part_for(Routine routine, std::vector<std::string> layers);

@@ -145,9 +145,13 @@ class Machine {
       const int64_t first = begin->integer();
       const int64_t stop = end->integer();
       if (independent) environment_.loops.push_back({open_contests_++, ++contests_, first, &loop});
-      for (variable->integer = first; variable->integer < stop; ++variable->integer) {
-        if (independent) environment_.loops.back().party = variable->integer;
-        body();
+      try {
+        for (variable->integer = first; variable->integer < stop; ++variable->integer) {
+          if (independent) environment_.loops.back().party = variable->integer;
+          body();
+        }
+      } catch (const Break&) {
+        return;
       }
       if (!independent) return;
       environment_.loops.pop_back();
@@ -261,6 +265,14 @@ class Machine {
 
   static Step prepare(const Comment& /*comment*/) {
     return [] {};
+  }
+
+  static Step prepare(const Break& stop) {
+    return [stop] { throw Break(stop); };
+  }
+
+  static Step prepare(const Refuse& refuse) {
+    return [&refuse] { fail("the run refuses its sizes: {}", refuse.reason); };
   }
 
   // One workgroup's statements already follow one another.

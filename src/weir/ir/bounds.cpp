@@ -125,7 +125,9 @@ Interval bounds(const Expr& e, const Ranges& ranges) {
   if (const std::optional<int64_t> value = as_integer(e)) return {*value, *value};
   if (e.op() == Op::variable) {
     const auto found = ranges.find(e.name());
-    return found == ranges.end() || found->second.empty() ? span_of(type) : found->second;
+    if (found != ranges.end() && !found->second.empty()) return found->second;
+    const int64_t words = ~e.value().integer;
+    return is_size(e) ? Interval{static_cast<int32_t>(words), words >> 32} : span_of(type);
   }
   if (e.op() == Op::load || e.args().empty() || is_float(type)) return span_of(type);
   if (is_float(e.arg(0).type().scalar) || e.arg(0).type().scalar == Scalar::u64) return span_of(type);

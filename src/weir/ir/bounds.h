@@ -32,6 +32,7 @@ inline Interval hull(Interval a, Interval b) {
 using Ranges = std::map<std::string, Interval>;
 
 // Of an integer or bool expression. Loads, variables without a range, and results that might wrap span their type.
+// A size has its own bounds, unless `ranges` has others.
 Interval bounds(const Expr& e, const Ranges& ranges);
 
 // A lower bound that is still a function of `kept`, the other variables being anywhere in their ranges:

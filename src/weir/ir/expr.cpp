@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "weir/ir/arithmetic.h"
+#include "weir/ir/extent.h"
 #include "weir/support/error.h"
 
 namespace weir {
@@ -14,6 +15,7 @@ struct Expr::Node {
   Op op;
   Type type;
   bool reads_data;
+  bool uses_sizes;
   Value value;
   int64_t size;
   uint64_t hash;
@@ -71,6 +73,8 @@ std::string name_of(Type type) {
 
 Expr::Expr() : Expr(0) {}
 
+Expr::Expr(const Extent& extent) : Expr(extent.expr()) {}
+
 Expr::Expr(int64_t index) : Expr(Op::constant, Scalar::i32, {}, {}, {index}) {
   if (index < INT32_MIN || index > INT32_MAX) fail("the index {} does not fit in 32 bits", index);
 }
@@ -81,12 +85,15 @@ Expr::Expr(Op op, Type type, std::vector<Expr> args, std::string name, Value val
   for (const char c : name) hash = mix(hash, static_cast<unsigned char>(c));
   int64_t size = 1;
   bool reads_data = op == Op::load || op == Op::total;
+  bool uses_sizes = op == Op::variable && value.integer < 0;
   for (const Expr& arg : args) {
     hash = mix(hash, arg.hash());
     size = checked_add(size, arg.size());
     reads_data = reads_data || arg.reads_data();
+    uses_sizes = uses_sizes || arg.uses_sizes();
   }
-  node_ = std::make_shared<const Node>(Node{op, type, reads_data, value, size, hash, std::move(name), std::move(args)});
+  node_ = std::make_shared<const Node>(
+      Node{op, type, reads_data, uses_sizes, value, size, hash, std::move(name), std::move(args)});
 }
 
 Op Expr::op() const { return node_->op; }
@@ -96,6 +103,7 @@ const std::string& Expr::name() const { return node_->name; }
 Value Expr::value() const { return node_->value; }
 int64_t Expr::size() const { return node_->size; }
 bool Expr::reads_data() const { return node_->reads_data; }
+bool Expr::uses_sizes() const { return node_->uses_sizes; }
 uint64_t Expr::hash() const { return node_->hash; }
 
 bool Expr::operator==(const Expr& other) const {
@@ -108,6 +116,12 @@ Expr constant(Type type, Value value) { return {Op::constant, type, {}, {}, valu
 Expr integer(Type type, int64_t value) { return converted(type, Scalar::i64, {value}); }
 Expr real(Type type, double value) { return converted(type, Scalar::f64, {.real = value}); }
 Expr variable(std::string name, Type type) { return {Op::variable, type, {}, std::move(name)}; }
+// The sign of its value marks it, and the two words hold its bounds.
+Expr size_variable(std::string name, int32_t least, int32_t bound) {
+  ensure(bound >= 0 && least <= bound, "a size has bounds");
+  return {Op::variable, Scalar::i32, {}, std::move(name), {~(int64_t{bound} << 32 | static_cast<uint32_t>(least))}};
+}
+
 Expr load(Type type, std::string buffer, Index index) { return {Op::load, type, std::move(index), std::move(buffer)}; }
 Expr total(Type type) { return {Op::total, type, {}}; }
 
@@ -125,8 +139,15 @@ Expr broadcast(const Expr& scalar, int lanes) {
   return scalar.op() == Op::constant ? constant(type, scalar.value()) : convert(Op::broadcast, type, scalar);
 }
 
+Operand::Operand(const Extent& extent)
+    : expr_(extent.is_fixed() ? integer(Scalar::i64, extent.bound()) : extent.expr()) {}
+
 Expr Operand::beside(const Operand& other) const {
   if (!bare_) return expr_;
+  if (expr_.op() != Op::constant) {
+    const Type beside = other.expr_.type();
+    return other.bare_ && !is_float(beside.scalar) ? expr_ : cast(other.bare_ ? Scalar::f32 : beside.scalar, expr_);
+  }
   const Scalar own = expr_.type().scalar;
   if (other.bare_) {
     const bool real = is_float(own) || is_float(other.expr_.type().scalar);

@@ -107,6 +107,8 @@ enum class Op : uint8_t {
 std::string_view name_of(Op op);
 std::optional<Op> op_named(std::string_view name);
 
+class Extent;
+
 class Expr {
  public:
   Expr();  // The index 0.
@@ -114,6 +116,7 @@ class Expr {
   // An index. Beside another operand, use the operators below: they give a bare number that operand's type.
   Expr(int64_t index);                       // NOLINT(*-explicit-constructor)
   Expr(int index) : Expr(int64_t{index}) {}  // NOLINT(*-explicit-constructor)
+  Expr(const Extent& extent);                // NOLINT(*-explicit-constructor)
   Expr(double) = delete;
 
   // Checks nothing; prefer the functions below.
@@ -131,6 +134,7 @@ class Expr {
 
   int64_t size() const;     // nodes in the tree
   bool reads_data() const;  // whether the tree holds a load or `total`
+  bool uses_sizes() const;  // whether it holds a size that is known only at run time
   uint64_t hash() const;    // of the structure; the same on every run and machine
 
   // The same structure. To compare values in the IR, use `equal` and `less`.
@@ -152,6 +156,9 @@ Expr constant(Type type, Value value);
 Expr integer(Type type, int64_t value);
 Expr real(Type type, double value);
 Expr variable(std::string name, Type type = Scalar::i32);
+// A variable that is the same throughout a run, and knows its bounds (extent.h).
+Expr size_variable(std::string name, int32_t least, int32_t bound);
+inline bool is_size(const Expr& e) { return e.op() == Op::variable && e.uses_sizes(); }
 Expr load(Type type, std::string buffer, Index index);
 Expr total(Type type);
 
@@ -174,6 +181,8 @@ class Operand {
   Operand(Number n) : expr_(integer(Scalar::i64, static_cast<int64_t>(n))) {}  // NOLINT(*-explicit-constructor)
   template <std::floating_point Number>
   Operand(Number n) : expr_(real(Scalar::f64, n)) {}  // NOLINT(*-explicit-constructor)
+
+  Operand(const Extent& extent);  // NOLINT(*-explicit-constructor)
 
   Expr beside(const Operand& other) const;
 

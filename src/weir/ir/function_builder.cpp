@@ -23,16 +23,16 @@ Block with_locals_closed(Block block) {
 
 FunctionBuilder::FunctionBuilder(std::string name) : function_{std::move(name)} {}
 
-Elements FunctionBuilder::parameter(std::string name, Scalar type, const Shape& shape, bool read_only) {
+Elements FunctionBuilder::parameter(std::string name, Scalar type, const Extents& shape, bool read_only) {
   function_.parameters.emplace_back(Buffer{name, type, {shape.begin(), shape.end()}, read_only});
   return {std::move(name), type};
 }
 
-Elements FunctionBuilder::input(std::string name, Scalar type, const Shape& shape) {
+Elements FunctionBuilder::input(std::string name, Scalar type, const Extents& shape) {
   return parameter(std::move(name), type, shape, true);
 }
 
-Elements FunctionBuilder::output(std::string name, Scalar type, const Shape& shape) {
+Elements FunctionBuilder::output(std::string name, Scalar type, const Extents& shape) {
   return parameter(std::move(name), type, shape, false);
 }
 
@@ -57,8 +57,10 @@ void FunctionBuilder::loop(std::string name, const Expr& begin, const Expr& end,
   block_.emplace_back(For{std::move(name), begin, end, std::move(steps), kind});
 }
 
-void FunctionBuilder::parallel(std::string name, int64_t steps, const LoopBody& body) {
-  loop(std::move(name), 0, steps, body, Loop::parallel);
+void FunctionBuilder::parallel(std::string name, const Extent& steps, const LoopBody& body) {
+  // Its count must be a constant, for threads and workgroups to divide.
+  const auto if_inside = [&](const Expr& step) { when(less(step, steps), [&] { body(step); }); };
+  loop(std::move(name), 0, steps.bound(), steps.is_fixed() ? body : LoopBody(if_inside), Loop::parallel);
 }
 
 void FunctionBuilder::when(const Expr& condition, const Statements& then, const Statements& otherwise) {

@@ -12,6 +12,7 @@
 // An Expr is a formula and not a value: `x(i)` loads anew wherever it is used, and only `let` holds on to a result.
 #pragma once
 
+#include "weir/ir/extent.h"
 #include "weir/ir/module.h"
 
 namespace weir {
@@ -34,9 +35,9 @@ class FunctionBuilder {
 
   explicit FunctionBuilder(std::string name);
 
-  // Each adds a parameter. An input is read-only.
-  Elements input(std::string name, Scalar type, const Shape& shape);
-  Elements output(std::string name, Scalar type, const Shape& shape);
+  // Each adds a parameter. An input is read-only. Open extents are for Builder::call, which makes them bounds.
+  Elements input(std::string name, Scalar type, const Extents& shape);
+  Elements output(std::string name, Scalar type, const Extents& shape);
 
   // These last until the end of the block. A local is a private buffer.
   Elements local(std::string name, Scalar type, const Shape& shape);
@@ -46,14 +47,14 @@ class FunctionBuilder {
   void set(const Expr& element, const Operand& value);
 
   void loop(std::string name, const Expr& begin, const Expr& end, const LoopBody& body, Loop kind = Loop::serial);
-  void parallel(std::string name, int64_t steps, const LoopBody& body);
+  void parallel(std::string name, const Extent& steps, const LoopBody& body);
   void when(
       const Expr& condition, const Statements& then, const Statements& otherwise = [] {});
 
   Function finish() &&;
 
  private:
-  Elements parameter(std::string name, Scalar type, const Shape& shape, bool read_only);
+  Elements parameter(std::string name, Scalar type, const Extents& shape, bool read_only);
   Block block_of(const Statements& statements);
 
   Function function_;

@@ -99,10 +99,11 @@ std::set<std::string> functions_with_status(const Module& module) {
   std::set<std::string> names;
   for (const Function& function : module.functions) {
     if (function.external) names.insert(function.name);
-    if (names.empty()) continue;
+    if (names.empty() && &function != &module.functions.back()) continue;
     walk(function.body, [&](const Stmt& stmt) {
       const auto* call = std::get_if<Call>(&stmt);
-      if (call != nullptr && names.contains(call->function)) names.insert(function.name);
+      if (std::holds_alternative<Refuse>(stmt) || (call != nullptr && names.contains(call->function)))
+        names.insert(function.name);
     });
   }
   return names;

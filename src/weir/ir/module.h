@@ -134,6 +134,17 @@ struct Comment {
   bool operator==(const Comment&) const = default;
 };
 
+// Ends the innermost loop, which is serial. Only the entry has it.
+struct Break {
+  bool operator==(const Break&) const = default;
+};
+
+// Ends the run with the status for a wrong size. Only the entry has it, outside its parallel loops.
+struct Refuse {
+  std::string reason;
+  bool operator==(const Refuse&) const = default;
+};
+
 // Every thread of the workgroup arrives before any goes on, and then sees what the others wrote.
 struct Barrier {
   bool operator==(const Barrier&) const = default;
@@ -168,7 +179,8 @@ struct Intrinsic {
   bool operator==(const Intrinsic&) const = default;
 };
 
-struct Stmt : std::variant<For, If, Let, View, Allocate, Store, Call, Comment, Barrier, Shuffle, Intrinsic> {
+struct Stmt
+    : std::variant<For, If, Let, View, Allocate, Store, Call, Comment, Break, Refuse, Barrier, Shuffle, Intrinsic> {
   using variant::variant;
 };
 
@@ -233,7 +245,8 @@ Bytes bytes_of(const Buffer& buffer);
 const std::string& name_of(const Parameter& parameter);
 const Function* find_function(const Module& module, const std::string& name);
 
-// The names of those that can end the run with a status: the external functions, and all that call one of these.
+// The names of those that can end the run with a status: the external functions, all that call one of these, and
+// an entry that can refuse.
 std::set<std::string> functions_with_status(const Module& module);
 
 // The parameter that holds the function's workspace, if it has one.

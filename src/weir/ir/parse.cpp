@@ -46,6 +46,8 @@ class Parser {
     return result;
   }
 
+  void declare_size(const Expr& size) { scope_.declare(size.name(), {.type = Scalar::i32, .size = size}); }
+
   Array array(Scalar type, const Shape& shape) {
     const Token& data = tokens_.peek();
     std::vector<std::byte> bytes = tokens_.accept("hex") ? hex_strings() : numbers(type);
@@ -186,6 +188,8 @@ class Parser {
       if (tokens_.accept("view")) return view();
       if (tokens_.accept("allocate")) return allocate();
       if (tokens_.at("call") || tokens_.at("launch") || tokens_.at("fork")) return call();
+      if (tokens_.accept("break")) return Break{};
+      if (tokens_.accept("refuse")) return Refuse{comment().text};
       if (tokens_.accept("barrier")) return Barrier{};
       if (tokens_.accept("shuffle")) return shuffle();
       if (tokens_.accept("comment")) return comment();
@@ -399,7 +403,11 @@ class Parser {
 }  // namespace
 
 Array syntax::parse_array(Tokens& tokens, Scalar type, const Shape& shape) { return Parser(tokens).array(type, shape); }
-Function syntax::parse_function(Tokens& tokens) { return Parser(tokens).function(); }
+Function syntax::parse_function(Tokens& tokens, const std::vector<Expr>& sizes) {
+  Parser parser(tokens);
+  for (const Expr& size : sizes) parser.declare_size(size);
+  return parser.function();
+}
 
 Module parse_module(std::string_view text) {
   syntax::Tokens tokens(text);

@@ -10,6 +10,7 @@ namespace weir::syntax {
 Array parse_array(Tokens& tokens, Scalar type, const Shape& shape);
 
 // One `func` or `extern func`, which sees no constant and no other function.
-Function parse_function(Tokens& tokens);
+// Its body may use the sizes.
+Function parse_function(Tokens& tokens, const std::vector<Expr>& sizes);
 
 }  // namespace weir::syntax

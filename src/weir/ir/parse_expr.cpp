@@ -137,7 +137,7 @@ ExprParser::Term ExprParser::primary() {
 ExprParser::Term ExprParser::named() {
   const Token& name = tokens_.peek();
   if (!symbol(name).is_buffer && tokens_.peek(1).text != "[") {
-    return {variable(tokens_.contents(tokens_.next()), symbol(name).type)};
+    return {symbol(name).size.value_or(variable(tokens_.contents(tokens_.next()), symbol(name).type))};
   }
   Access place = access();
   return above(name, place.height, load(place.type, std::move(place.buffer), std::move(place.index)));

@@ -11,6 +11,7 @@ struct Symbol {
   Type type;
   bool is_buffer = false;
   Index shape;
+  std::optional<Expr> size;  // if it is one of a graph's sizes
 };
 
 // buffer[index] or buffer[index : lanes]

@@ -281,6 +281,8 @@ class Printer {
 
   void print(const Comment& comment) { write("comment ", quote(comment.text, '"')); }
 
+  void print(const Break& /*stop*/) { write("break"); }
+  void print(const Refuse& refuse) { write("refuse " + quoted_text(refuse.reason)); }
   void print(const Barrier& /*barrier*/) { write("barrier"); }
 
   void print(const Shuffle& shuffle) {

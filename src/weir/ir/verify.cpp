@@ -165,7 +165,9 @@ class Verifier {
     if (loop.stages != 1 && loop.kind != Loop::serial) fail("only a serial loop has stages");
     scope_.nest([&] {
       scope_.declare(loop.variable, {Scalar::i32});
+      loops_.push_back(loop.kind);
       check(loop.body);
+      loops_.pop_back();
     });
   }
 
@@ -230,6 +232,16 @@ class Verifier {
 
   void check(const Comment& /*comment*/) const {}
   void check(const Barrier& /*barrier*/) const {}
+
+  void check(const Break& /*stop*/) const {
+    if (!in_entry_ || loops_.empty() || loops_.back() != Loop::serial)
+      fail("only a serial loop of the entry can break");
+  }
+
+  void check(const Refuse& /*refuse*/) const {
+    if (!in_entry_ || std::ranges::count(loops_, Loop::serial) != std::ssize(loops_))
+      fail("only the entry can refuse, and only in serial loops");
+  }
 
   void check(const Shuffle& shuffle) const {
     const Buffer& buffer = buffer_named(shuffle.buffer, true);
@@ -333,6 +345,7 @@ class Verifier {
   const Stmt* current_ = nullptr;
   bool in_entry_ = false;
   bool in_task_ = false;
+  std::vector<Loop> loops_;  // those around the statement at hand
 };
 
 }  // namespace

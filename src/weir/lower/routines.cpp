@@ -51,6 +51,13 @@ class RoutineLowering {
             If{load(Scalar::boolean, condition.name, {0}), subgraph(0, outside), subgraph(1, outside)}};
   }
 
+  Block operator()(const Measure& measure) const {
+    const Buffer value{setting_.library.fresh_name("measured"), Scalar::i32, {1}, true};
+    const Interval range = bounds(measure.size, {});
+    return {View{value, start(operands_[0]).place},
+            Let{measure.size.name(), clamp(load(Scalar::i32, value.name, {0}), range.min, range.max)}};
+  }
+
   Block operator()(const Function& function) const {
     const std::vector<std::string>& layers = slot_.stage->part.layers;
     Call call{setting_.library.add(layers.empty() ? function.name : layers.front(), function)};

@@ -58,6 +58,9 @@ class Simplifier {
     if (bounds(loop.end, ranges_).max <= bounds(loop.begin, ranges_).min) return true;
     if (loop.begin == loop.end) return true;
     if (simplify(loop.begin + 1, ranges_) != loop.end) return false;
+    bool breaks = false;
+    walk(loop.body, [&](const Stmt& stmt) { breaks = breaks || std::holds_alternative<Break>(stmt); });
+    if (breaks) return false;
     add(Let{loop.variable, loop.begin}, out);
     run(std::move(loop.body), out);
     return true;

@@ -18,9 +18,10 @@ Stage whole_routine_stage(const Graph& graph, const Part& part) {
 }
 
 std::optional<Stage> striped_routine_stage(const Graph& graph, const Part& part) {
-  const auto& [kind, operands, results] = *part.routine;
-  const Scan* scan = std::get_if<Scan>(&kind);
-  if (scan == nullptr) return std::nullopt;
+  const std::vector<TensorId>& operands = part.routine->operands;
+  const std::vector<TensorId>& results = part.routine->results;
+  const Scan* scan = std::get_if<Scan>(&part.routine->kind);
+  if (scan == nullptr || scan->condition) return std::nullopt;
   const auto goes_by_rows = [&](TensorId tensor) { return rows_are_slices(graph.tensors[tensor], scan->steps); };
   Stage stage = whole_routine_stage(graph, part);
   stage.axis = "step";

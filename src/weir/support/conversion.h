@@ -1,8 +1,8 @@
 // Arrays as people have them, turned into the types that a model takes.
 #pragma once
 
+#include "weir/ir/port.h"
 #include "weir/support/array.h"
-#include "weir/support/port.h"
 
 namespace weir {
 
