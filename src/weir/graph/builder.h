@@ -18,6 +18,7 @@
 namespace weir {
 
 struct Function;
+struct Scan;
 
 class Builder {
  public:
