@@ -83,14 +83,14 @@ TEST_F(Ops, AverageWithoutPaddingMultipliesByALiteral) {
 }
 
 TEST_F(Ops, ResizeLetsAStripeReadOnlyItsOwnRows) {
-  const Position position = [](size_t, int64_t i) { return (static_cast<double>(i) + 0.5) * 2 / 3; };
+  const Position position = [](size_t, const Expr& i) { return (cast(Scalar::f64, i) + 0.5) * 2 / 3; };
   const Part part = only_part(resize_nearest(b, input({10}), {15}, position));
   EXPECT_EQ(bounds(part.value.arg(0), {{"i0", {6, 8}}}), (Interval{4, 5}));
 }
 
 TEST_F(Ops, WhatChangesNothingReturnsItsInput) {
   const Tensor x = input({2, 3});
-  const Position same = [](size_t, int64_t i) { return static_cast<double>(i); };
+  const Position same = [](size_t, const Expr& i) { return cast(Scalar::f64, i); };
   for (const Tensor& y :
        {reshape(b, x, {-1, 3}), transpose(b, x, {0, 1}), expand(b, x, {3}), tile(b, x, {1, 1}),
         slice(b, x, {{}, {0, 9}}), concatenate(b, {ones({0, 3}), x}, 0), pad(b, x, {{0, 0}, {0, 0}}),

@@ -27,6 +27,9 @@ Tensors Operands::all_inputs() {
 
 const Array& Operands::constant_input(size_t k) {
   const Tensor& tensor = input(k);
+  if (!tensor.data && builder.follows_from_sizes(tensor)) {
+    fail("input {} must be known at compile time, but it follows from dimensions that are known only at run time", k);
+  }
   if (!tensor.data) {
     fail("input {} must be known at compile time, but it depends on the data; --const makes a model's input a constant",
          k);
@@ -36,6 +39,29 @@ const Array& Operands::constant_input(size_t k) {
 
 int64_t Operands::integer_input(size_t k) {
   const std::vector<int64_t> values = integers_input(k);
+  if (values.size() != 1) fail("input {} must have one value, not {}", k, values.size());
+  return values[0];
+}
+
+Extents Operands::extents_input(size_t k, std::optional<Interval> range) {
+  const Tensor& tensor = input(k);
+  if (!tensor.data && !is_integer(tensor.type)) fail("input {} must be integers, not {}", k, numpy_name(tensor.type));
+  return extents_from(tensor, k, range);
+}
+
+Extents Operands::extents_from(const Tensor& values, size_t k, std::optional<Interval> range) {
+  if (range || !values.extents.is_fixed() || builder.follows_from_sizes(values))
+    return builder.as_extents(values, range);
+  try {
+    builder.bounds_of_layer();
+  } catch (const Error& error) {
+    fail("input {} must be known at compile time, as --const can make it, or have bounds: {}", k, error.what());
+  }
+  return builder.as_extents(values);
+}
+
+Extent Operands::extent_input(size_t k, std::optional<Interval> range) {
+  const Extents values = extents_input(k, range);
   if (values.size() != 1) fail("input {} must have one value, not {}", k, values.size());
   return values[0];
 }

@@ -23,6 +23,12 @@ class Operands {
   std::vector<int64_t> integers_input(size_t k) { return constant_input(k).integers(); }
   int64_t integer_input(size_t k);
 
+  // Of an input that gives sizes, which may follow from dimensions or from data. See Builder::as_extents.
+  Extents extents_input(size_t k, std::optional<Interval> range = std::nullopt);
+  Extent extent_input(size_t k, std::optional<Interval> range = std::nullopt);
+  // Likewise for integers that were worked out from input k.
+  Extents extents_from(const Tensor& values, size_t k, std::optional<Interval> range = std::nullopt);
+
   // Throws Error for an input beyond the last that was asked about, since ignoring it might change the answer.
   void refuse_unread_inputs() const;
 

@@ -185,6 +185,10 @@ void KernelFinder::refuse_unused() const {
 Tensors call_user_kernel(Builder& b, const UserKernel& kernel, const KernelNode& node, const ImportOptions& options) {
   if (node.inputs.empty() || !node.inputs[0]) fail("a node needs a first input to have a kernel");
   if (node.declared.empty()) fail("a node needs an output to have a kernel");
+  for (const std::optional<Tensor>& input : node.inputs) {
+    if (input && !input->extents.is_fixed())
+      fail("a kernel takes fixed shapes, but an input of its node is {}", input->extents.text());
+  }
   const Tensor& first = *node.inputs[0];
   if (kernel.rows && kernel.rows->axis >= first.rank()) {
     fail("its kernel goes by rows along axis {}, but its first input is {}", kernel.rows->axis,

@@ -12,13 +12,14 @@ namespace {
 
 // The head of `x` that serves `head`, which is one of `heads`.
 Expr serving_head(const Tensor& x, const Expr& head, int64_t heads) {
-  if (x.shape[1] == 0 || heads % x.shape[1] != 0) fail("{} heads cannot serve {}", x.shape[1], heads);
-  return head / std::max<int64_t>(heads / x.shape[1], 1);
+  const int64_t own = x.extents[1];
+  if (own == 0 || heads % own != 0) fail("{} heads cannot serve {}", own, heads);
+  return head / std::max<int64_t>(heads / own, 1);
 }
 
 Expr with_given_mask(const Expr& score, const Tensor& mask, const Index& i) {
-  const Expr covered = less(i[3], mask.shape.back());
-  const Expr element = mask(broadcast_index(mask.shape, i));
+  const Expr covered = less(i[3], mask.extents.back());
+  const Expr element = mask(broadcast_index(mask.extents, i));
   if (mask.type == Scalar::boolean)
     return score + select(select(covered, element, 0), real(score.type(), 0), -HUGE_VAL);
   return score + select(covered, cast(score.type().scalar, element), -HUGE_VAL);
@@ -26,29 +27,29 @@ Expr with_given_mask(const Expr& score, const Tensor& mask, const Index& i) {
 
 // One position. The slices are [batch, head, feature]: query, key, value, and then decay and rate if there are any.
 Tensors linear_attention_step(Builder& b, const LinearAttention& form, Tensor state, const Tensors& slices) {
-  const int64_t heads = state.shape[1];
+  const int64_t heads = state.extents[1];
   const auto read = [&](const Tensor& x, const Index& i, const Expr& feature, int64_t among) {
-    return x({i[0], serving_head(x, i[1], among), x.shape[2] == 1 ? Expr(0) : feature});
+    return x({i[0], serving_head(x, i[1], among), x.extents[2] == 1 ? Expr(0) : feature});
   };
   if (form.decay) {
     const Tensor kept = unary(b, slices[3], unary_op<Op::exp>);
-    state = b.map(state.shape, [&](const Index& i) { return state(i) * read(kept, i, i[2], heads); });
+    state = b.map(state.extents, [&](const Index& i) { return state(i) * read(kept, i, i[2], heads); });
   }
   Tensor value = slices[2];
   if (form.rate) {
     value = b.reduce(
-        value.shape, Op::add, {state.shape[2]},
+        value.extents, Op::add, {state.extents[2]},
         [&](const Index& i, const Index& r) {
           return read(slices[1], i, r[0], heads) * state({i[0], i[1], r[0], i[2]});
         },
         [&](const Index& i, const Expr& total) { return read(slices.back(), i, 0, heads) * (value(i) - total); });
   }
-  state = b.map(state.shape, [&](const Index& i) {
+  state = b.map(state.extents, [&](const Index& i) {
     return state(i) + read(slices[1], i, i[2], heads) * value({i[0], i[1], i[3]});
   });
-  const int64_t result_heads = std::max(heads, slices[0].shape[1]);
+  const int64_t result_heads = std::max<int64_t>(heads, slices[0].extents[1]);
   const Tensor result = b.reduce(
-      {state.shape[0], result_heads, state.shape[3]}, Op::add, {state.shape[2]},
+      {state.extents[0], result_heads, state.extents[3]}, Op::add, {state.extents[2]},
       [&](const Index& i, const Index& r) {
         return read(slices[0], i, r[0], result_heads) *
                state({i[0], serving_head(state, i[1], result_heads), r[0], i[2]});
@@ -61,12 +62,13 @@ Tensors linear_attention_step(Builder& b, const LinearAttention& form, Tensor st
 
 Tensor split_heads(Builder& b, const Tensor& x, int64_t heads) {
   require_rank(x, 3, "an input with packed heads");
-  if (heads < 1 || x.shape[2] % heads != 0) fail("{} features do not divide among {} heads", x.shape[2], heads);
-  return transpose(b, reshape(b, x, {x.shape[0], x.shape[1], heads, x.shape[2] / heads}), {0, 2, 1, 3});
+  const int64_t features = x.extents[2];
+  if (heads < 1 || features % heads != 0) fail("{} features do not divide among {} heads", features, heads);
+  return transpose(b, reshape(b, x, {x.extents[0], x.extents[1], heads, features / heads}), {0, 2, 1, 3});
 }
 
 Tensor join_heads(Builder& b, const Tensor& x) {
-  return reshape(b, transpose(b, x, {0, 2, 1, 3}), {x.shape[0], x.shape[2], x.shape[1] * x.shape[3]});
+  return reshape(b, transpose(b, x, {0, 2, 1, 3}), {x.extents[0], x.extents[2], x.extents[1] * x.extents[3]});
 }
 
 Tensor attention_scores(Builder& b, const Tensor& queries, const Tensor& keys, double scale) {
@@ -74,10 +76,10 @@ Tensor attention_scores(Builder& b, const Tensor& queries, const Tensor& keys, d
   require_same_type(queries, keys);
   require_rank(queries, 4, "the queries");
   require_rank(keys, 4, "the keys");
-  const Shape& shape = queries.shape;
-  require_shape(keys, {shape[0], keys.shape[1], keys.shape[2], shape[3]}, "the keys");
+  const Extents& shape = queries.extents;
+  require_shape(b, keys, {shape[0], keys.extents[1], keys.extents[2], shape[3]}, "the keys");
   return b.reduce(
-      {shape[0], shape[1], shape[2], keys.shape[2]}, Op::add, {shape[3]},
+      {shape[0], shape[1], shape[2], keys.extents[2]}, Op::add, {shape[3]},
       [&](const Index& i, const Index& r) {
         return queries({i[0], i[1], i[2], r[0]}) * keys({i[0], serving_head(keys, i[1], shape[1]), i[3], r[0]});
       },
@@ -85,13 +87,13 @@ Tensor attention_scores(Builder& b, const Tensor& queries, const Tensor& keys, d
 }
 
 Tensor masked_scores(Builder& b, const Tensor& scores, const AttentionMask& mask) {
-  const Shape& shape = scores.shape;
+  const Extents& shape = scores.extents;
   if (mask.given) {
     require_rank_at_least(*mask.given, 1, "the mask");
-    require_broadcasts_to(*mask.given, {shape[0], shape[1], shape[2], std::min(shape[3], mask.given->shape.back())});
+    require_broadcasts_to(b, *mask.given, {shape[0], shape[1], shape[2], min(shape[3], mask.given->extents.back())});
   }
-  if (mask.lengths) require_shape(*mask.lengths, {shape[0]}, "the lengths");
-  const int64_t farthest = shape[2] + shape[3];
+  if (mask.lengths) require_shape(b, *mask.lengths, {shape[0]}, "the lengths");
+  const int64_t farthest = shape[2].bound() + shape[3].bound();
   return b.map(shape, [&](const Index& i) {
     Expr seen = integer(Scalar::boolean, 1);
     Expr position = i[2] + mask.first_position;
@@ -118,9 +120,9 @@ Tensor attention_weights(Builder& b, const Tensor& scores) {
 
 Tensor attended_values(Builder& b, const Tensor& weights, const Tensor& values) {
   require_rank(values, 4, "the values");
-  const Shape& shape = weights.shape;
-  require_shape(values, {shape[0], values.shape[1], shape[3], values.shape[3]}, "the values");
-  return b.reduce({shape[0], shape[1], shape[2], values.shape[3]}, Op::add, {shape[3]},
+  const Extents& shape = weights.extents;
+  require_shape(b, values, {shape[0], values.extents[1], shape[3], values.extents[3]}, "the values");
+  return b.reduce({shape[0], shape[1], shape[2], values.extents[3]}, Op::add, {shape[3]},
                   [&](const Index& i, const Index& r) {
                     const Expr value = values({i[0], serving_head(values, i[1], shape[1]), r[0], i[3]});
                     return weights({i[0], i[1], i[2], r[0]}) * cast(weights.type, value);
@@ -130,11 +132,12 @@ Tensor attended_values(Builder& b, const Tensor& weights, const Tensor& values) 
 Tensor rotate_pairs(Builder& b, const Tensor& x, const Tensor& cosines, const Tensor& sines, bool neighbours) {
   require_rank(x, 4, "the input");
   require_rank(cosines, 3, "the cosines");
-  require_shape(sines, cosines.shape, "the sines");
-  const int64_t pairs = cosines.shape[2];
-  require_broadcasts_to(cosines, {x.shape[0], x.shape[2], pairs});
-  if (pairs < 1 || 2 * pairs > x.shape[3]) fail("{} features do not make {} pairs", x.shape[3], pairs);
-  return b.map(x.shape, [&](const Index& i) {
+  require_shape(b, sines, cosines.extents, "the sines");
+  const int64_t pairs = cosines.extents[2];
+  require_broadcasts_to(b, cosines, {x.extents[0], x.extents[2], pairs});
+  if (const int64_t features = x.extents[3]; pairs < 1 || 2 * pairs > features)
+    fail("{} features do not make {} pairs", features, pairs);
+  return b.map(x.extents, [&](const Index& i) {
     const Expr pair = neighbours ? i[3] / 2 % pairs : i[3] % pairs;
     const Expr side = neighbours ? i[3] % 2 : i[3] / pairs % 2;
     const Expr partner = x({i[0], i[1], i[2], neighbours ? pair * 2 + (1 - side) : pair + (1 - side) * pairs});
@@ -146,21 +149,21 @@ Tensor rotate_pairs(Builder& b, const Tensor& x, const Tensor& cosines, const Te
 }
 
 Tensors linear_attention(Builder& b, const LinearAttention& form) {
-  const Shape& shape = form.queries.shape;
-  const int64_t heads = form.values.shape[1];
-  require_shape(form.state, {shape[0], heads, shape[3], form.values.shape[3]}, "the state");
+  const Extents& shape = form.queries.extents;
+  const int64_t heads = form.values.extents[1];
+  const Tensor state = conformed(b, form.state, {shape[0], heads, shape[3], form.values.extents[3]}, "the state");
   Tensors sequences;
   const auto add = [&](const Tensor& x, int64_t features, std::string_view role) {
-    require_shape(x, {shape[0], x.shape[1], shape[2], features}, role);
-    sequences.push_back(transpose(b, x, {2, 0, 1, 3}));
+    sequences.push_back(
+        transpose(b, conformed(b, x, {shape[0], x.extents[1], shape[2], features}, role), {2, 0, 1, 3}));
   };
   add(form.queries, shape[3], "the queries");
   add(form.keys, shape[3], "the keys");
-  add(form.values, form.values.shape[3], "the values");
-  if (form.decay) add(*form.decay, form.decay->shape[3] == 1 ? 1 : shape[3], "the decay");
+  add(form.values, form.values.extents[3], "the values");
+  if (form.decay) add(*form.decay, form.decay->extents[3] == 1 ? Extent(1) : shape[3], "the decay");
   if (form.rate) add(*form.rate, 1, "the rate");
 
-  const Tensors ends = b.scan(shape[2], {form.state}, sequences, [&](const Tensors& carried, const Tensors& slices) {
+  const Tensors ends = b.scan(shape[2], {state}, sequences, [&](const Tensors& carried, const Tensors& slices) {
     return linear_attention_step(b, form, carried[0], slices);
   });
   Tensors results{transpose(b, ends[1], {1, 2, 0, 3}), ends[0]};

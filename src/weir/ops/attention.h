@@ -20,7 +20,7 @@ struct AttentionMask {
 
   // For each batch, how many keys count. The last query then stands at the last of them.
   std::optional<Tensor> lengths;
-  int64_t first_position = 0;  // of the queries among the keys, without `lengths`
+  Extent first_position;  // of the queries among the keys, without `lengths`
 
   // How far from its own position a query sees.
   std::optional<int64_t> back;

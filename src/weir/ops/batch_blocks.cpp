@@ -13,21 +13,21 @@ void check_block(const Tensor& x, const Shape& block) {
   for (const int64_t extent : block) require_index(extent, 1, "the block size");
 }
 
-int64_t whole_blocks(int64_t extent, int64_t block) {
-  if (extent == 0 || extent % block != 0) fail("an extent of {} does not divide into blocks of {}", extent, block);
-  return extent / block;
+Extent some_blocks(Builder& b, const Extent& extent, int64_t block) {
+  if (extent == 0) fail("an extent of 0 does not divide into blocks of {}", block);
+  return whole_blocks(b, extent, block);
 }
 
 }  // namespace
 
 Tensor space_to_batch(Builder& b, const Tensor& x, const Shape& block) {
   check_block(x, block);
-  Shape shape = x.shape;
-  shape[0] = checked_multiply(shape[0], element_count(block));
-  for (size_t k = 0; k < block.size(); ++k) shape[k + 1] = whole_blocks(shape[k + 1], block[k]);
+  Extents shape = x.extents;
+  shape[0] = shape[0] * element_count(block);
+  for (size_t k = 0; k < block.size(); ++k) shape[k + 1] = some_blocks(b, shape[k + 1], block[k]);
   return rearrange(b, x, shape, [&](Index i) {
-    const Index in_block = unflatten(i[0] / x.shape[0], block);
-    i[0] = i[0] % x.shape[0];
+    const Index in_block = unflatten(i[0] / max(x.extents[0], 1), block);
+    i[0] = i[0] % max(x.extents[0], 1);
     for (size_t k = 0; k < block.size(); ++k) i[k + 1] = i[k + 1] * block[k] + in_block[k];
     return i;
   });
@@ -35,9 +35,9 @@ Tensor space_to_batch(Builder& b, const Tensor& x, const Shape& block) {
 
 Tensor batch_to_space(Builder& b, const Tensor& x, const Shape& block) {
   check_block(x, block);
-  Shape shape = x.shape;
-  shape[0] = whole_blocks(shape[0], element_count(block));
-  for (size_t k = 0; k < block.size(); ++k) shape[k + 1] = checked_multiply(shape[k + 1], block[k]);
+  Extents shape = x.extents;
+  shape[0] = some_blocks(b, shape[0], element_count(block));
+  for (size_t k = 0; k < block.size(); ++k) shape[k + 1] = shape[k + 1] * block[k];
   return rearrange(b, x, shape, [&](Index i) {
     Index in_block;
     for (size_t k = 0; k < block.size(); ++k) {

@@ -32,15 +32,15 @@ class Multiplicand {
 void require_rows(const Tensor& x, const Tensor& state) {
   require_rank(x, 2, "the input of a step");
   require_rank(state, 2, "the state");
-  require_shape(state, {x.shape[0], state.shape[1]}, "the state");
+  require_shape(state, {x.extents[0], state.extents[1]}, "the state");
 }
 
 Tensor gate_sum(Builder& b, const Gate& gate, const Multiplicand& x, const Multiplicand& hidden, const Tensor& cell) {
   const Tensor of_input = x.times(b, gate.input_weights, {gate.norm ? std::nullopt : gate.bias});
   Tensor sum = binary(b, of_input, hidden.times(b, gate.recurrent_weights), binary_op<Op::add>);
-  require_shape(cell, sum.shape, "the state");
+  require_shape(cell, sum.extents, "the state");
   if (gate.peephole) {
-    require_shape(*gate.peephole, {cell.shape[1]}, "a peephole's weights");
+    require_shape(*gate.peephole, {cell.extents[1]}, "a peephole's weights");
     sum = binary(b, sum, binary(b, cell, as_reals(b, *gate.peephole), binary_op<Op::mul>), binary_op<Op::add>);
   }
   return gate.norm ? scale_and_shift(b, standardize(b, sum, {1}, 1e-8).result, *gate.norm, gate.bias) : sum;
@@ -57,7 +57,7 @@ Tensor quantized_gate_sum(Builder& b, const Gate& gate, const Tensor& x, const L
   const Tensor sum =
       binary(b, dense(b, x, gate.input_weights, biased), dense(b, state.hidden, gate.recurrent_weights, to_4096ths),
              [](const Expr& u, const Expr& v) { return saturate(Scalar::i16, centered(u, {}) + centered(v, {})); });
-  require_shape(state.cell, sum.shape, "the state");
+  require_shape(state.cell, sum.extents, "the state");
   return with_affine(sum, to_4096ths.output);
 }
 
@@ -80,7 +80,7 @@ Tensor svdf_output(Builder& b, const Svdf& svdf, const Tensor& memory) {
   const bool quantized = !is_float(memory.type);
   const Tensor weights = quantized ? svdf.time_weights : as_reals(b, svdf.time_weights);
   require_same_type(memory, weights);
-  const Shape shape{memory.shape[0], memory.shape[1] / svdf.rank};
+  const Extents shape{memory.extents[0], memory.extents[1] / svdf.rank};
   if (svdf.bias) {
     require_type(*svdf.bias, quantized ? Scalar::i32 : memory.type, "the bias");
     require_shape(*svdf.bias, {shape[1]}, "the bias");
@@ -91,7 +91,7 @@ Tensor svdf_output(Builder& b, const Svdf& svdf, const Tensor& memory) {
     const Expr weight = weights({filter, r[1]});
     return quantized ? centered(feature, affine_of(memory)) * centered(weight, {}) : feature * weight;
   };
-  return b.reduce(shape, Op::add, {svdf.rank, memory.shape[2]}, term, [&](const Index& i, const Expr& total) {
+  return b.reduce(shape, Op::add, {svdf.rank, memory.extents[2]}, term, [&](const Index& i, const Expr& total) {
     const Expr sum = svdf.bias ? total + (*svdf.bias)({i[1]}) : total;
     if (!quantized) return svdf.activation(sum);
     const float factor = affine_of(memory).scale * affine_of(weights).scale / svdf.output.scale;
@@ -119,7 +119,7 @@ LstmState lstm_step(Builder& b, const LstmCell& cell, const Tensor& x, const Lst
   const Tensor taken =
       cell.input ? opening(*cell.input, state.cell) : unary(b, kept, [](const Expr& u) { return 1 - u; });
   const Tensor candidate = gate_sum(b, cell.candidate, input, hidden, state.cell);
-  const Tensor next = b.map(state.cell.shape, [&](const Index& i) {
+  const Tensor next = b.map(state.cell.extents, [&](const Index& i) {
     return limit(kept(i) * state.cell(i) + taken(i) * cell.activation(candidate(i)), clip_limits(cell.cell_clip));
   });
   const Tensor shown =
@@ -138,7 +138,7 @@ LstmState quantized_lstm_step(Builder& b, const LstmCell& cell, const Tensor& x,
   const Tensor kept = int16_sigmoid(b, quantized_gate_sum(b, cell.forget, x, state));
   const Tensor taken = int16_sigmoid(b, quantized_gate_sum(b, *cell.input, x, state));
   const Tensor candidate = int16_tanh(b, quantized_gate_sum(b, cell.candidate, x, state));
-  const Tensor next = b.map(state.cell.shape, [&](const Index& i) {
+  const Tensor next = b.map(state.cell.extents, [&](const Index& i) {
     const Expr sum = centered(gated(kept(i), state.cell(i), stored.scale, state.cell), {}) +
                      centered(gated(taken(i), candidate(i), kUnitFraction.scale, state.cell), {});
     const auto clip = static_cast<int>(std::fmin(double{std::max(cell.cell_clip, 0.0F)} / stored.scale, INT16_MAX));
@@ -156,11 +156,12 @@ LstmState quantized_lstm_step(Builder& b, const LstmCell& cell, const Tensor& x,
 SvdfStep svdf_step(Builder& b, const Svdf& svdf, const Tensor& x, const Tensor& memory) {
   require_rows(x, memory);
   require_rank(svdf.time_weights, 2, "the time weights");
-  const int64_t filters = svdf.time_weights.shape[0];
+  const int64_t filters = svdf.time_weights.extents[0];
   if (svdf.rank < 1 || filters % svdf.rank != 0) fail("{} filters cannot have a rank of {}", filters, svdf.rank);
-  const Tensor older = slice(b, reshape(b, memory, {x.shape[0], filters, svdf.time_weights.shape[1]}), {{}, {}, {1}});
+  const Tensor older =
+      slice(b, reshape(b, memory, {x.extents[0], filters, svdf.time_weights.extents[1]}), {{}, {}, {1}});
   const Tensor next = concatenate(b, {older, unsqueeze(b, svdf_features(b, svdf, x, memory), {2})}, 2);
-  return {svdf_output(b, svdf, next), reshape(b, next, memory.shape)};
+  return {svdf_output(b, svdf, next), reshape(b, next, memory.extents)};
 }
 
 }  // namespace weir::ops

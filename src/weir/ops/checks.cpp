@@ -29,15 +29,21 @@ void require_type(const Tensor& x, Scalar type, std::string_view role) {
 }
 
 void require_rank(const Tensor& x, size_t rank, std::string_view role) {
-  if (x.rank() != rank) fail("{} must have rank {}, not the shape {}", role, rank, shape_text(x.shape));
+  if (x.rank() != rank) fail("{} must have rank {}, not the shape {}", role, rank, x.extents.text());
 }
 
 void require_rank_at_least(const Tensor& x, size_t rank, std::string_view role) {
-  if (x.rank() < rank) fail("{} must have rank {} or more, not the shape {}", role, rank, shape_text(x.shape));
+  if (x.rank() < rank) fail("{} must have rank {} or more, not the shape {}", role, rank, x.extents.text());
 }
 
-void require_shape(const Tensor& x, const Shape& shape, std::string_view role) {
-  if (x.shape != shape) fail("{} must have the shape {}, not {}", role, shape_text(shape), shape_text(x.shape));
+void require_shape(const Tensor& x, const Extents& shape, std::string_view role) {
+  if (x.extents != shape) fail("{} must have the shape {}, not {}", role, shape.text(), x.extents.text());
+}
+
+void require_shape(Builder& b, const Tensor& x, const Extents& shape, std::string_view role) {
+  if (x.extents == shape) return;
+  const std::string demand = fmt::format("{} must have the shape {}, not {}", role, shape.text(), x.extents.text());
+  if (b.agree(shape, x.extents, demand).bounds() != shape.bounds()) fail("{}, whose bounds are lower", demand);
 }
 
 void require_float(const Tensor& x) {
@@ -55,6 +61,18 @@ void require_same_type(const Tensor& x, const Tensor& y) {
 void require_index(int64_t value, int64_t low, std::string_view role) {
   constexpr int64_t kLimit = int64_t{1} << 28;
   if (value < std::max(low, -kLimit) || value > kLimit) fail("{} cannot be {}", role, value);
+}
+
+void require_index(Builder& b, const Extent& value, int64_t low, std::string_view role) {
+  require_index(value.bound(), low, role);
+  if (value.least() < low) b.require(less_equal(low, value.expr()), fmt::format("{} must be {} or more", role, low));
+}
+
+Extent whole_blocks(Builder& b, const Extent& extent, int64_t block) {
+  const Extent rest = extent % block;
+  if (rest.least() > 0) fail("an extent of {} does not divide into blocks of {}", extent, block);
+  if (rest != 0) b.require(equal(rest.expr(), 0), fmt::format("{} must be a multiple of {}", extent, block));
+  return extent / block;
 }
 
 }  // namespace weir::ops

@@ -20,12 +20,12 @@ int64_t count_groups(int64_t channels, const Image<int64_t>& kernel) {
 Tensor convolution(Builder& b, const Tensor& x, const Tensor& weights, const Convolution& form, const Finish& finish) {
   require_rank_at_least(x, 3, "the input");
   require_rank(weights, x.rank(), "the weights");
-  const Image<int64_t> kernel = as_image(weights.shape, form.weight_layout);
-  const Sliding sliding(x, kernel.spatial, form.window);
-  const int64_t groups = count_groups(as_image(x.shape, form.window.layout).channel, kernel);
+  const Image<int64_t> kernel = as_image(weights.extents.fixed(), form.weight_layout);
+  const Sliding sliding(b, x, kernel.spatial, form.window);
+  const int64_t groups = count_groups(as_image(x.extents, form.window.layout).channel, kernel);
   const std::vector<size_t> axes = axes_from(0, x.rank());
 
-  WeightedSum sum{.shape = sliding.output_shape(kernel.outer),
+  WeightedSum sum{.extents = sliding.output_shape(kernel.outer),
                   .channel_axis = as_image(axes, form.window.layout).channel,
                   .window = kernel.spatial};
   sum.window.push_back(kernel.channel);

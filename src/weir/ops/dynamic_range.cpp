@@ -31,7 +31,7 @@ Ranged asymmetric_steps(Builder& b, const Tensor& x, const Over& over) {
     const Expr stored = nearest_integer(x(i) * read_broadcast(gain, i) + cast(Scalar::f32, zero_point));
     return saturate(Scalar::i16, clamp(stored, INT8_MIN, INT8_MAX) - zero_point);
   };
-  return {b.map(x.shape, step), scales};
+  return {b.map(x.extents, step), scales};
 }
 
 Tensor stored_weights(Tensor weights) {
@@ -50,9 +50,9 @@ Tensor scaled_back(Builder& b, const Tensor& sums, const Tensor& input_scales, c
       Array::of_reals(Scalar::f32, {std::ssize(weight_scales)}, {weight_scales.begin(), weight_scales.end()}));
   if (finish.bias) {
     require_type(*finish.bias, Scalar::f32, "the bias");
-    require_shape(*finish.bias, {sums.shape.back()}, "the bias");
+    require_shape(*finish.bias, {sums.extents.back()}, "the bias");
   }
-  return b.map(sums.shape, [&](const Index& i) {
+  return b.map(sums.extents, [&](const Index& i) {
     const Expr scale = read_broadcast(input_scales, i) * read_broadcast(channel_scales, i);
     const Expr product = cast(Scalar::f32, sums(i)) * scale;
     return limit(finish.bias ? product + read_broadcast(*finish.bias, i) : product, finish.activation);

@@ -14,7 +14,7 @@ namespace {
 // A letter's code. The axes that "..." stands for are ..., -2, -1, so that they line up at their ends.
 using Label = int;
 using Labels = std::vector<Label>;
-using LabelExtents = std::map<Label, int64_t>;
+using LabelExtents = std::map<Label, Extent>;
 
 struct Labelled {
   Tensor tensor;
@@ -48,21 +48,22 @@ std::vector<Labelled> labelled_operands(std::string_view terms, const Tensors& o
     require_same_type(operands[0], operand);
     const std::string_view term = terms.substr(0, terms.find(','));
     terms.remove_prefix(std::min(term.size() + 1, terms.size()));
-    const auto unnamed = static_cast<int>(std::ssize(operand.shape) - std::ssize(labels_in(term, 0)));
+    const auto unnamed = static_cast<int>(std::ssize(operand.extents) - std::ssize(labels_in(term, 0)));
     labelled.push_back({operand, labels_in(term, unnamed)});
     require_rank(operand, labelled.back().labels.size(), fmt::format("the operand for \"{}\"", term));
   }
   return labelled;
 }
 
-LabelExtents extents_of_labels(const std::vector<Labelled>& operands) {
+LabelExtents extents_of_labels(Builder& b, const std::vector<Labelled>& operands) {
   LabelExtents extents;
   for (const auto& [tensor, labels] : operands) {
     for (size_t axis = 0; axis < labels.size(); ++axis) {
-      int64_t& extent = extents.emplace(labels[axis], 1).first->second;
-      if (extent == 1) extent = tensor.shape[axis];
-      if (tensor.shape[axis] != 1 && tensor.shape[axis] != extent) {
-        fail("axes with one label have the extents {} and {}", extent, tensor.shape[axis]);
+      Extent& extent = extents.emplace(labels[axis], 1).first->second;
+      const Extent& own = tensor.extents[axis];
+      if (extent == 1) extent = own;
+      if (own != 1 && own != extent) {
+        extent = b.agree(extent, own, fmt::format("axes with one label have the extents {} and {}", extent, own));
       }
     }
   }
@@ -96,8 +97,8 @@ Labelled summed_product(Builder& b, const std::vector<Labelled>& factors, const 
       if (std::ranges::count(all, label) == 0) all.push_back(label);
     }
   }
-  Shape shape;
-  Shape window;
+  Extents shape;
+  Extents window;
   for (size_t k = 0; k < all.size(); ++k) (k < kept.size() ? shape : window).push_back(extents.at(all[k]));
 
   const auto term = [&](Index at, const Index& r) {
@@ -134,7 +135,7 @@ Tensor einsum(Builder& b, std::string_view equation, const Tensors& operands) {
   std::string text(equation);
   std::erase(text, ' ');
   std::vector<Labelled> factors = labelled_operands(text.substr(0, text.find("->")), operands);
-  const LabelExtents extents = extents_of_labels(factors);
+  const LabelExtents extents = extents_of_labels(b, factors);
   const Labels result = result_labels(text, extents);
   while (factors.size() > 2) {
     factors[1] = summed_product(b, {factors[0], factors[1]}, still_needed(factors, result), extents);

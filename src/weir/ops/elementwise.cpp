@@ -5,26 +5,26 @@
 
 namespace weir::ops {
 
-Shape broadcast_shapes(const Shape& x, const Shape& y) {
-  Shape result = x.size() < y.size() ? y : x;
-  const Shape& other = x.size() < y.size() ? x : y;
+Extents broadcast_shapes(Builder& b, const Extents& x, const Extents& y) {
+  Extents result = x.size() < y.size() ? y : x;
+  const Extents& other = x.size() < y.size() ? x : y;
   for (size_t axis = 0; axis < other.size(); ++axis) {
-    int64_t& extent = result[result.size() - other.size() + axis];
+    Extent& extent = result[result.size() - other.size() + axis];
     if (extent == 1) extent = other[axis];
-    if (other[axis] != 1 && other[axis] != extent) {
-      fail("the shapes {} and {} do not broadcast", shape_text(x), shape_text(y));
-    }
+    if (other[axis] == 1 || other[axis] == extent) continue;
+    if (extent.is_fixed() && other[axis].is_fixed()) fail("the shapes {} and {} do not broadcast", x.text(), y.text());
+    extent = b.agree(extent, other[axis], fmt::format("the shapes {} and {} must match", x.text(), y.text()));
   }
   return result;
 }
 
-void require_broadcasts_to(const Tensor& x, const Shape& shape) {
-  if (broadcast_shapes(x.shape, shape) != shape) {
-    fail("the shape {} does not broadcast to {}", shape_text(x.shape), shape_text(shape));
+void require_broadcasts_to(Builder& b, const Tensor& x, const Extents& shape) {
+  if (broadcast_shapes(b, x.extents, shape).bounds() != shape.bounds()) {
+    fail("the shape {} does not broadcast to {}", x.extents.text(), shape.text());
   }
 }
 
-Index broadcast_index(const Shape& shape, const Index& i) {
+Index broadcast_index(const Extents& shape, const Index& i) {
   Index index(i.end() - std::ssize(shape), i.end());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) index[axis] = 0;
@@ -33,32 +33,33 @@ Index broadcast_index(const Shape& shape, const Index& i) {
 }
 
 Expr read_broadcast(const Tensor& x, const Index& i) {
-  return element_count(x.shape) == 1 ? only_element(x) : x(broadcast_index(x.shape, i));
+  return element_count(x.extents.bounds()) == 1 && x.extents.is_fixed() ? only_element(x)
+                                                                        : x(broadcast_index(x.extents, i));
 }
 
 Expr only_element(const Tensor& x) {
-  if (element_count(x.shape) != 1) fail("expected one value, but the shape is {}", shape_text(x.shape));
+  if (x.extents.product() != 1) fail("expected one value, but the shape is {}", x.extents.text());
   return x.data ? constant(x.type, x.data->at(0)) : x(Index(x.rank()));
 }
 
-Tensor filled(Builder& b, const Shape& shape, const Expr& value) {
+Tensor filled(Builder& b, const Extents& shape, const Expr& value) {
   return b.map(shape, [&](const Index&) { return value; });
 }
 
 Tensor unary(Builder& b, const Tensor& x, const Unary& formula) {
-  return b.map(x.shape, [&](const Index& i) { return formula(x(i)); });
+  return b.map(x.extents, [&](const Index& i) { return formula(x(i)); });
 }
 
 Tensor binary(Builder& b, const Tensor& x, const Tensor& y, const Binary& formula) {
   require_same_type(x, y);
-  return b.map(broadcast_shapes(x.shape, y.shape),
+  return b.map(broadcast_shapes(b, x.extents, y.extents),
                [&](const Index& i) { return formula(read_broadcast(x, i), read_broadcast(y, i)); });
 }
 
 Tensor where(Builder& b, const Tensor& condition, const Tensor& x, const Tensor& y) {
   require_type(condition, Scalar::boolean, "the condition");
   require_same_type(x, y);
-  return b.map(broadcast_shapes(condition.shape, broadcast_shapes(x.shape, y.shape)), [&](const Index& i) {
+  return b.map(broadcast_shapes(b, condition.extents, broadcast_shapes(b, x.extents, y.extents)), [&](const Index& i) {
     return select(read_broadcast(condition, i), read_broadcast(x, i), read_broadcast(y, i));
   });
 }

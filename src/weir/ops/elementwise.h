@@ -1,4 +1,5 @@
 // Applies a formula to each element. Operands broadcast as in NumPy: shapes align at their ends, and 1 stretches.
+// An open extent does not stretch, even in a run in which it is 1.
 #pragma once
 
 #include <functional>
@@ -7,11 +8,12 @@
 
 namespace weir::ops {
 
-Shape broadcast_shapes(const Shape& x, const Shape& y);
-void require_broadcasts_to(const Tensor& x, const Shape& shape);
+Extents broadcast_shapes(Builder& b, const Extents& x, const Extents& y);
+// As with `require_shape`, x must not have lower bounds.
+void require_broadcasts_to(Builder& b, const Tensor& x, const Extents& shape);
 
 // The index in `shape` that lands on `i` when it is broadcast.
-Index broadcast_index(const Shape& shape, const Index& i);
+Index broadcast_index(const Extents& shape, const Index& i);
 
 // The element of `x` that lands on `i`. A constant with one element becomes a literal.
 Expr read_broadcast(const Tensor& x, const Index& i);
@@ -22,7 +24,7 @@ Expr only_element(const Tensor& x);
 using Unary = std::function<Expr(const Expr&)>;
 using Binary = std::function<Expr(const Expr&, const Expr&)>;
 
-Tensor filled(Builder& b, const Shape& shape, const Expr& value);
+Tensor filled(Builder& b, const Extents& shape, const Expr& value);
 
 Tensor unary(Builder& b, const Tensor& x, const Unary& formula);
 

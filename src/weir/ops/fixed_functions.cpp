@@ -114,7 +114,7 @@ Multipliers inverse_sqrt(Builder& b, const Tensor& x) {
     const Expr value = fixed_product(root(i), fixed(std::numbers::sqrt2 / 2, 0));
     return select(less(1, x(i)), apply(Op::shift_left, value, max(pairs(i) - kUnitPairs, 0)), INT32_MAX);
   };
-  return {b.map(x.shape, mantissa), unary(b, pairs, [](const Expr& count) { return min(count - kUnitPairs, 0); })};
+  return {b.map(x.extents, mantissa), unary(b, pairs, [](const Expr& count) { return min(count - kUnitPairs, 0); })};
 }
 
 }  // namespace weir::ops

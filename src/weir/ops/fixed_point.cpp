@@ -1,6 +1,7 @@
 #include "weir/ops/fixed_point.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "weir/ir/arithmetic.h"
@@ -8,6 +9,9 @@
 
 namespace weir::ops {
 namespace {
+
+// Any value beyond this saturates every quantized type, and a zero point can be added to it.
+constexpr int kFar = 1 << 24;
 
 const Quantization& quantization_of(const Tensor& x) {
   if (!x.quantization) fail("a tensor of type {} has no scale and zero point", numpy_name(x.type));
@@ -59,9 +63,9 @@ Tensor with_affine(Tensor x, Affine affine) {
 std::vector<float> scales_along(const Tensor& x, size_t axis) {
   const Quantization& quantization = quantization_of(x);
   const int64_t count = std::ssize(quantization.scales);
-  if (count != 1 && (quantization.axis != axis || axis >= x.rank() || x.shape[axis] != count)) {
+  if (count != 1 && (quantization.axis != axis || axis >= x.rank() || x.extents[axis] != count)) {
     fail("{} scales along axis {} do not suit the channels of a tensor of shape {}", count, quantization.axis,
-         shape_text(x.shape));
+         x.extents.text());
   }
   return quantization.scales;
 }
@@ -90,12 +94,32 @@ Expr rescale(const Expr& x, Multiplier multiplier) {
 
 Expr rescale_sum(const Expr& sum, Multiplier multiplier) {
   if (sum.type() == Scalar::i32 && multiplier.exponent <= 0) return rescale(sum, multiplier);
-  // Any value beyond this saturates every quantized type, and a zero point can be added to it.
-  constexpr int kFar = 1 << 24;
   const int64_t most = INT32_MAX >> left_shift(multiplier);
   const Expr plain = rescale(cast(Scalar::i32, sum), multiplier);
   const Expr real = cast(Scalar::f32, sum) * std::ldexp(multiplier.mantissa, multiplier.exponent - 31);
   const Expr beyond = sum.type() == Scalar::i32 ? select(less(sum, 0), -kFar, Expr(kFar)) : nearest_integer(real);
+  return clamp(select(less_equal(apply(Op::abs, {sum}), most), plain, beyond), -kFar, kFar);
+}
+
+// As many bits of the count move into the exponent as keep the mantissa below 2^31.
+Expr rescale_mean(const Expr& sum, Multiplier multiplier, const Extent& count) {
+  if (count.is_fixed()) {
+    const int whole_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(count.bound()))) - 1;
+    const int bits = std::min(whole_bits, 31 + multiplier.exponent);
+    const auto mantissa = static_cast<int32_t>((int64_t{multiplier.mantissa} << bits) / count.bound());
+    return rescale_sum(sum, {mantissa, multiplier.exponent - bits});
+  }
+  const Expr terms = max(count, 1);
+  const Expr bits = clamp(31 - apply(Op::leading_zeros, {terms}), 0, 31 + multiplier.exponent);
+  const Expr raised = apply(Op::shift_left, integer(Scalar::i64, multiplier.mantissa), cast(Scalar::i64, bits));
+  const Expr mantissa = cast(Scalar::i32, raised / cast(Scalar::i64, terms));
+  const Expr left = max(multiplier.exponent - bits, 0);
+  const Expr product = apply(Op::mul_high, apply(Op::shift_left, cast(Scalar::i32, sum), left), mantissa);
+  const Expr plain = apply(Op::shift_round, product, max(bits - multiplier.exponent, 0));
+  if (sum.type() == Scalar::i32 && multiplier.exponent <= 0) return plain;
+  const Expr most = cast(sum.type().scalar, apply(Op::shift_right, Expr(INT32_MAX), left));
+  const Expr real = cast(Scalar::f32, sum) * std::ldexp(multiplier.mantissa, multiplier.exponent - 31);
+  const Expr beyond = nearest_integer(real / cast(Scalar::f32, terms));
   return clamp(select(less_equal(apply(Op::abs, {sum}), most), plain, beyond), -kFar, kFar);
 }
 

@@ -47,6 +47,9 @@ Expr rescale(const Expr& x, Multiplier multiplier);
 // Likewise for a sum, which may be an i64. Where TFLite's i32 would overflow, the result is still right to a step.
 Expr rescale_sum(const Expr& sum, Multiplier multiplier);
 
+// A sum times a factor and over its number of terms, which is not 0.
+Expr rescale_mean(const Expr& sum, Multiplier multiplier, const Extent& count);
+
 // An i32 times a factor for each channel, or one for all.
 Expr rescale(Builder& b, const Expr& x, const std::vector<Multiplier>& multipliers, const Expr& channel);
 

@@ -102,9 +102,10 @@ Expr minimum(const Expr& x, const Expr& y) { return keeping_nan(Op::min, x, y); 
 Expr maximum(const Expr& x, const Expr& y) { return keeping_nan(Op::max, x, y); }
 Expr scaled(const Expr& x, double factor) { return factor == 1 ? x : x * factor; }
 
-Expr divided(const Expr& x, int64_t count) {
-  const auto divisor = static_cast<double>(count);
-  return std::has_single_bit(static_cast<uint64_t>(count)) ? scaled(x, 1 / divisor) : x / divisor;
+Expr divided(const Expr& x, const Extent& count) {
+  if (!count.is_fixed()) return x / cast(x.type().scalar, count);
+  const auto divisor = static_cast<double>(count.bound());
+  return std::has_single_bit(static_cast<uint64_t>(count.bound())) ? scaled(x, 1 / divisor) : x / divisor;
 }
 
 }  // namespace weir::ops

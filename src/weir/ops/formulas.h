@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "weir/ir/expr.h"
+#include "weir/ir/extent.h"
 
 namespace weir::ops {
 
@@ -70,6 +70,6 @@ Expr maximum(const Expr& x, const Expr& y);
 Expr scaled(const Expr& x, double factor);
 
 // A float total over its count. It is a true division, since 49 times the float nearest to 1/49 is not 1.
-Expr divided(const Expr& x, int64_t count);
+Expr divided(const Expr& x, const Extent& count);
 
 }  // namespace weir::ops

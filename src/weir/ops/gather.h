@@ -1,5 +1,6 @@
 // Operators that pick elements by indices. A negative index counts from the end. One that is outside its axis is an
-// Error if it is a constant, and moves to the edge if it comes from data.
+// Error if it is a constant, and moves to the edge if it comes from data. A run in which an open axis is too short for
+// a constant index, or empty, is refused.
 #pragma once
 
 #include "weir/graph/builder.h"
@@ -8,10 +9,10 @@ namespace weir::ops {
 
 // Throws Error unless they are integers and, if constant, inside the axes of these extents, among which they take
 // turns.
-void require_indices(const Tensor& indices, const Shape& extents);
+void require_indices(Builder& b, const Tensor& indices, const Extents& extents);
 
 // An index of any integer type as an i32 inside an axis of `extent`.
-Expr position_in(const Expr& index, int64_t extent);
+Expr position_in(const Expr& index, const Extent& extent);
 
 // The axes of `indices` take the place of `axis`. The first `batch_rank` axes of both are the same axes.
 Tensor gather(Builder& b, const Tensor& x, size_t axis, const Tensor& indices, size_t batch_rank = 0);
@@ -24,7 +25,7 @@ Tensor gather_nd(Builder& b, const Tensor& x, const Tensor& indices, size_t batc
 
 struct OneHot {
   size_t axis = 0;  // The new one, in the result.
-  int64_t depth = 0;
+  Extent depth;
   Tensor on;  // Each has one element.
   Tensor off;
 };

@@ -9,31 +9,32 @@ namespace weir::ops {
 namespace {
 
 // The scale or zero point of x's element i.
-Expr parameter_at(const Tensor& parameter, const Tensor& x, Spread spread, Index i, std::string_view role) {
-  if (element_count(parameter.shape) == 1) return only_element(parameter);
+Expr parameter_at(Builder& b, const Tensor& parameter, const Tensor& x, Spread spread, Index i, std::string_view role) {
+  if (parameter.extents.product() == 1) return only_element(parameter);
   if (spread.block == 0 && parameter.rank() > 1) {
-    require_broadcasts_to(parameter, x.shape);
+    require_broadcasts_to(b, parameter, x.extents);
     return read_broadcast(parameter, i);
   }
   const size_t axis = axis_in(spread.axis, x.rank());
   if (spread.block == 0) {
-    require_shape(parameter, {x.shape[axis]}, role);
+    require_shape(b, parameter, {x.extents[axis]}, role);
     return parameter({i[axis]});
   }
   require_index(spread.block, 1, "the size of a block");
-  Shape blocks = x.shape;
+  Extents blocks = x.extents;
   blocks[axis] = ceil_div(blocks[axis], spread.block);
-  require_shape(parameter, blocks, role);
+  require_shape(b, parameter, blocks, role);
   i[axis] = i[axis] / spread.block;
   return parameter(i);
 }
 
-Expr scale_at(const LinearQuantization& quantization, const Tensor& x, const Index& i) {
-  return cast(Scalar::f32, parameter_at(quantization.scale, x, quantization.spread, i, "the scale"));
+Expr scale_at(Builder& b, const LinearQuantization& quantization, const Tensor& x, const Index& i) {
+  return cast(Scalar::f32, parameter_at(b, quantization.scale, x, quantization.spread, i, "the scale"));
 }
 
-Expr zero_point_at(const std::optional<Tensor>& zero_point, const Tensor& x, Spread spread, const Index& i) {
-  return zero_point ? cast(Scalar::i32, parameter_at(*zero_point, x, spread, i, "the zero point")) : Expr(0);
+Expr zero_point_at(Builder& b, const std::optional<Tensor>& zero_point, const Tensor& x, Spread spread,
+                   const Index& i) {
+  return zero_point ? cast(Scalar::i32, parameter_at(b, *zero_point, x, spread, i, "the zero point")) : Expr(0);
 }
 
 void require_stored_type(Scalar type, const std::optional<Tensor>& zero_point, Bytes widest) {
@@ -45,8 +46,8 @@ void require_stored_type(Scalar type, const std::optional<Tensor>& zero_point, B
 
 // Narrow weights stay as they are, for the rewrites to find.
 Tensor widening_map(Builder& b, const Tensor& x, const Builder::Element& element) {
-  const bool weights = x.data && size_of(x.type) <= 2 && element_count(x.shape) > 1;
-  return weights ? b.unfolded_map(x.shape, element) : b.map(x.shape, element);
+  const bool weights = x.data && size_of(x.type) <= 2 && x.data->size() > 1;
+  return weights ? b.unfolded_map(x.extents, element) : b.map(x.extents, element);
 }
 
 }  // namespace
@@ -54,17 +55,17 @@ Tensor widening_map(Builder& b, const Tensor& x, const Builder::Element& element
 Tensor dequantize_linear(Builder& b, const Tensor& x, const LinearQuantization& quantization) {
   require_stored_type(x.type, quantization.zero_point, 4);
   return widening_map(b, x, [&](const Index& i) {
-    const Expr steps = cast(Scalar::i32, x(i)) - zero_point_at(quantization.zero_point, x, quantization.spread, i);
-    return cast(Scalar::f32, steps) * scale_at(quantization, x, i);
+    const Expr steps = cast(Scalar::i32, x(i)) - zero_point_at(b, quantization.zero_point, x, quantization.spread, i);
+    return cast(Scalar::f32, steps) * scale_at(b, quantization, x, i);
   });
 }
 
 Tensor quantize_linear(Builder& b, const Tensor& x, Scalar type, const LinearQuantization& quantization) {
   constexpr double kFarOutside = 1 << 24;  // of every stored type, and yet a zero point cannot make it overflow
   require_stored_type(type, quantization.zero_point, 2);
-  return b.map(x.shape, [&](const Index& i) {
-    const Expr steps = clamp(cast(Scalar::f32, x(i)) / scale_at(quantization, x, i), -kFarOutside, kFarOutside);
-    const Expr zero_point = zero_point_at(quantization.zero_point, x, quantization.spread, i);
+  return b.map(x.extents, [&](const Index& i) {
+    const Expr steps = clamp(cast(Scalar::f32, x(i)) / scale_at(b, quantization, x, i), -kFarOutside, kFarOutside);
+    const Expr zero_point = zero_point_at(b, quantization.zero_point, x, quantization.spread, i);
     return saturate(type, cast(Scalar::i32, apply(Op::round, {steps})) + zero_point);
   });
 }
@@ -72,7 +73,7 @@ Tensor quantize_linear(Builder& b, const Tensor& x, Scalar type, const LinearQua
 Tensor steps_from_zero(Builder& b, const Tensor& x, const std::optional<Tensor>& zero_point, Spread spread) {
   require_stored_type(x.type, zero_point, 2);
   return widening_map(
-      b, x, [&](const Index& i) { return cast(Scalar::i32, x(i)) - zero_point_at(zero_point, x, spread, i); });
+      b, x, [&](const Index& i) { return cast(Scalar::i32, x(i)) - zero_point_at(b, zero_point, x, spread, i); });
 }
 
 LinearQuantization quantization_for_range(Builder& b, const Tensor& x) {

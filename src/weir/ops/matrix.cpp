@@ -14,9 +14,9 @@ struct Factor {
   bool quantized;
 
   bool is_vector() const { return tensor.rank() == 1; }
-  Shape batch() const { return {tensor.shape.begin(), tensor.shape.end() - (is_vector() ? 1 : 2)}; }
-  int64_t summed() const { return tensor.shape[tensor.rank() - (summed_last || is_vector() ? 1 : 2)]; }
-  int64_t kept() const { return tensor.shape[tensor.rank() - (summed_last ? 2 : 1)]; }
+  Extents batch() const { return {tensor.extents.begin(), tensor.extents.end() - (is_vector() ? 1 : 2)}; }
+  Extent summed() const { return tensor.extents[tensor.rank() - (summed_last || is_vector() ? 1 : 2)]; }
+  Extent kept() const { return tensor.extents[tensor.rank() - (summed_last ? 2 : 1)]; }
 
   Expr read(const Index& batch_index, const Expr& kept_index, const Expr& summed_index) const {
     Index index = broadcast_index(batch(), batch_index);
@@ -27,11 +27,11 @@ struct Factor {
   }
 };
 
-void require_same_depth(const Tensor& x, int64_t x_depth, const Tensor& y, int64_t y_depth) {
-  if (x_depth != y_depth) {
-    fail("the shapes {} and {} cannot be multiplied: {} is not {}", shape_text(x.shape), shape_text(y.shape), x_depth,
-         y_depth);
-  }
+Extent common_depth(Builder& b, const Tensor& x, const Extent& x_depth, const Tensor& y, const Extent& y_depth) {
+  if (x_depth == y_depth) return x_depth;
+  const std::string shapes = fmt::format("the shapes {} and {}", x.extents.text(), y.extents.text());
+  if (x_depth.is_fixed() && y_depth.is_fixed()) fail("{} cannot be multiplied: {} is not {}", shapes, x_depth, y_depth);
+  return b.agree(x_depth, y_depth, fmt::format("to multiply {}, {} must be {}", shapes, x_depth, y_depth));
 }
 
 }  // namespace
@@ -39,10 +39,10 @@ void require_same_depth(const Tensor& x, int64_t x_depth, const Tensor& y, int64
 Tensor dense(Builder& b, const Tensor& x, const Tensor& weights, Finish finish) {
   require_rank_at_least(x, 1, "the input");
   require_rank(weights, 2, "the weights");
-  require_same_depth(x, x.shape.back(), weights, weights.shape[1]);
+  const Extent depth = common_depth(b, x, x.extents.back(), weights, weights.extents[1]);
 
-  WeightedSum sum{.shape = x.shape, .channel_axis = x.rank() - 1, .window = {x.shape.back()}};
-  sum.shape.back() = weights.shape[0];
+  WeightedSum sum{.extents = x.extents, .channel_axis = x.rank() - 1, .window = {depth}};
+  sum.extents.back() = weights.extents[0];
   sum.input = [&](Index i, const Index& r, const Expr&) {
     i.back() = r[0];
     return x(i);
@@ -63,15 +63,15 @@ Tensor matrix_product(Builder& b, const Tensor& x, const Tensor& y, const Matrix
   require_rank_at_least(y, 1, "an operand");
   const Factor left{x, !form.transpose_x, form.output.has_value()};
   const Factor right{y, form.transpose_y, form.output.has_value()};
-  require_same_depth(x, left.summed(), y, right.summed());
+  const Extent depth = common_depth(b, x, left.summed(), y, right.summed());
 
-  Shape shape = broadcast_shapes(left.batch(), right.batch());
+  Extents shape = broadcast_shapes(b, left.batch(), right.batch());
   const int64_t batch_rank = std::ssize(shape);
   if (!left.is_vector()) shape.push_back(left.kept());
   if (!right.is_vector()) shape.push_back(right.kept());
   if (form.addend) {
     require_same_type(x, *form.addend);
-    require_broadcasts_to(*form.addend, shape);
+    require_broadcasts_to(b, *form.addend, shape);
   }
 
   const auto term = [&](const Index& i, const Index& r) {
@@ -86,13 +86,13 @@ Tensor matrix_product(Builder& b, const Tensor& x, const Tensor& y, const Matrix
       const Expr steps = x.type == Scalar::i16 ? rescale_wide(b, total, {multiplier}, 0) : rescale(total, multiplier);
       return to_stored(steps, x.type, *form.output);
     };
-    return with_affine(b.reduce(shape, Op::add, {left.summed()}, term, requantized), *form.output);
+    return with_affine(b.reduce(shape, Op::add, {depth}, term, requantized), *form.output);
   }
   const auto epilogue = [&](const Index& i, const Expr& total) {
     const Expr product = scaled(total, form.scale);
     return form.addend ? product + scaled(read_broadcast(*form.addend, i), form.addend_scale) : product;
   };
-  return b.reduce(shape, Op::add, {left.summed()}, term, epilogue);
+  return b.reduce(shape, Op::add, {depth}, term, epilogue);
 }
 
 }  // namespace weir::ops

@@ -17,7 +17,7 @@ Tensor below_maximum(Builder& b, const Tensor& x, const Over& over) {
 }
 
 Tensor broadcast_into(Builder& b, const Tensor& x, const Tensor& y, const Binary& formula) {
-  require_broadcasts_to(y, x.shape);
+  require_broadcasts_to(b, y, x.extents);
   return binary(b, x, y, formula);
 }
 
@@ -37,14 +37,14 @@ Tensor log_softmax(Builder& b, const Tensor& x, const std::vector<size_t>& axes)
 
 Tensor running_log_sum_exp(Builder& b, const Tensor& x, size_t axis) {
   require_float(x);
-  if (element_count(x.shape) == 0) return x;
+  if (x.extents.product() == 0) return x;
   const Tensor steps = swap_axes(b, x, 0, axis);
-  const Tensor nothing = filled(b, {steps.shape.begin() + 1, steps.shape.end()}, real(x.type, -HUGE_VAL));
+  const Tensor nothing = filled(b, {steps.extents.begin() + 1, steps.extents.end()}, real(x.type, -HUGE_VAL));
   const auto add_as_logs = [](const Expr& u, const Expr& v) {
     const Expr gap = select(equal(u, v), 0, apply(Op::abs, {u - v}));  // Equal infinities have no difference.
     return max(u, v) + apply(Op::log1p, {apply(Op::exp, {-gap})});
   };
-  const Tensors sums = b.scan(steps.shape[0], {nothing}, {steps}, [&](const Tensors& carried, const Tensors& slices) {
+  const Tensors sums = b.scan(steps.extents[0], {nothing}, {steps}, [&](const Tensors& carried, const Tensors& slices) {
     return Tensors(2, binary(b, carried[0], slices[0], add_as_logs));
   });
   return swap_axes(b, sums[1], 0, axis);
@@ -74,25 +74,26 @@ Tensor local_response_norm(Builder& b, const Tensor& x, const LocalResponse& nor
   require_index(norm.after, 0, "the radius");
   const auto neighbour = [&](Index i, const Index& r) {
     i[norm.axis] = i[norm.axis] + r[0] - norm.before;
-    return square(select(within(i[norm.axis], 0, x.shape[norm.axis]), x(i), 0));
+    return square(select(within(i[norm.axis], 0, x.extents[norm.axis]), x(i), 0));
   };
-  return b.reduce(x.shape, Op::add, {norm.before + 1 + norm.after}, neighbour, [&](const Index& i, const Expr& total) {
-    return x(i) * apply(Op::pow, scaled(total, norm.factor) + norm.bias, -norm.power);
-  });
+  return b.reduce(x.extents, Op::add, {norm.before + 1 + norm.after}, neighbour,
+                  [&](const Index& i, const Expr& total) {
+                    return x(i) * apply(Op::pow, scaled(total, norm.factor) + norm.bias, -norm.power);
+                  });
 }
 
 Tensor batch_norm(Builder& b, const Tensor& x, size_t channel_axis, const BatchNorm& norm) {
   require_float(x);
   require_rank_at_least(x, channel_axis + 1, "the input");
-  const Shape channels{x.shape[channel_axis]};
+  const Extents channels{x.extents[channel_axis]};
   for (const Tensor* parameter : {&norm.scale, &norm.shift, &norm.mean, &norm.variance}) {
     require_same_type(x, *parameter);
-    require_shape(*parameter, channels, "each parameter");
+    require_shape(b, *parameter, channels, "each parameter");
   }
   const Tensor scale = b.map(
       channels, [&](const Index& c) { return norm.scale(c) / apply(Op::sqrt, {norm.variance(c) + norm.epsilon}); });
   const Tensor shift = b.map(channels, [&](const Index& c) { return norm.shift(c) - norm.mean(c) * scale(c); });
-  return b.map(x.shape, [&](const Index& i) { return x(i) * scale({i[channel_axis]}) + shift({i[channel_axis]}); });
+  return b.map(x.extents, [&](const Index& i) { return x(i) * scale({i[channel_axis]}) + shift({i[channel_axis]}); });
 }
 
 }  // namespace weir::ops

@@ -4,26 +4,29 @@
 #include "weir/ops/checks.h"
 #include "weir/ops/elementwise.h"
 #include "weir/ops/fixed_point.h"
+#include "weir/ops/rearrange.h"
 #include "weir/support/error.h"
 
 namespace weir::ops {
 namespace {
 
-void check_amount(int64_t amount, int64_t extent, Border border) {
-  require_index(amount, INT64_MIN, "the padding");
-  if (border != Border::constant && amount > 0 && extent == 0) fail("an empty axis has no elements to pad with");
+void check_amount(Builder& b, const Extent& amount, const Extent& extent, Border border) {
+  require_index(amount.least(), INT64_MIN, "the padding");
+  require_index(amount.bound(), INT64_MIN, "the padding");
+  if (border == Border::constant || amount.bound() <= 0 || extent.least() > 0) return;
+  b.require(less_equal(amount.expr(), 0) | less(0, extent.expr()), "an empty axis has no elements to pad with");
 }
 
-Shape padded_shape(const Tensor& x, const Pad& amounts) {
+Extents padded_shape(Builder& b, const Tensor& x, const Pad& amounts) {
   if (amounts.before.size() != x.rank() || amounts.after.size() != x.rank()) {
     fail("the padding must have two amounts for each of {} axes", x.rank());
   }
-  Shape shape = x.shape;
+  Extents shape = x.extents;
   for (size_t axis = 0; axis < x.rank(); ++axis) {
-    check_amount(amounts.before[axis], x.shape[axis], amounts.border);
-    check_amount(amounts.after[axis], x.shape[axis], amounts.border);
-    shape[axis] = checked_add(shape[axis], amounts.before[axis] + amounts.after[axis]);
-    if (shape[axis] < 0) fail("the padding crops more than the {} elements of axis {}", x.shape[axis], axis);
+    check_amount(b, amounts.before[axis], x.extents[axis], amounts.border);
+    check_amount(b, amounts.after[axis], x.extents[axis], amounts.border);
+    shape[axis] = shape[axis] + amounts.before[axis] + amounts.after[axis];
+    if (shape[axis].bound() < 0) fail("the padding crops more than the {} elements of axis {}", x.extents[axis], axis);
   }
   return shape;
 }
@@ -34,46 +37,49 @@ Expr fill_of(const Tensor& x, const Pad& amounts) {
   return only_element(*amounts.fill);
 }
 
-bool any_negative(const Shape& amounts) {
-  return std::ranges::any_of(amounts, [](int64_t amount) { return amount < 0; });
+bool may_crop(const Extents& amounts) {
+  return std::ranges::any_of(amounts, [](const Extent& amount) { return amount.least() < 0; });
 }
 
-Shape limited(Shape amounts, int64_t low, int64_t high) {
-  for (int64_t& amount : amounts) amount = std::clamp(amount, low, high);
+// With min, what the amounts crop, and with max, what they add.
+Extents against_zero(Op op, Extents amounts) {
+  for (Extent& amount : amounts) amount = combine(op, amount, 0);
   return amounts;
 }
 
 Expr read_padded(const Tensor& x, const Pad& amounts, Index i) {
   std::vector<Expr> inside;
   for (size_t axis = 0; axis < x.rank(); ++axis) {
-    if (amounts.before[axis] == 0 && amounts.after[axis] == 0) continue;
-    i[axis] = fold_inside(i[axis] - amounts.before[axis], x.shape[axis], amounts.border,
-                          std::max(amounts.before[axis], amounts.after[axis]) >= x.shape[axis]);
-    if (amounts.before[axis] > 0) inside.push_back(less_equal(0, i[axis]));
-    if (amounts.after[axis] > 0) inside.push_back(less(i[axis], x.shape[axis]));
+    const Extent& before = amounts.before[axis];
+    const Extent& after = amounts.after[axis];
+    if (before == 0 && after == 0) continue;
+    const bool far = !always_less(before, x.extents[axis]) || !always_less(after, x.extents[axis]);
+    i[axis] = fold_inside(i[axis] - before, x.extents[axis], amounts.border, far);
+    if (before.bound() > 0) inside.push_back(less_equal(0, i[axis]));
+    if (after.bound() > 0) inside.push_back(less(i[axis], x.extents[axis]));
   }
   return amounts.border == Border::constant ? select(conjunction(inside), x(i), fill_of(x, amounts)) : x(i);
 }
 
 }  // namespace
 
-Expr fold_inside(const Expr& position, int64_t extent, Border border, bool far) {
+Expr fold_inside(const Expr& position, const Extent& extent, Border border, bool far) {
   if (border == Border::constant) return position;
   if (border == Border::edge || extent == 1) return clamp(position, 0, extent - 1);
-  if (border == Border::wrap) return position % extent;
+  if (border == Border::wrap) return position % max(extent, 1);
   const int64_t repeated = border == Border::symmetric ? 1 : 0;
-  const int64_t period = 2 * (extent - 1 + repeated);
-  const Expr near = far ? position % period : position;
+  const Extent period = 2 * (extent - 1 + repeated);
+  const Expr near = far ? position % max(period, 1) : position;
   return min(max(near, -repeated - near), period - repeated - near);
 }
 
 Tensor pad(Builder& b, const Tensor& x, const Pad& amounts) {
-  const Shape shape = padded_shape(x, amounts);
-  if (shape == x.shape && amounts.before == amounts.after) return x;
-  if (amounts.border != Border::constant && (any_negative(amounts.before) || any_negative(amounts.after))) {
-    const Tensor cropped = pad(b, x, {limited(amounts.before, INT64_MIN, 0), limited(amounts.after, INT64_MIN, 0)});
-    return pad(b, cropped,
-               {limited(amounts.before, 0, INT64_MAX), limited(amounts.after, 0, INT64_MAX), amounts.border});
+  const Extents shape = padded_shape(b, x, amounts);
+  if (shape == x.extents && amounts.before == amounts.after) return x;
+  if (amounts.border != Border::constant && (may_crop(amounts.before) || may_crop(amounts.after))) {
+    const Tensor cropped = pad(b, x, {against_zero(Op::min, amounts.before), against_zero(Op::min, amounts.after)});
+    const Pad added{against_zero(Op::max, amounts.before), against_zero(Op::max, amounts.after), amounts.border};
+    return conformed(b, pad(b, cropped, added), shape, "the result");
   }
   Tensor result = b.map(shape, [&](const Index& i) { return read_padded(x, amounts, i); });
   result.quantization = x.quantization;

@@ -11,8 +11,8 @@ namespace weir::ops {
 enum class Border { constant, edge, reflect, symmetric, wrap };
 
 struct Pad {
-  Shape before;  // For each axis. A negative amount crops, before anything is added.
-  Shape after;
+  Extents before;  // For each axis. A negative amount crops, before anything is added.
+  Extents after;
   Border border = Border::constant;
   std::optional<Tensor> fill;  // One element. Without it: 0, or the zero point.
 };
@@ -21,6 +21,6 @@ Tensor pad(Builder& b, const Tensor& x, const Pad& amounts);
 
 // The position inside an axis that supplies one in its border, unless that is constant. The formula is shorter if
 // positions are not `far`: less than the extent away from the axis.
-Expr fold_inside(const Expr& position, int64_t extent, Border border, bool far);
+Expr fold_inside(const Expr& position, const Extent& extent, Border border, bool far);
 
 }  // namespace weir::ops

@@ -13,6 +13,6 @@ Tensor positions_of_maxima(Builder& b, const Tensor& x, const Pool& pool, const 
 Tensor sum_pool(Builder& b, const Tensor& x, const Pool& pool);
 
 // `patches` is [batch, channel * tap, window position]. Each of its elements is added to the pixel under its tap.
-Tensor overlap_add(Builder& b, const Tensor& patches, const Shape& image, const Pool& pool);
+Tensor overlap_add(Builder& b, const Tensor& patches, const Extents& image, const Pool& pool);
 
 }  // namespace weir::ops

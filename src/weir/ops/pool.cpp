@@ -26,10 +26,10 @@ Expr average(const Expr& total, const Expr& count) {
 Tensor pooled(Builder& b, const Tensor& x, const Pool& pool, Op combine, Scalar type,
               const std::function<Expr(const Expr& total, const Expr& count)>& epilogue) {
   if (!is_integer(x.type) || size_of(x.type) > 2) require_float(x);
-  const Sliding sliding(x, pool.kernel, pool.window);
+  const Sliding sliding(b, x, pool.kernel, pool.window);
   const Layout layout = pool.window.layout;
   Tensor result = b.reduce(
-      sliding.output_shape(as_image(x.shape, layout).channel), combine, pool.kernel,
+      sliding.output_shape(as_image(x.extents, layout).channel), combine, pool.kernel,
       [&](const Index& i, const Index& r) {
         return cast(type, sliding.read(i, r, as_image(i, layout).channel, identity_of(combine, x.type)));
       },

@@ -77,7 +77,7 @@ Tensor dequantize(Builder& b, const Tensor& x) {
   const size_t axis = x.quantization ? x.quantization->axis : 0;
   const std::vector<float> scales = scales_along(x, axis);
   const Tensor scale = b.constant(Array::of_reals(Scalar::f32, {std::ssize(scales)}, {scales.begin(), scales.end()}));
-  return b.map(x.shape, [&](const Index& i) {
+  return b.map(x.extents, [&](const Index& i) {
     const Expr steps = centered(x(i), {.zero_point = x.quantization->zero_point});
     return cast(Scalar::f32, steps) * (scales.size() == 1 ? only_element(scale) : scale({i[axis]}));
   });
@@ -139,7 +139,7 @@ Tensor quantized_divide(Builder& b, const Tensor& x, const Tensor& y, Affine out
     const Expr steps = apply(Op::shift_round, fixed_product(quotient, multiplier.mantissa), clamp(shift, 0, 31));
     return to_stored(select(less(31, shift), 0, steps), x.type, output, activation);
   };
-  return with_affine(b.map(dividend.shape, formula), output);
+  return with_affine(b.map(dividend.extents, formula), output);
 }
 
 Tensor quantized_squared_difference(Builder& b, const Tensor& x, const Tensor& y, Affine output) {

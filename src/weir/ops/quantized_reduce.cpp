@@ -16,7 +16,7 @@ Tensor quantized_sum(Builder& b, const Tensor& x, const Over& over, Affine outpu
   const Affine input = affine_of(x);
   const Multiplier multiplier = multiplier_for(double{input.scale} / output.scale);
   int64_t count = 1;
-  for (const size_t axis : over.axes) count *= x.shape[axis];
+  for (const size_t axis : over.axes) count *= x.extents[axis].bound();
   const auto steps = [&](const Expr& stored) { return cast(sum_type(x.type, count), centered(stored, input)); };
   const auto finish = [&](const Expr& total) { return to_stored(rescale_sum(total, multiplier), x.type, output); };
   return with_affine(reduce(b, x, over, Op::add, steps, finish), output);
@@ -24,15 +24,15 @@ Tensor quantized_sum(Builder& b, const Tensor& x, const Over& over, Affine outpu
 
 Tensor quantized_product(Builder& b, const Tensor& x, const Over& over, Affine output) {
   require_quantized_type(x.type);
-  if (element_count(x.shape) == 0) fail("an empty quantized tensor cannot be reduced");
+  if (x.extents.product() == 0) fail("an empty quantized tensor cannot be reduced");
   std::vector<int64_t> order(over.axes.begin(), over.axes.end());
-  Shape shape;
+  Extents shape;
   for (size_t axis = 0; axis < x.rank(); ++axis) {
     const bool stays = !std::ranges::binary_search(over.axes, axis);
     if (stays) order.push_back(static_cast<int64_t>(axis));
-    if (stays || over.keep) shape.push_back(stays ? x.shape[axis] : 1);
+    if (stays || over.keep) shape.push_back(stays ? x.extents[axis] : Extent(1));
   }
-  const int64_t count = element_count(x.shape) / element_count(shape);
+  const int64_t count = x.extents.product() / shape.product();
   const Affine input = affine_of(x);
   const Multiplier multiplier = multiplier_for(input.scale / std::pow(output.scale, 1 / static_cast<double>(count)));
   const auto rescaled = [&](const Expr& u, const Expr& v) {
@@ -89,7 +89,7 @@ Tensor quantized_l2_normalize(Builder& b, const Tensor& x) {
     const Expr product = fixed_product(raised, read_broadcast(inverse.mantissas, i));
     return to_stored(apply(Op::shift_round, product, max(lowering - cancelled, 0)), x.type, output);
   };
-  return with_affine(b.map(x.shape, formula), output);
+  return with_affine(b.map(x.extents, formula), output);
 }
 
 }  // namespace weir::ops

@@ -7,6 +7,6 @@
 namespace weir::ops {
 
 // For int16, positions are multiples of 1/1024.
-Tensor quantized_bilinear(Builder& b, const Tensor& x, const Shape& shape, const Position& position);
+Tensor quantized_bilinear(Builder& b, const Tensor& x, const Extents& shape, const Position& position);
 
 }  // namespace weir::ops

@@ -38,8 +38,8 @@ Builder::Element distances_of(Builder& b, const Tensor& x) {
 }
 
 // From Q0 to Q12.
-Tensor row_sums(Builder& b, Shape shape, const Builder::Element& exponential) {
-  const int64_t length = std::exchange(shape.back(), 1);
+Tensor row_sums(Builder& b, Extents shape, const Builder::Element& exponential) {
+  const Extent length = std::exchange(shape.back(), 1);
   return b.reduce(shape, Op::add, {length}, [&](Index i, const Index& r) {
     i.back() = r[0];
     return apply(Op::shift_round, exponential(i), kSumBits);
@@ -52,7 +52,7 @@ Tensor byte_softmax(Builder& b, const Tensor& x, float beta, Scalar type) {
   const Tensor table = exponent_table(b, double{beta} * affine_of(x).scale, exp_of_negative, 0);
   const Builder::Element distance = distances_of(b, x);
   const auto exponential = [&](const Index& i) { return table({distance(i)}); };
-  const Tensor sum = row_sums(b, x.shape, exponential);
+  const Tensor sum = row_sums(b, x.extents, exponential);
   const Tensor reciprocal = half_reciprocal(b, unary(b, sum, normalized));
   const auto probability = [&](const Index& i) {
     const Expr share = fixed_product(read_broadcast(reciprocal, i), exponential(i));
@@ -60,7 +60,7 @@ Tensor byte_softmax(Builder& b, const Tensor& x, float beta, Scalar type) {
     // A sum of 512 or more needs a shift that i32 does not have, and leaves less than half a step to any element.
     return to_stored(select(less(31, shift), 0, apply(Op::shift_round, share, min(shift, 31))), type, output);
   };
-  return with_affine(b.map(x.shape, probability), output);
+  return with_affine(b.map(x.extents, probability), output);
 }
 
 // One table gives exp from -10 to 0, and another 1 / (1 + x) from 0 to 1.
@@ -73,8 +73,8 @@ Tensor int16_softmax(Builder& b, const Tensor& x, float beta) {
 
   const Multiplier to_exponent = multiplier_for(affine_of(x).scale * beta / (10.0 / UINT16_MAX));
   const Builder::Element distance = distances_of(b, x);
-  const Tensor exponents =
-      b.map(x.shape, [&](const Index& i) { return to_stored(rescale(-distance(i), to_exponent), x.type, kExponent); });
+  const Tensor exponents = b.map(
+      x.extents, [&](const Index& i) { return to_stored(rescale(-distance(i), to_exponent), x.type, kExponent); });
   const Tensor exponentials = unary(
       b, exponents, [&](const Expr& u) { return saturate(x.type, interpolate(exp_samples, cast(Scalar::i32, u))); });
   const Tensor sum = reduce(b, exponentials, {{x.rank() - 1}}, Op::add, [](const Expr& u) { return centered(u, {}); });
@@ -87,7 +87,7 @@ Tensor int16_softmax(Builder& b, const Tensor& x, float beta) {
     return saturate(x.type,
                     apply(Op::shift_round, centered(exponentials(i), {}) * read_broadcast(reciprocal, i), shift));
   };
-  return with_affine(b.map(x.shape, probability), kUnitFraction);
+  return with_affine(b.map(x.extents, probability), kUnitFraction);
 }
 
 }  // namespace
@@ -108,12 +108,12 @@ Tensor quantized_log_softmax(Builder& b, const Tensor& x) {
   const Tensor exponentials = exponent_table(b, step, exp_of_negative, 0);
   const Builder::Element distance = distances_of(b, x);
   const Tensor log_sum =
-      fixed_log(b, row_sums(b, x.shape, [&](const Index& i) { return exponentials({distance(i)}); }));
+      fixed_log(b, row_sums(b, x.extents, [&](const Index& i) { return exponentials({distance(i)}); }));
   const auto log_probability = [&](const Index& i) {
     const Expr difference = exponents({distance(i)}) - read_broadcast(log_sum, i);
     return to_stored(apply(Op::shift_round, difference, 31 - kExponentBits - 4), x.type, output);
   };
-  return with_affine(b.map(x.shape, log_probability), output);
+  return with_affine(b.map(x.extents, log_probability), output);
 }
 
 }  // namespace weir::ops

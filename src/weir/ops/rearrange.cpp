@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "weir/ir/linear.h"
 #include "weir/ops/checks.h"
 #include "weir/ops/elementwise.h"
 #include "weir/support/error.h"
@@ -14,50 +13,80 @@
 namespace weir::ops {
 namespace {
 
-Shape with_open_extent_filled(Shape shape, int64_t count) {
-  const auto open = std::find(shape.begin(), shape.end(), -1);
-  if (open == shape.end()) return shape;
-  *open = 1;
-  const int64_t others = element_count(shape);
-  *open = others > 0 && count % others == 0 ? count / others : -1;
-  if (*open < 0) fail("{} elements cannot take the shape {}", count, shape_text(shape));
+Extents with_rest_filled(Extents shape, const Extent& count) {
+  const auto rest = std::ranges::find(shape, Extent(-1));
+  if (rest == shape.end()) return shape;
+  *rest = 1;
+  const Extent others = shape.product();
+  const bool divides = others.bound() > 0 && !(count.is_fixed() && others.is_fixed() && count % others != 0);
+  *rest = divides ? count / others : Extent(-1);
+  if (!divides) fail("{} elements cannot take the shape {}", count, shape.text());
   return shape;
 }
 
-Image<int64_t> blocked_image(const Tensor& x, Layout layout, int64_t block) {
+Image<Extent> blocked_image(const Tensor& x, Layout layout, int64_t block) {
   require_rank(x, 4, "the input");
   require_index(block, 1, "the block size");
-  return as_image(x.shape, layout);
+  return as_image(x.extents, layout);
 }
 
-int64_t exact_quotient(int64_t extent, int64_t divisor) {
-  if (extent % divisor != 0) fail("an extent of {} does not divide into blocks of {}", extent, divisor);
-  return extent / divisor;
+// Whether `squeeze` drops an axis. `named` is empty, or says so itself.
+bool is_squeezed(Builder& b, const Tensor& x, size_t axis, const std::vector<size_t>& named) {
+  const Extent& extent = x.extents[axis];
+  if (named.empty() && !extent.is_fixed()) {
+    b.require(apply(Op::not_equal, extent.expr(), 1),
+              fmt::format("{} must not be 1, or the rank would change", extent));
+  }
+  if (named.empty() || !std::ranges::binary_search(named, axis)) return named.empty() && extent == 1;
+  if (extent == 1) return true;
+  if (extent.is_fixed()) fail("axis {} of the shape {} cannot be squeezed", axis, x.extents.text());
+  b.agree(extent, Extent(1), fmt::format("axis {} of the shape {} must be 1 to be squeezed", axis, x.extents.text()));
+  return true;
 }
 
 }  // namespace
 
-Tensor rearrange(Builder& b, const Tensor& x, const Shape& shape, const std::function<Index(Index)>& source) {
+Tensor rearrange(Builder& b, const Tensor& x, const Extents& shape, const std::function<Index(Index)>& source) {
   Tensor result = b.map(shape, [&](const Index& i) { return x(source(i)); });
   if (x.quantization && x.quantization->scales.size() == 1) result.quantization = x.quantization;
   return result;
 }
 
-Tensor reshape(Builder& b, const Tensor& x, Shape shape) {
-  const int64_t count = element_count(x.shape);
-  shape = with_open_extent_filled(std::move(shape), count);
-  if (element_count(shape) != count) fail("{} elements cannot take the shape {}", count, shape_text(shape));
-  if (shape == x.shape) return x;
-  return rearrange(b, x, shape, [&](const Index& i) { return unflatten(flatten(i, shape), x.shape); });
+Tensor reshape(Builder& b, const Tensor& x, Extents shape) {
+  const Extent count = x.extents.product();
+  shape = with_rest_filled(std::move(shape), count);
+  if (shape == x.extents) return x;
+  const Extent wanted = shape.product();
+  if (wanted != count) {
+    if (wanted.is_fixed() && count.is_fixed()) fail("{} elements cannot take the shape {}", count, shape.text());
+    b.agree(count, wanted,
+            fmt::format("the shapes {} and {} must have as many elements", x.extents.text(), shape.text()));
+  }
+  return rearrange(b, x, shape, [&](const Index& i) {
+    const Index source = index_before_reshape(x.extents, shape, i);
+    return wanted == count ? source : within_bounds(x, source);
+  });
+}
+
+Tensor conformed(Builder& b, const Tensor& x, const Extents& shape, std::string_view role) {
+  if (x.extents == shape) return x;
+  b.agree(x.extents, shape, fmt::format("{} must have the shape {}, not {}", role, shape.text(), x.extents.text()));
+  return rearrange(b, x, shape, [&](const Index& i) { return within_bounds(x, i); });
+}
+
+Index within_bounds(const Tensor& x, Index index) {
+  for (size_t axis = 0; axis < index.size(); ++axis) {
+    if (x.extents[axis].bound() == 0) fail("an empty axis has nothing to index");
+    index[axis] = min(index[axis], x.extents[axis].bound() - 1);
+  }
+  return index;
 }
 
 Tensor squeeze(Builder& b, const Tensor& x, const std::vector<int64_t>& axes) {
   const std::vector<size_t> named = axes_in(axes, x.rank());
-  Shape shape;
+  Extents shape;
   for (size_t axis = 0; axis < x.rank(); ++axis) {
-    const bool dropped = named.empty() ? x.shape[axis] == 1 : std::binary_search(named.begin(), named.end(), axis);
-    if (dropped && x.shape[axis] != 1) fail("axis {} of the shape {} cannot be squeezed", axis, shape_text(x.shape));
-    if (!dropped) shape.push_back(x.shape[axis]);
+    if (!is_squeezed(b, x, axis, named)) shape.push_back(x.extents[axis]);
   }
   return reshape(b, x, shape);
 }
@@ -65,7 +94,7 @@ Tensor squeeze(Builder& b, const Tensor& x, const std::vector<int64_t>& axes) {
 Tensor unsqueeze(Builder& b, const Tensor& x, const std::vector<int64_t>& axes) {
   const std::vector<size_t> added = axes_in(axes, x.rank() + axes.size());
   if (added.size() != axes.size()) fail("the axes [{}] repeat", fmt::join(axes, ", "));
-  Shape shape = x.shape;
+  Extents shape = x.extents;
   for (const size_t axis : added) shape.insert(shape.begin() + static_cast<ptrdiff_t>(axis), 1);
   return reshape(b, x, shape);
 }
@@ -75,10 +104,10 @@ Tensor transpose(Builder& b, const Tensor& x, const std::vector<int64_t>& order)
     fail("[{}] is not an order of {} axes", fmt::join(order, ", "), x.rank());
   }
   std::vector<size_t> from;
-  Shape shape;
+  Extents shape;
   for (const int64_t axis : order) {
     from.push_back(axis_in(axis, x.rank()));
-    shape.push_back(x.shape[from.back()]);
+    shape.push_back(x.extents[from.back()]);
   }
   if (std::is_sorted(from.begin(), from.end())) return x;
   return rearrange(b, x, shape, [&](const Index& i) {
@@ -95,34 +124,36 @@ Tensor swap_axes(Builder& b, const Tensor& x, size_t first, size_t second) {
   return transpose(b, x, order);
 }
 
-Tensor expand(Builder& b, const Tensor& x, const Shape& shape) {
-  const Shape expanded = broadcast_shapes(x.shape, shape);
-  if (expanded == x.shape) return x;
-  return rearrange(b, x, expanded, [&](const Index& i) { return broadcast_index(x.shape, i); });
+Tensor expand(Builder& b, const Tensor& x, const Extents& shape) {
+  const Extents expanded = broadcast_shapes(b, x.extents, shape);
+  if (expanded == x.extents) return x;
+  return rearrange(b, x, expanded, [&](const Index& i) { return broadcast_index(x.extents, i); });
 }
 
-Tensor tile(Builder& b, const Tensor& x, const std::vector<int64_t>& repeats) {
+Tensor tile(Builder& b, const Tensor& x, const Extents& repeats) {
   if (repeats.size() != x.rank()) fail("there are {} repeat counts for {} axes", repeats.size(), x.rank());
-  Shape shape = x.shape;
-  for (size_t axis = 0; axis < x.rank(); ++axis) shape[axis] = checked_multiply(shape[axis], repeats[axis]);
-  if (shape == x.shape) return x;
+  Extents shape = x.extents;
+  for (size_t axis = 0; axis < x.rank(); ++axis) shape[axis] = shape[axis] * repeats[axis];
+  if (shape == x.extents) return x;
   return rearrange(b, x, shape, [&](Index i) {
-    for (size_t axis = 0; axis < i.size(); ++axis) i[axis] = i[axis] % x.shape[axis];
+    for (size_t axis = 0; axis < i.size(); ++axis) {
+      if (repeats[axis] != 1) i[axis] = i[axis] % max(x.extents[axis], 1);
+    }
     return i;
   });
 }
 
 Tensor reverse(Builder& b, const Tensor& x, const std::vector<int64_t>& axes) {
-  return rearrange(b, x, x.shape, [&](Index i) {
-    for (const size_t axis : axes_in(axes, x.rank())) i[axis] = x.shape[axis] - 1 - i[axis];
+  return rearrange(b, x, x.extents, [&](Index i) {
+    for (const size_t axis : axes_in(axes, x.rank())) i[axis] = x.extents[axis] - 1 - i[axis];
     return i;
   });
 }
 
 Tensor depth_to_space(Builder& b, const Tensor& x, Layout layout, int64_t block, BlockOrder order) {
-  Image<int64_t> shape = blocked_image(x, layout, block);
-  shape.channel = exact_quotient(shape.channel, block * block);
-  for (int64_t& extent : shape.spatial) extent = checked_multiply(extent, block);
+  Image<Extent> shape = blocked_image(x, layout, block);
+  shape.channel = whole_blocks(b, shape.channel, block * block);
+  for (Extent& extent : shape.spatial) extent = extent * block;
   return rearrange(b, x, in_order(shape, layout), [&](const Index& i) {
     Image<Expr> at = as_image(i, layout);
     const Expr in_block = at.spatial[0] % block * block + at.spatial[1] % block;
@@ -134,14 +165,15 @@ Tensor depth_to_space(Builder& b, const Tensor& x, Layout layout, int64_t block,
 }
 
 Tensor space_to_depth(Builder& b, const Tensor& x, Layout layout, int64_t block, BlockOrder order) {
-  Image<int64_t> shape = blocked_image(x, layout, block);
+  Image<Extent> shape = blocked_image(x, layout, block);
   const bool block_first = order == BlockOrder::block_first;
-  const Shape channel_digits = block_first ? Shape{block, block, shape.channel} : Shape{shape.channel, block, block};
-  shape.channel = element_count(channel_digits);
-  for (int64_t& extent : shape.spatial) extent = exact_quotient(extent, block);
+  const Extents channel_digits =
+      block_first ? Extents{block, block, shape.channel} : Extents{shape.channel, block, block};
+  shape.channel = channel_digits.product();
+  for (Extent& extent : shape.spatial) extent = whole_blocks(b, extent, block);
   return rearrange(b, x, in_order(shape, layout), [&](const Index& i) {
     const Image<Expr> at = as_image(i, layout);
-    Index digits = unflatten(at.channel, channel_digits);
+    Index digits = channel_digits.unflatten(at.channel);
     if (!block_first) std::rotate(digits.begin(), digits.begin() + 1, digits.end());
     const Index position{at.spatial[0] * block + digits[0], at.spatial[1] * block + digits[1]};
     return in_order<Expr>({at.outer, position, digits[2]}, layout);

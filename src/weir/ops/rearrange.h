@@ -7,12 +7,19 @@
 namespace weir::ops {
 
 // Element i of the result is x(source(i)).
-Tensor rearrange(Builder& b, const Tensor& x, const Shape& shape, const std::function<Index(Index)>& source);
+Tensor rearrange(Builder& b, const Tensor& x, const Extents& shape, const std::function<Index(Index)>& source);
 
 // One extent may be -1, for whatever is left.
-Tensor reshape(Builder& b, const Tensor& x, Shape shape);
+Tensor reshape(Builder& b, const Tensor& x, Extents shape);
 
-// Drops these axes of extent 1, or all such axes if none are named.
+// x with these extents, which its own must equal in every run. `role` names it in the message.
+Tensor conformed(Builder& b, const Tensor& x, const Extents& shape, std::string_view role);
+
+// For a result whose bounds may be higher than those of x: the index, moved inside them where it is a dead element's.
+Index within_bounds(const Tensor& x, Index index);
+
+// Drops these axes of extent 1, or all such axes if none are named. A run in which an open axis would then be
+// dropped is refused.
 Tensor squeeze(Builder& b, const Tensor& x, const std::vector<int64_t>& axes);
 
 // The axes are positions in the result.
@@ -23,9 +30,9 @@ Tensor transpose(Builder& b, const Tensor& x, const std::vector<int64_t>& order)
 Tensor swap_axes(Builder& b, const Tensor& x, size_t first, size_t second);
 
 // Broadcasts x and the shape against each other.
-Tensor expand(Builder& b, const Tensor& x, const Shape& shape);
+Tensor expand(Builder& b, const Tensor& x, const Extents& shape);
 
-Tensor tile(Builder& b, const Tensor& x, const std::vector<int64_t>& repeats);
+Tensor tile(Builder& b, const Tensor& x, const Extents& repeats);
 
 Tensor reverse(Builder& b, const Tensor& x, const std::vector<int64_t>& axes);
 

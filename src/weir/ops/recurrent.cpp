@@ -16,18 +16,12 @@ int64_t checked_width(const Tensor& x, const Recurrence& layer, int64_t gates) {
   require_float(x);
   require_rank(x, 3, "the input");
   require_rank(layer.weights, 2, "the recurrent weights of one direction");
-  const int64_t width = layer.weights.shape[1];
+  const int64_t width = layer.weights.extents[1];
   require_shape(layer.weights, {gates * width, width}, "the recurrent weights of one direction");
-  require_shape(layer.input_weights, {gates * width, x.shape[2]}, "the weights of one direction");
+  require_shape(layer.input_weights, {gates * width, x.extents[2]}, "the weights of one direction");
   for (const Tensor& bias : {layer.input_bias, layer.bias}) require_shape(bias, {gates * width}, "each bias");
-  for (const Tensor& initial : layer.initial) {
-    require_same_type(x, initial);
-    require_shape(initial, {x.shape[1], width}, "the initial values of one direction");
-  }
-  if (layer.lengths) {
-    require_integer(*layer.lengths, "the lengths");
-    require_shape(*layer.lengths, {x.shape[1]}, "the lengths");
-  }
+  for (const Tensor& initial : layer.initial) require_same_type(x, initial);
+  if (layer.lengths) require_integer(*layer.lengths, "the lengths");
   return width;
 }
 
@@ -51,18 +45,21 @@ Tensors run_cell(Builder& b, const Tensor& x, const Recurrence& layer, const Ten
   const auto in_turn = [&](const Tensor& sequence) { return layer.reversed ? reverse(b, sequence, {0}) : sequence; };
   const Tensor zero = b.constant(Array::of_reals(x.type, {}, {0}));
   Tensors initial = layer.initial;
+  for (Tensor& values : initial)
+    values = conformed(b, values, {x.extents[1], layer.weights.extents[1]}, "the initial values of one direction");
   Tensors sequences;
-  if (const std::optional<Tensor>& lengths = layer.lengths) {
+  if (layer.lengths) {
+    const Tensor lengths = conformed(b, *layer.lengths, {x.extents[1]}, "the lengths");
     const auto reaches = [&](const Expr& step, const Expr& sequence) {
-      return less(step, saturate(Scalar::i32, (*lengths)({sequence})));
+      return less(step, saturate(Scalar::i32, lengths({sequence})));
     };
-    const Tensor starts = b.map({x.shape[1], 1}, [&](const Index& i) { return reaches(0, i[0]); });
+    const Tensor starts = b.map({x.extents[1], 1}, [&](const Index& i) { return reaches(0, i[0]); });
     for (Tensor& values : initial) values = where(b, starts, values, zero);
     sequences.push_back(
-        in_turn(b.map({x.shape[0], x.shape[1], 1}, [&](const Index& i) { return reaches(i[0], i[1]); })));
+        in_turn(b.map({x.extents[0], x.extents[1], 1}, [&](const Index& i) { return reaches(i[0], i[1]); })));
   }
   sequences.push_back(affine_rows(b, as_factor(b, in_turn(x), layer), layer.input_weights, bias));
-  Tensors results = b.scan(x.shape[0], initial, sequences, [&](const Tensors& carried, const Tensors& slices) {
+  Tensors results = b.scan(x.extents[0], initial, sequences, [&](const Tensors& carried, const Tensors& slices) {
     Tensors next = cell(slices.back(), carried);
     next.push_back(next[0]);
     if (!layer.lengths) return next;
@@ -96,11 +93,11 @@ Tensors gru(Builder& b, const Tensor& x, const Recurrence& layer, bool reset_aft
     const auto opened = [&](int64_t k, const Index& i) {
       return gate(gate_at(driven, k, width, i) + gate_at(recalled, k, width, i));
     };
-    const Tensor reset = b.map(hidden.shape, [&](const Index& i) {
+    const Tensor reset = b.map(hidden.extents, [&](const Index& i) {
       return opened(1, i) * (reset_after ? gate_at(recalled, 2, width, i) : hidden(i));
     });
     const Tensor remembered = reset_after ? reset : affine_rows(b, reset, weights[1], biases[1]);
-    return Tensors{b.map(hidden.shape, [&](const Index& i) {
+    return Tensors{b.map(hidden.extents, [&](const Index& i) {
       const Expr candidate = layer.activations[1](gate_at(driven, 2, width, i) + remembered(i));
       return (1 - opened(0, i)) * candidate + opened(0, i) * hidden(i);
     })};
@@ -118,13 +115,13 @@ Tensors lstm(Builder& b, const Tensor& x, const Recurrence& layer, const std::op
       const Expr sum = gate_at(gates, gate, width, i);
       return layer.activations[0](peepholes ? sum + (*peepholes)({i[1] + gate * width}) * cell(i) : sum);
     };
-    const Tensor cell = b.map(carried[1].shape, [&](const Index& i) {
+    const Tensor cell = b.map(carried[1].extents, [&](const Index& i) {
       const Expr input = opened(kInput, carried[1], i);
       const Expr forget = coupled ? 1 - input : opened(kForget, carried[1], i);
       return forget * carried[1](i) + input * layer.activations[1](gate_at(gates, kCandidate, width, i));
     });
     const Tensor hidden =
-        b.map(cell.shape, [&](const Index& i) { return opened(kOutput, cell, i) * layer.activations[2](cell(i)); });
+        b.map(cell.extents, [&](const Index& i) { return opened(kOutput, cell, i) * layer.activations[2](cell(i)); });
     return Tensors{hidden, cell};
   });
 }

@@ -1,7 +1,6 @@
 #include "weir/ops/reduce.h"
 
 #include <algorithm>
-#include <bit>
 #include <cfloat>
 
 #include "weir/ops/checks.h"
@@ -11,17 +10,17 @@
 namespace weir::ops {
 namespace {
 
-Shape window_of(const Tensor& x, const Over& over) {
-  Shape window;
-  for (const size_t axis : over.axes) window.push_back(x.shape[axis]);
+Extents window_of(const Tensor& x, const Over& over) {
+  Extents window;
+  for (const size_t axis : over.axes) window.push_back(x.extents[axis]);
   return window;
 }
 
-Shape result_shape(const Tensor& x, const Over& over) {
-  Shape shape;
+Extents result_shape(const Tensor& x, const Over& over) {
+  Extents shape;
   for (size_t axis = 0; axis < x.rank(); ++axis) {
     const bool reduced = std::binary_search(over.axes.begin(), over.axes.end(), axis);
-    if (!reduced || over.keep) shape.push_back(reduced ? 1 : x.shape[axis]);
+    if (!reduced || over.keep) shape.push_back(reduced ? Extent(1) : x.extents[axis]);
   }
   return shape;
 }
@@ -42,12 +41,12 @@ Index source_index(const Over& over, Index i, const Index& r) {
 // Multiplies neighbours along the axis, a few at a time.
 Tensor products_of_runs(Builder& b, const Tensor& x, size_t axis) {
   constexpr int64_t kLongestRun = 8;
-  const int64_t extent = x.shape[axis];
-  Shape shape = x.shape;
-  shape[axis] = std::max<int64_t>(ceil_div(extent, kLongestRun), 1);
+  const Extent& extent = x.extents[axis];
+  Extents shape = x.extents;
+  shape[axis] = max(ceil_div(extent, kLongestRun), 1);
   return b.map(shape, [&](const Index& i) {
     Expr result = integer(x.type, 1);
-    for (int64_t k = 0; k < std::min(extent, kLongestRun); ++k) {
+    for (int64_t k = 0; k < std::min(extent.bound(), kLongestRun); ++k) {
       Index at = i;
       at[axis] = i[axis] * kLongestRun + k;
       result = result * select(less(at[axis], extent), x(at), 1);
@@ -56,15 +55,8 @@ Tensor products_of_runs(Builder& b, const Tensor& x, size_t axis) {
   });
 }
 
-// Moves as many bits of the divisor into the exponent as keep the mantissa below 2^31.
-Multiplier divided(Multiplier multiplier, int64_t count) {
-  const int whole_bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(count))) - 1;
-  const int bits = std::min(whole_bits, 31 + multiplier.exponent);
-  return {static_cast<int32_t>((int64_t{multiplier.mantissa} << bits) / count), multiplier.exponent - bits};
-}
-
 // No type is wider, so each term is divided first, and the remainders are summed apart.
-Tensor mean_of_long_integers(Builder& b, const Tensor& x, const Over& over, int64_t count) {
+Tensor mean_of_long_integers(Builder& b, const Tensor& x, const Over& over, const Extent& count) {
   const Tensor whole = reduce(b, x, over, Op::add, [&](const Expr& u) { return u / count; });
   const Tensor rest = reduce(b, x, over, Op::add, [&](const Expr& u) { return u % count; });
   return binary(b, whole, rest, [&](const Expr& quotients, const Expr& remainders) {
@@ -87,19 +79,19 @@ Tensor reduce(Builder& b, const Tensor& x, const Over& over, Op combine, const U
     return before ? before(element) : element;
   };
   const auto epilogue = [&](const Index&, const Expr& total) { return after ? after(total) : total; };
-  if (over.axes.empty()) return b.map(x.shape, [&](const Index& i) { return epilogue(i, term(i, {})); });
+  if (over.axes.empty()) return b.map(x.extents, [&](const Index& i) { return epilogue(i, term(i, {})); });
   return b.reduce(result_shape(x, over), combine, window_of(x, over), term, epilogue);
 }
 
 Tensor mean(Builder& b, const Tensor& x, const Over& over, const Unary& before) {
-  const int64_t count = element_count(window_of(x, over));
+  const Extent count = window_of(x, over).product();
   if (is_float(x.type)) {
     return reduce(b, x, over, Op::add, before, [&](const Expr& total) { return divided(total, count); });
   }
   const Tensor terms = before ? unary(b, x, before) : x;
   if (size_of(x.type) == 8) return mean_of_long_integers(b, terms, over, count);
   return reduce(
-      b, terms, over, Op::add, [&](const Expr& u) { return cast(sum_type(x.type, count), u); },
+      b, terms, over, Op::add, [&](const Expr& u) { return cast(sum_type(x.type, count.bound()), u); },
       [&](const Expr& total) { return cast(x.type, apply(Op::quotient, total, count)); });
 }
 
@@ -116,7 +108,7 @@ Tensor log_sum_exp(Builder& b, const Tensor& x, const Over& over) {
   const Tensor greatest =
       reduce(b, x, over, Op::max, {}, [](const Expr& total) { return clamp(total, -FLT_MAX, FLT_MAX); });
   return b.reduce(
-      greatest.shape, Op::add, window_of(x, over),
+      greatest.extents, Op::add, window_of(x, over),
       [&](const Index& i, const Index& r) { return apply(Op::exp, {x(source_index(over, i, r)) - greatest(i)}); },
       [&](const Index& i, const Expr& total) { return apply(Op::log, {total}) + greatest(i); });
 }
@@ -124,7 +116,7 @@ Tensor log_sum_exp(Builder& b, const Tensor& x, const Over& over) {
 Tensor product(Builder& b, const Tensor& x, const Over& over) {
   Tensor result = x;
   for (const size_t axis : over.axes) {
-    while (result.shape[axis] != 1) result = products_of_runs(b, result, axis);
+    while (result.extents[axis] != 1) result = products_of_runs(b, result, axis);
   }
   return reshape(b, result, result_shape(x, over));
 }
@@ -132,26 +124,28 @@ Tensor product(Builder& b, const Tensor& x, const Over& over) {
 Tensor quantized_mean(Builder& b, const Tensor& x, const Over& over, Affine output) {
   require_quantized_type(x.type);
   const Affine input = affine_of(x);
-  const int64_t count = element_count(window_of(x, over));
+  const Extent count = window_of(x, over).product();
   if (count == 0) fail("an empty axis of a quantized tensor cannot be reduced");
-  const Multiplier multiplier = divided(multiplier_for(double{input.scale} / output.scale), count);
-  const auto widen = [&](const Expr& stored) { return cast(sum_type(x.type, count), stored); };
+  require_index(b, min(count, 1), 1, "the number of quantized elements in a mean");
+  const Multiplier multiplier = multiplier_for(double{input.scale} / output.scale);
+  const auto widen = [&](const Expr& stored) { return cast(sum_type(x.type, count.bound()), stored); };
   const auto finish = [&](const Expr& total) {
-    return to_stored(rescale_sum(total - input.zero_point * count, multiplier), x.type, output);
+    return to_stored(rescale_mean(total - input.zero_point * count, multiplier, count), x.type, output);
   };
   return with_affine(reduce(b, x, over, Op::add, widen, finish), output);
 }
 
 Tensor index_of_extreme(Builder& b, const Tensor& x, const Extreme& extreme) {
-  const int64_t extent = x.shape[extreme.axis];
+  const Extent& extent = x.extents[extreme.axis];
   if (extent == 0) fail("axis {} is empty", extreme.axis);
+  require_index(b, extent, 1, "the extent of the axis");
   const Over over{{extreme.axis}, extreme.keep};
   const Tensor best = reduce(b, x, over, extreme.combine);
   // Other elements stand for the least preferred index, so the result is inside the axis even among NaNs.
   const auto candidate = [&](const Index& i, const Index& r) {
-    return select(equal(x(source_index(over, i, r)), best(i)), r[0], extreme.prefer_last ? 0 : extent - 1);
+    return select(equal(x(source_index(over, i, r)), best(i)), r[0], extreme.prefer_last ? Extent(0) : extent - 1);
   };
-  return b.reduce(best.shape, extreme.prefer_last ? Op::max : Op::min, {extent}, candidate,
+  return b.reduce(best.extents, extreme.prefer_last ? Op::max : Op::min, {extent}, candidate,
                   [&](const Index&, const Expr& total) { return cast(extreme.type, total); });
 }
 

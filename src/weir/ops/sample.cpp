@@ -156,7 +156,7 @@ Tensor deformed_taps(Builder& b, const Tensor& image, const Shape& kernel, const
                      const Deformation& deformation) {
   require_float(image);
   require_same_type(image, deformation.offsets);
-  const Sliding sliding(image, kernel, window);
+  const Sliding sliding(b, image, kernel, window);
   const int64_t taps = element_count(kernel);
   const int64_t coordinates = std::ssize(kernel);
   const int64_t groups = deformation.groups;

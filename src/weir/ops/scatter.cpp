@@ -113,7 +113,7 @@ Tensor scatter_elements(Builder& b, const Tensor& x, size_t axis, const Tensor& 
   require_same_type(x, updates);
   require_rank(indices, x.rank(), "the indices");
   require_shape(updates, indices.shape, "the updates");
-  require_indices(indices, {x.shape[axis]});
+  require_indices(b, indices, {x.shape[axis]});
   const Shape shape = with_extent(x.shape, axis, indices.shape[axis]);
   for (size_t other = 0; other < x.rank(); ++other) {
     if (indices.shape[other] > shape[other]) {
@@ -146,7 +146,7 @@ Tensor scatter_nd(Builder& b, const Tensor& x, const Tensor& indices, const Tens
   Shape shape = listed;
   shape.insert(shape.end(), rest.begin(), rest.end());
   require_shape(updates, shape, "the updates");
-  require_indices(indices, extents);
+  require_indices(b, indices, extents);
   if (element_count(shape) == 0) return x;
   if (const auto box = indices.data && !extents.empty() ? listed_box(*indices.data, extents) : std::nullopt) {
     return scatter_box(b, x, *box, updates, combine);

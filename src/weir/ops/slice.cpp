@@ -14,47 +14,62 @@ namespace weir::ops {
 namespace {
 
 struct Run {
-  int64_t first = 0;
+  Extent first;
   int64_t step = 1;
-  int64_t count = 0;
+  Extent count;
 };
 
-Run run_of(const Slice& slice, int64_t extent) {
-  if (slice.step == 0) fail("a slice's step cannot be 0");
-  const int64_t edge = slice.step < 0 ? -1 : 0;
-  const auto place = [&](int64_t at) { return std::clamp(at < 0 ? at + extent : at, edge, extent + edge); };
-  const int64_t longest = std::max<int64_t>(extent, 1);  // Longer steps do the same, and might not fit an index.
-  const int64_t step = std::clamp(slice.step, -longest, longest);
-  return {place(slice.start), step, std::max<int64_t>(ceil_div(place(slice.end) - place(slice.start), step), 0)};
+// Counted from the start of the axis.
+Extent unwrapped(Extent position, const Extent& extent) {
+  const Interval near = slice_positions(extent);
+  position = min(max(position, near.min), near.max);
+  if (position.least() >= 0) return position;
+  return position.bound() < 0 ? position + extent
+                              : Extent(select(less(position.expr(), 0), position + extent, position));
 }
 
-Shape joined_shape(const std::vector<Tensor>& pieces, size_t axis) {
-  Shape shape = pieces[0].shape;
-  int64_t extent = 0;
+// Each end moves only to the edge that leaves something to take, so that a fixed start stays fixed.
+Run run_of(const Slice& slice, const Extent& extent) {
+  if (slice.step == 0) fail("a slice's step cannot be 0");
+  const int64_t longest =
+      std::max<int64_t>(extent.bound(), 1);  // Longer steps do the same, and might not fit an index.
+  const int64_t step = std::clamp(slice.step, -longest, longest);
+  const Extent start = unwrapped(slice.start, extent);
+  const Extent end = unwrapped(slice.end, extent);
+  const Extent first = step > 0 ? max(start, 0) : min(start, extent - 1);
+  const Extent distance = step > 0 ? min(end, extent) - first : first - max(end, -1);
+  return {first, step, max(ceil_div(distance, std::abs(step)), 0)};
+}
+
+Extents joined_shape(Builder& b, const std::vector<Tensor>& pieces, size_t axis) {
+  Extents shape = pieces[0].extents;
+  Extent extent = 0;
   for (const Tensor& piece : pieces) {
     require_same_type(pieces[0], piece);
     require_rank(piece, shape.size(), "each operand");
-    shape[axis] = piece.shape[axis];
-    if (piece.shape != shape) {
-      fail("the shapes {} and {} cannot be joined along axis {}", shape_text(pieces[0].shape), shape_text(piece.shape),
-           axis);
+    shape[axis] = piece.extents[axis];
+    if (piece.extents != shape) {
+      const bool fixed = shape.is_fixed() && piece.extents.is_fixed();
+      shape = b.agree(shape, piece.extents,
+                      fmt::format("the shapes {} and {} {} along axis {}", pieces[0].extents.text(),
+                                  piece.extents.text(), fixed ? "cannot be joined" : "must be the same except", axis));
     }
     if (piece.quantization != pieces[0].quantization) fail("operands with different quantizations are not supported");
-    extent = checked_add(extent, piece.shape[axis]);
+    extent = extent + piece.extents[axis];
   }
   shape[axis] = extent;
   return shape;
 }
 
 // Element i of pieces that lie end to end from `start`. Halving keeps the selects shallow.
-Expr read_joined(std::span<const Tensor> pieces, size_t axis, Index i, int64_t start) {
+Expr read_joined(std::span<const Tensor> pieces, size_t axis, Index i, const Extent& start) {
   if (pieces.size() == 1) {
     i[axis] = i[axis] - start;
     return pieces[0](i);
   }
   const std::span<const Tensor> front = pieces.first(pieces.size() / 2);
-  int64_t middle = start;
-  for (const Tensor& piece : front) middle += piece.shape[axis];
+  Extent middle = start;
+  for (const Tensor& piece : front) middle = middle + piece.extents[axis];
   return select(less(i[axis], middle), read_joined(front, axis, i, start),
                 read_joined(pieces.subspan(front.size()), axis, i, middle));
 }
@@ -63,30 +78,39 @@ Expr read_joined(std::span<const Tensor> pieces, size_t axis, Index i, int64_t s
 
 Tensor slice(Builder& b, const Tensor& x, const std::vector<Slice>& slices) {
   std::vector<Run> runs;
-  Shape shape;
+  Extents shape;
   for (size_t axis = 0; axis < x.rank(); ++axis) {
-    runs.push_back(run_of(slices[axis], x.shape[axis]));
+    runs.push_back(run_of(slices[axis], x.extents[axis]));
     shape.push_back(runs.back().count);
   }
-  if (shape == x.shape && std::all_of(runs.begin(), runs.end(), [](const Run& run) { return run.step == 1; })) return x;
+  if (shape == x.extents && std::all_of(runs.begin(), runs.end(), [](const Run& run) { return run.step == 1; }))
+    return x;
   return rearrange(b, x, shape, [&](Index i) {
     for (size_t axis = 0; axis < i.size(); ++axis) i[axis] = i[axis] * runs[axis].step + runs[axis].first;
     return i;
   });
 }
 
-std::vector<Tensor> split(Builder& b, const Tensor& x, size_t axis, const std::vector<int64_t>& sizes) {
-  if (std::accumulate(sizes.begin(), sizes.end(), int64_t{0}, checked_add) != x.shape[axis] ||
-      std::any_of(sizes.begin(), sizes.end(), [](int64_t size) { return size < 0; })) {
-    fail("an axis of {} cannot be split into [{}]", x.shape[axis], fmt::join(sizes, ", "));
+std::vector<Tensor> split(Builder& b, const Tensor& x, size_t axis, const Extents& sizes) {
+  const Extent& extent = x.extents[axis];
+  const Extent sum = std::accumulate(sizes.begin(), sizes.end(), Extent(0));
+  if ((sum.is_fixed() && extent.is_fixed() && sum != extent) ||
+      std::ranges::any_of(sizes, [](const Extent& size) { return size.bound() < 0; })) {
+    fail("an axis of {} cannot be split into [{}]", extent, fmt::join(sizes, ", "));
   }
+  b.agree(sum, extent, fmt::format("the sizes [{}] must add up to {}", fmt::join(sizes, ", "), extent));
   std::vector<Tensor> pieces;
-  std::vector<Slice> slices(x.rank());
-  int64_t start = 0;
-  for (const int64_t size : sizes) {
-    slices[axis] = {start, start + size};
-    pieces.push_back(slice(b, x, slices));
-    start += size;
+  Extents shape = x.extents;
+  Extent start = 0;
+  for (const Extent& size : sizes) {
+    shape[axis] = size;
+    const auto source = [&](Index i) {
+      i[axis] = i[axis] + start;
+      return start.bound() + size.bound() > extent.bound() ? within_bounds(x, i) : i;
+    };
+    pieces.push_back(size == extent ? x : rearrange(b, x, shape, source));
+    if (size.least() < 0) require_index(b, size, 0, "the size of each piece");
+    start = start + size;
   }
   return pieces;
 }
@@ -94,9 +118,9 @@ std::vector<Tensor> split(Builder& b, const Tensor& x, size_t axis, const std::v
 Tensor concatenate(Builder& b, const std::vector<Tensor>& pieces, int64_t axis) {
   if (pieces.empty()) fail("there is nothing to join");
   const size_t along = axis_in(axis, pieces[0].rank());
-  const Shape shape = joined_shape(pieces, along);
+  const Extents shape = joined_shape(b, pieces, along);
   std::vector<Tensor> filled = pieces;
-  std::erase_if(filled, [&](const Tensor& piece) { return piece.shape[along] == 0; });
+  std::erase_if(filled, [&](const Tensor& piece) { return piece.extents[along] == 0; });
   if (filled.size() <= 1) return filled.empty() ? pieces[0] : filled[0];
   Tensor result = b.map(shape, [&](const Index& i) { return read_joined(filled, along, i, 0); });
   result.quantization = pieces[0].quantization;

@@ -32,18 +32,19 @@ struct Phases {
   int64_t skipped() const { return slide.before - (farthest() - before()) * slide.stride; }
 };
 
-Slide spread_along(size_t axis, const Shape& input, const Shape& kernel, const TransposedConvolution& form) {
+Slide spread_along(size_t axis, const Extents& input, const Shape& kernel, const TransposedConvolution& form) {
   Slide slide = settings_along(axis, input, kernel, form.window);
-  const int64_t full = (slide.input - 1) * slide.stride + reach(slide) +
-                       axis_setting(form.extra, axis, input.size(), 0, "the output's padding");
+  const Extent full = (slide.input - 1) * slide.stride + reach(slide) +
+                      axis_setting(form.extra, axis, input.size(), 0, "the output's padding");
   slide.output = full - slide.before - slide.after;
   if (!form.output.empty() || form.window.padding != Padding::given) {
-    slide.output = form.output.empty() ? slide.input * slide.stride
-                                       : axis_setting(form.output, axis, input.size(), 1, "the output's extent");
-    const int64_t cut = std::max<int64_t>(full - slide.output, 0);
+    axis_setting(form.output.bounds(), axis, input.size(), 1, "the output's extent");
+    slide.output = form.output.empty() ? slide.input * slide.stride : form.output[axis];
+    // The phases depend on where the result starts, so this must be fixed.
+    const int64_t cut = max(full - slide.output, 0);
     slide.before = form.window.padding == Padding::same_more_after ? cut / 2 : cut - cut / 2;
   }
-  require_index(slide.output, 1, "the output's extent");
+  require_index(slide.output.bound(), 1, "the output's extent");
   return slide;
 }
 
@@ -92,7 +93,8 @@ struct PhaseChannels {
 // Channels last. A phase that has fewer taps than the others gets zeros.
 Tensor phase_weights(Builder& b, const Tensor& weights, Layout layout, const std::vector<Phases>& axes,
                      const PhaseChannels& channels) {
-  Image<int64_t> shape{channels.count(), {}, as_image(weights.shape, layout).channel / channels.digits.front()};
+  Image<int64_t> shape{
+      channels.count(), {}, as_image(weights.extents.fixed(), layout).channel / channels.digits.front()};
   for (const Phases& axis : axes) shape.spatial.push_back(axis.taps);
   Tensor result = b.map(in_order(shape, Layout::channels_last), [&](const Index& i) {
     const Index digits = unflatten(i.front(), channels.digits);
@@ -151,7 +153,7 @@ struct Interleaver {
   }
 
   Expr convolved(Image<Expr> at, const std::vector<Phases>& axes) {
-    const int64_t group_size = as_image(weights.shape, form.weight_layout).outer;
+    const int64_t group_size = as_image(weights.extents, form.weight_layout).outer;
     PhaseChannels channels{{form.groups}};
     Window window{.layout = form.window.layout};
     Index digits{at.channel / group_size};
@@ -185,14 +187,14 @@ Tensor transposed_convolution(Builder& b, const Tensor& x, const Tensor& weights
                               const Finish& finish) {
   require_rank_at_least(x, 3, "the input");
   require_rank(weights, x.rank(), "the weights");
-  const Image<int64_t> image = as_image(x.shape, form.window.layout);
-  const Image<int64_t> kernel = as_image(weights.shape, form.weight_layout);
-  if (form.groups < 1 || kernel.outer == 0 || kernel.channel != image.channel || image.channel % form.groups != 0) {
+  const Image<Extent> image = as_image(x.extents, form.window.layout);
+  const Image<int64_t> kernel = as_image(weights.extents.fixed(), form.weight_layout);
+  if (form.groups < 1 || kernel.outer == 0 || kernel.channel != image.channel || kernel.channel % form.groups != 0) {
     fail("weights for {} input channels in {} groups do not suit an input with {}", kernel.channel, form.groups,
          image.channel);
   }
 
-  Image<int64_t> shape{image.outer, {}, checked_multiply(form.groups, kernel.outer)};
+  Image<Extent> shape{image.outer, {}, checked_multiply(form.groups, kernel.outer)};
   if (finish.bias) require_shape(*finish.bias, {shape.channel}, "the bias");
 
   Interleaver interleaver{b, x, weights, form, finish};

@@ -20,8 +20,8 @@ struct TransposedConvolution {
   Window window;                                 // Its padding is cut off the output. "Same" gives input * stride.
   Layout weight_layout = Layout::channels_last;  // `outer` is a group's output channel, `channel` any input channel.
   int64_t groups = 1;
-  Shape extra;   // More elements at the end of each spatial axis, if not empty.
-  Shape output;  // If not empty, the spatial extents of the result, which then decide how much is cut off.
+  Shape extra;     // More elements at the end of each spatial axis, if not empty.
+  Extents output;  // If not empty, the spatial extents of the result, which then decide how much is cut off.
 };
 
 // For all the types that `convolution` takes.

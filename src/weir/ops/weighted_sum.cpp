@@ -12,7 +12,7 @@ namespace {
 void check_bias(const WeightedSum& sum, const Finish& finish, Scalar type) {
   if (!finish.bias) return;
   require_type(*finish.bias, type, "the bias");
-  require_shape(*finish.bias, {sum.shape[sum.channel_axis]}, "the bias");
+  require_shape(*finish.bias, {sum.extents[sum.channel_axis]}, "the bias");
 }
 
 Tensor plain_sum(Builder& b, const WeightedSum& sum, Scalar type, const Finish& finish) {
@@ -23,7 +23,7 @@ Tensor plain_sum(Builder& b, const WeightedSum& sum, Scalar type, const Finish& 
   const auto epilogue = [&](const Index& i, const Expr& total) {
     return limit(finish.bias ? total + (*finish.bias)({i[sum.channel_axis]}) : total, finish.activation);
   };
-  return b.reduce(sum.shape, Op::add, sum.window, term, epilogue);
+  return b.reduce(sum.extents, Op::add, sum.window, term, epilogue);
 }
 
 // A sum of stored values, as it is after the zero points have left it.
@@ -41,13 +41,13 @@ struct StoredSum {
 
   Tensor products(Builder& b, const Builder::Epilogue& epilogue) const {
     const auto term = [&](const Index& i, const Index& r) { return input(i, r) * weight(i[sum.channel_axis], r); };
-    return b.reduce(sum.shape, Op::add, sum.window, term, epilogue);
+    return b.reduce(sum.extents, Op::add, sum.window, term, epilogue);
   }
 
   // The sum of `formula` over each channel's weights.
   Tensor over_weights(Builder& b, Expr (*formula)(const Expr&), const Builder::Epilogue& epilogue = {}) const {
     const auto term = [&](const Index& i, const Index& r) { return formula(weight(i[0], r)); };
-    return b.reduce({sum.shape[sum.channel_axis]}, Op::add, sum.window, term, epilogue);
+    return b.reduce({sum.extents[sum.channel_axis]}, Op::add, sum.window, term, epilogue);
   }
 };
 
@@ -62,14 +62,14 @@ std::optional<Tensor> bias_with_zero_point(Builder& b, const StoredSum& stored, 
 }
 
 bool channels_share_inputs(const StoredSum& stored) {
-  const std::vector<Axis> axes = axes_for("i", stored.sum.shape);
-  const Expr input = stored.input(index_of(axes), index_of(axes_for("r", stored.sum.window)));
+  const std::vector<Axis> axes = axes_for("i", stored.sum.extents.bounds());
+  const Expr input = stored.input(index_of(axes), index_of(axes_for("r", stored.sum.window.bounds())));
   return !uses(input, axes[stored.sum.channel_axis].name);
 }
 
 // sum(x), with one channel.
 Tensor input_sums(Builder& b, const StoredSum& stored) {
-  Shape shape = stored.sum.shape;
+  Extents shape = stored.sum.extents;
   shape[stored.sum.channel_axis] = 1;
   return b.reduce(shape, Op::add, stored.sum.window,
                   [&](const Index& i, const Index& r) { return stored.input(i, r); });

@@ -27,9 +27,9 @@ struct Finish {
 };
 
 struct WeightedSum {
-  Shape shape;
+  Extents extents;
   size_t channel_axis = 0;
-  Shape window;
+  Extents window;
   std::function<Expr(const Index& i, const Index& r, const Expr& zero)> input;
   std::function<Expr(const Expr& channel, const Index& r)> weight;
 };

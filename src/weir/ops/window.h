@@ -4,7 +4,7 @@
 //   i * stride + r * dilation - before
 #pragma once
 
-#include "weir/graph/graph.h"
+#include "weir/graph/builder.h"
 #include "weir/ops/layout.h"
 
 namespace weir::ops {
@@ -25,13 +25,14 @@ struct Window {
 
 // One spatial axis, with everything worked out.
 struct Slide {
-  int64_t input = 0;
+  Extent input;
   int64_t kernel = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t before = 0;
-  int64_t after = 0;
-  int64_t output = 0;
+  Extent before;
+  Extent after;
+  Extent output;
+  Extent end_of_reads;  // one past the last position that any output reads
 };
 
 // From the first tap to the last.
@@ -41,14 +42,14 @@ inline int64_t reach(const Slide& slide) { return (slide.kernel - 1) * slide.dil
 int64_t axis_setting(const Shape& values, size_t axis, size_t rank, int64_t least, std::string_view role);
 
 // What the window gives for one axis, checked. The output and any "same" padding are still to be worked out.
-Slide settings_along(size_t axis, const Shape& input, const Shape& kernel, const Window& window);
+Slide settings_along(size_t axis, const Extents& input, const Shape& kernel, const Window& window);
 
 class Sliding {
  public:
-  // Throws Error if the window does not suit the image.
-  Sliding(const Tensor& image, const Shape& kernel, const Window& window);
+  // Throws Error if the window does not suit the image. A run in which an open image is too small is refused.
+  Sliding(Builder& b, const Tensor& image, const Shape& kernel, const Window& window);
 
-  Shape output_shape(int64_t channels) const;
+  Extents output_shape(const Extent& channels) const;
 
   // Where tap r of output i is on the spatial axes, which may be in the padding.
   Index tap(const Index& i, const Index& r) const;

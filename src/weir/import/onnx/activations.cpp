@@ -84,7 +84,7 @@ Tensors swish(Node& node) {
 
 template <Tensors (*gate)(Node&)>
 Tensors gated_unit(Node& node) {
-  ops::require_shape(node.input(1), node.input(0).shape, "the second input");
+  ops::require_shape(node.builder, node.input(1), node.input(0).extents, "the second input");
   return {ops::binary(node.builder, gate(node)[0], node.input(1), ops::binary_op<Op::mul>)};
 }
 

@@ -17,8 +17,8 @@ namespace {
 Tensor with_heads(Node& node, size_t k, const std::string& count) {
   const Tensor& x = node.input(k);
   if (x.rank() != 4) return ops::split_heads(node.builder, x, node.integer(count));
-  if (const int64_t heads = node.integer(count, 0); heads != 0 && heads != x.shape[1]) {
-    fail("{} is {}, but input {} has {} heads", count, heads, k, x.shape[1]);
+  if (const int64_t heads = node.integer(count, 0); heads != 0 && heads != x.extents[1]) {
+    fail("{} is {}, but input {} has {} heads", count, heads, k, x.extents[1]);
   }
   return x;
 }
@@ -27,9 +27,9 @@ Tensor packed_like_input(Node& node, const Tensor& x) {
   return node.input(0).rank() == 4 ? x : ops::join_heads(node.builder, x);
 }
 
-double usual_scale(const Tensor& queries) { return 1 / std::sqrt(static_cast<double>(queries.shape.back())); }
+double usual_scale(const Tensor& queries) { return 1 / std::sqrt(static_cast<double>(queries.extents.back())); }
 
-Tensor zeros_like(Node& node, const Shape& shape) {
+Tensor zeros_like(Node& node, const Extents& shape) {
   return ops::filled(node.builder, shape, integer(node.input(0).type, 0));
 }
 
@@ -57,7 +57,7 @@ Tensors attention(Node& node) {
     if (mask.lengths) fail("it cannot have both past keys and nonpad_kv_seqlen");
     keys = ops::concatenate(b, {node.input(4), keys}, 2);
     values = ops::concatenate(b, {node.input(5), values}, 2);
-    mask.first_position = node.input(4).shape[2];
+    mask.first_position = node.input(4).extents[2];
   }
 
   const double cap = node.real("softcap", 0);
@@ -77,7 +77,7 @@ Tensor modified(Node& node, const std::string& name, const Tensor& x) {
   if (!graph) return x;
   const Tensors results = import_graph(*graph, node.builder, {x});
   if (results.size() != 1) fail("{} must have one output", name);
-  ops::require_shape(results[0], x.shape, name);
+  ops::require_shape(node.builder, results[0], x.extents, name);
   return results[0];
 }
 
@@ -104,14 +104,14 @@ Tensors linear_attention(Node& node) {
   const int64_t heads = node.integer("v_num_heads", 0) != 0 ? node.integer("v_num_heads") : key_heads;
 
   ops::LinearAttention form{unpacked(0, node.integer("q_num_heads")), unpacked(1, key_heads), unpacked(2, heads)};
-  const Shape& shape = form.queries.shape;
+  const Extents& shape = form.queries.extents;
   const Tensor state =
-      node.has_input(3) ? node.input(3) : zeros_like(node, {shape[0], heads, shape[3], form.values.shape[3]});
+      node.has_input(3) ? node.input(3) : zeros_like(node, {shape[0], heads, shape[3], form.values.extents[3]});
   form.state = ops::cast_to(b, state, form.queries.type);
   if (decays != node.has_input(4) || corrects != node.has_input(5))
     fail("its decay and beta do not suit its update_rule");
   if (decays) form.decay = unpacked(4, heads);
-  if (corrects) form.rate = unpacked(5, node.input(5).rank() == 3 && node.input(5).shape[2] == 1 ? 1 : heads);
+  if (corrects) form.rate = unpacked(5, node.input(5).rank() == 3 && node.input(5).extents[2] == 1 ? 1 : heads);
   form.scale = node.real("scale", 0) != 0 ? node.real("scale", 0) : usual_scale(form.queries);
   form.keep_states = node.output_count > 2;
 
@@ -130,8 +130,9 @@ Tensors rotary_embedding(Node& node) {
   };
   const Tensor turned = ops::rotate_pairs(node.builder, x, angles(1), angles(2), node.flag("interleaved"));
   const int64_t given = node.integer("rotary_embedding_dim", 0);
-  if (const int64_t features = given != 0 ? given : x.shape[3]; node.input(1).shape.back() * 2 != features) {
-    fail("it turns {} features, but its caches have {} angles", features, node.input(1).shape.back());
+  if (const int64_t features = given != 0 ? Extent(given) : x.extents[3];
+      node.input(1).extents.back() * 2 != features) {
+    fail("it turns {} features, but its caches have {} angles", features, node.input(1).extents.back());
   }
   return {packed_like_input(node, turned)};
 }
@@ -143,20 +144,20 @@ Tensors causal_convolution(Node& node) {
   ops::require_float(x);
   ops::require_rank(x, 3, "the input");
   ops::require_rank(weights, 3, "the weights");
-  ops::require_shape(weights, {x.shape[1], 1, weights.shape[2]}, "the weights");
+  ops::require_shape(weights, {x.extents[1], 1, weights.extents[2]}, "the weights");
   const ops::Window window{.layout = ops::Layout::channels_first, .dilations = {node.integer("dilation", 1)}};
-  const Shape history{x.shape[0], x.shape[1],
-                      reach(ops::settings_along(0, {x.shape[2]}, {weights.shape[2]}, window)) - 1};
+  const Extents history{x.extents[0], x.extents[1],
+                        reach(ops::settings_along(0, {x.extents[2]}, {weights.extents[2]}, window)) - 1};
   const Tensor past = node.has_input(3) ? node.input(3) : zeros_like(node, history);
-  ops::require_shape(past, history, "the state");
+  ops::require_shape(b, past, history, "the state");
   const bool gated = node.choice<bool>("activation", {{"none", false}, {"silu", true}, {"swish", true}});
   const std::optional<Tensor> bias = node.optional_input(2);
-  if (x.shape[2] == 0) return {x, past};
+  if (x.extents[2] == 0) return {x, past};
 
   const Tensor all = ops::concatenate(b, {past, x}, 2);
   const Tensor sum = ops::convolution(b, all, weights, {window, ops::Layout::channels_first}, {bias});
   return {gated ? ops::unary(b, sum, [](const Expr& z) { return ops::swish(z, 1); }) : sum,
-          ops::slice(b, all, {{}, {}, {x.shape[2]}})};
+          ops::slice(b, all, {{}, {}, {x.extents[2]}})};
 }
 
 constexpr Operator kAttentionOperators[] = {

@@ -1,4 +1,4 @@
-// ONNX's operators whose results, or the elements that they pick, are known at compile time.
+// ONNX's operators that make tensors from attributes, shapes and a few values.
 #include <algorithm>
 #include <cmath>
 
@@ -33,41 +33,62 @@ Tensors stored_constant(Node& node) { return {node.builder.constant(value_of_con
 
 Tensors constant_of_shape(Node& node) {
   const Tensor value = node.builder.constant(node.find<Array>("value").value_or(Array::of_reals(Scalar::f32, {}, {0})));
-  return {node.builder.map(node.integers_input(0), [&](const Index&) { return ops::only_element(value); })};
+  return {node.builder.map(node.extents_input(0), [&](const Index&) { return ops::only_element(value); })};
 }
 
 Tensors shape(Node& node) {
-  const Tensor extents = node.builder.constant(integer_list(node.input(0).shape));
+  const Tensor extents = node.builder.as_tensor(node.input(0).extents);
   return {ops::slice(node.builder, extents, {{node.integer("start", 0), node.integer("end", INT64_MAX)}})};
 }
 
 Tensors size(Node& node) {
-  return {node.builder.constant(Array::of_integers(Scalar::i64, {}, {element_count(node.input(0).shape)}))};
+  const Extent count = node.input(0).extents.product();
+  return {ops::filled(node.builder, {}, count.is_fixed() ? integer(Scalar::i64, count) : cast(Scalar::i64, count))};
 }
 
 Tensors eye_like(Node& node) {
   const Tensor& x = node.input(0);
   ops::require_rank(x, 2, "the input");
   const std::optional<int64_t> type = node.find<int64_t>("dtype");
-  const int64_t diagonal = std::clamp(node.integer("k", 0), -x.shape[0], x.shape[1]);
+  const int64_t diagonal = std::clamp(node.integer("k", 0), -x.extents[0].bound(), x.extents[1].bound());
   return {node.builder.map(
-      x.shape, [&](const Index& i) { return cast(type ? scalar_of(*type) : x.type, equal(i[1] - i[0], diagonal)); })};
+      x.extents, [&](const Index& i) { return cast(type ? scalar_of(*type) : x.type, equal(i[1] - i[0], diagonal)); })};
+}
+
+Extent fixed_range_length(Node& node) {
+  const auto number = [&](size_t k) { return node.constant_input(k).reals()[0]; };
+  const double count = std::ceil((number(1) - number(0)) / number(2));
+  if (!std::isfinite(count) || count > INT32_MAX)
+    fail("a range from {} to {} by {} is too long", number(0), number(1), number(2));
+  return static_cast<int64_t>(std::max(count, 0.0));
+}
+
+// As an i64. A step of 0 gives none.
+Expr steps_between(const Expr& start, const Expr& limit, const Expr& step) {
+  const Scalar wide = is_float(step.type().scalar) ? Scalar::f64 : Scalar::i64;
+  const Expr distance = cast(wide, limit) - cast(wide, start);
+  const Expr stride = cast(wide, step);
+  if (is_float(wide)) return select(equal(step, 0), 0, cast(Scalar::i64, apply(Op::ceil, {distance / stride})));
+  const Expr length = apply(Op::abs, {stride});
+  return (select(less(step, 0), -distance, distance) + length - 1) / length;
 }
 
 Tensors range(Node& node) {
   node.ignore({"stash_type"});
-  const auto number = [&](size_t k) {
+  Index given;
+  size_t open = 3;  // an input that is no constant
+  for (size_t k = 0; k < 3; ++k) {
     ops::require_same_type(node.input(0), node.input(k));
-    if (node.constant_input(k).size() != 1) fail("input {} must have one value", k);
-    return node.constant_input(k).reals()[0];
+    if (node.input(k).extents.product() != 1) fail("input {} must have one value", k);
+    given.push_back(ops::only_element(node.input(k)));
+    if (open == 3 && !node.input(k).data) open = k;
+  }
+  const auto counted = [&] {
+    return ops::filled(node.builder, {}, max(steps_between(given[0], given[1], given[2]), 0));
   };
-  const double count = std::ceil((number(1) - number(0)) / number(2));
-  if (!std::isfinite(count) || count > INT32_MAX)
-    fail("a range from {} to {} by {} is too long", number(0), number(1), number(2));
-  const Expr start = ops::only_element(node.input(0));
-  const Expr step = ops::only_element(node.input(2));
-  return {node.builder.map({static_cast<int64_t>(std::max(count, 0.0))},
-                           [&](const Index& i) { return start + cast(node.input(0).type, i[0]) * step; })};
+  const Extent length = open == 3 ? fixed_range_length(node) : node.extents_from(counted(), open)[0];
+  return {
+      node.builder.map({length}, [&](const Index& i) { return given[0] + cast(node.input(0).type, i[0]) * given[2]; })};
 }
 
 // The flat positions of the elements of input k that are not zero.

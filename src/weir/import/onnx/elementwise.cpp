@@ -107,7 +107,7 @@ Tensors dropout(Node& node) {
   // The mask keeps everything. It had the input's type until version 10.
   const Tensor& x = node.input(0);
   if (node.output_count < 2) return {x};
-  return {x, ops::filled(node.builder, x.shape, integer(node.opset < 10 ? x.type : Scalar::boolean, 1))};
+  return {x, ops::filled(node.builder, x.extents, integer(node.opset < 10 ? x.type : Scalar::boolean, 1))};
 }
 
 constexpr Operator kElementwiseOperators[] = {

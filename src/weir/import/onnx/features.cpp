@@ -63,10 +63,10 @@ Tensors mel_weights(Node& node) {
 
 // How often each row of `grams` is in each row of `tokens`, with up to `skip` other tokens evenly between its own.
 Tensor count_grams(Builder& b, const Tensor& tokens, const Tensor& grams, int64_t skip) {
-  const int64_t length = tokens.shape[1];
-  const int64_t n = grams.shape[1];
-  const int64_t gaps = n == 1 ? 1 : std::min(skip, length) + 1;
-  return b.reduce({tokens.shape[0], grams.shape[0]}, Op::add, {gaps, length}, [&](const Index& i, const Index& r) {
+  const Extent& length = tokens.extents[1];
+  const int64_t n = grams.extents[1];
+  const int64_t gaps = n == 1 ? 1 : std::min(skip, length.bound()) + 1;
+  return b.reduce({tokens.extents[0], grams.extents[0]}, Op::add, {gaps, length}, [&](const Index& i, const Index& r) {
     const auto position = [&](int64_t k) { return r[1] + (r[0] + 1) * k; };
     Expr found = less(position(n - 1), length);
     for (int64_t k = 0; k < n; ++k)
@@ -107,7 +107,7 @@ Tensors tf_idf(Node& node) {
 
   // A column that no n-gram has takes a zero from beyond the counts.
   const auto columns = node.required<Shape>("ngram_indexes");
-  const int64_t grams = counts.shape[1];
+  const int64_t grams = counts.extents[1];
   if (std::ssize(columns) != grams) fail("ngram_indexes must have a value for each of {} n-grams", grams);
   Shape sources;
   for (int64_t gram = 0; gram < grams; ++gram) {
@@ -125,8 +125,8 @@ Tensors tf_idf(Node& node) {
   if (!weighs || weights.empty()) weights.assign(sources.size(), 1);
   const Tensor factors = b.constant(Array::of_reals(Scalar::f32, {width}, weights));
   const int most = repeats ? INT32_MAX : 1;
-  const Tensor result =
-      b.map(ordered.shape, [&](const Index& i) { return cast(Scalar::f32, min(ordered(i), most)) * factors({i[1]}); });
+  const Tensor result = b.map(
+      ordered.extents, [&](const Index& i) { return cast(Scalar::f32, min(ordered(i), most)) * factors({i[1]}); });
   return {x.rank() == 1 ? ops::squeeze(b, result, {0}) : result};
 }
 
@@ -150,7 +150,8 @@ Tensor values_along(Node& node, const std::string& name, const Tensor& x, size_t
   const auto values = node.required<std::vector<double>>(name);
   Shape shape(x.rank(), 1);
   shape[axis] = std::ssize(values);
-  if (shape[axis] != 1 && shape[axis] != x.shape[axis]) fail("{} must have 1 or {} values", name, x.shape[axis]);
+  if (shape[axis] != 1 && shape[axis] != static_cast<int64_t>(x.extents[axis]))
+    fail("{} must have 1 or {} values", name, x.extents[axis]);
   return node.builder.constant(Array::of_reals(x.type, shape, values));
 }
 
@@ -187,8 +188,10 @@ Tensors crop_image(Node& node) {
   for (const int64_t amount : border) ops::require_index(amount, 0, "the border");
   const auto kept = [&](size_t k) {
     const int64_t start = border[1 - k];
-    const int64_t end = size.empty() ? x.shape[2 + k] - border[3 - k] : checked_add(start, size[k]);
-    if (end < start || end > x.shape[2 + k]) fail("the crop does not fit in {}", shape_text(x.shape));
+    const Extent end = size.empty() ? x.extents[2 + k] - border[3 - k] : Extent(checked_add(start, size[k]));
+    if (always_less(end, start) || always_less(x.extents[2 + k], end))
+      fail("the crop does not fit in {}", x.extents.text());
+    node.builder.require(less_equal(start, end.expr()) & less_equal(end.expr(), x.extents[2 + k]), "the crop must fit");
     return ops::Slice{start, end};
   };
   return {ops::slice(node.builder, x, {{}, {}, kept(0), kept(1)})};

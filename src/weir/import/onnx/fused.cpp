@@ -107,27 +107,32 @@ Tensors embed_and_normalize(Node& node) {
   const Tensor& words = node.input(0);
   ops::require_rank(words, 2, "the tokens");
   const Tensor positions =
-      node.has_input(8) ? node.input(8) : b.map({words.shape[1]}, [](const Index& i) { return i[0]; });
+      node.has_input(8) ? node.input(8) : b.map({words.extents[1]}, [](const Index& i) { return i[0]; });
   const auto embedded = [&](size_t table, const Tensor& ids) {
     ops::require_rank(node.input(table), 2, "each table");
     return ops::gather(b, node.input(table), 0, ids);
   };
   Tensor sum = standard_operator(node, "Add", {embedded(2, words), embedded(3, positions)});
   if (node.has_input(1)) sum = standard_operator(node, "Add", {sum, embedded(4, node.input(1))});
-  if (node.has_input(7)) ops::require_shape(node.input(7), words.shape, "the mask");
-  const Tensor kept = b.reduce({words.shape[0]}, Op::add, {words.shape[1]}, [&](const Index& i, const Index& r) {
+  if (node.has_input(7)) ops::require_shape(b, node.input(7), words.extents, "the mask");
+  const Tensor kept = b.reduce({words.extents[0]}, Op::add, {words.extents[1]}, [&](const Index& i, const Index& r) {
     return node.has_input(7) ? cast(Scalar::i32, equal(node.input(7)({i[0], r[0]}), 1)) : Expr(0);
   });
   return {normalized_sum(node, "LayerNormalization", {sum, node.input(5), node.input(6)}), kept, sum};
 }
 
 // Whether a mask hides key i[3] from query i[2]. It gives each batch's length, or a flag for each key or each pair.
-Expr is_hidden(const Tensor& mask, const Shape& scores, const Index& i) {
+Expr is_hidden(Builder& b, const Tensor& mask, const Extents& scores, const Index& i) {
   ops::require_type(mask, Scalar::i32, "the mask");
-  if (mask.shape == Shape{scores[0]}) return less_equal(mask({i[0]}), i[3]);
-  if (mask.shape == Shape{scores[0], scores[3]}) return less_equal(mask({i[0], i[3]}), 0);
-  if (mask.shape == Shape{scores[0], scores[2], scores[3]}) return less_equal(mask({i[0], i[2], i[3]}), 0);
-  fail("a mask of shape {} is not supported", shape_text(mask.shape));
+  const auto suits = [&](const Extents& shape) {
+    if (mask.rank() != shape.size() || (mask.extents.is_fixed() && shape.is_fixed())) return mask.extents == shape;
+    ops::require_shape(b, mask, shape, "the mask");
+    return true;
+  };
+  if (suits({scores[0]})) return less_equal(mask({i[0]}), i[3]);
+  if (suits({scores[0], scores[3]})) return less_equal(mask({i[0], i[3]}), 0);
+  if (suits({scores[0], scores[2], scores[3]})) return less_equal(mask({i[0], i[2], i[3]}), 0);
+  fail("a mask of shape {} is not supported", mask.extents.text());
 }
 
 // Of queries, keys and values with packed heads. Input 5 is added to the scores.
@@ -136,17 +141,17 @@ Tensors attend_by_heads(Node& node, const Tensors& packed, const std::optional<T
   const auto with_heads = [&](size_t k) { return ops::split_heads(b, packed[k], node.integer("num_heads")); };
   const Tensor queries = with_heads(0);
   const double scale =
-      node.real("scale", 0) != 0 ? node.real("scale", 0) : 1 / std::sqrt(static_cast<double>(queries.shape[3]));
+      node.real("scale", 0) != 0 ? node.real("scale", 0) : 1 / std::sqrt(static_cast<double>(queries.extents[3]));
   Tensor scores = plus_input(node, ops::attention_scores(b, queries, with_heads(1), scale), 5);
   ops::require_rank(scores, 4, "the bias of the scores");
   const double penalty = node.real("mask_filter_value", -10000);
   if (mask) {
-    scores = b.map(scores.shape, [&](const Index& i) {
-      return scores(i) + select(is_hidden(*mask, scores.shape, i), real(scores.type, penalty), 0);
+    scores = b.map(scores.extents, [&](const Index& i) {
+      return scores(i) + select(is_hidden(b, *mask, scores.extents, i), real(scores.type, penalty), 0);
     });
   }
   if (node.flag("unidirectional")) {
-    if (scores.shape[2] != scores.shape[3]) fail("unidirectional is supported only with as many queries as keys");
+    b.agree(scores.extents[2], scores.extents[3], "unidirectional is supported only with as many queries as keys");
     scores = ops::masked_scores(b, scores, {.ahead = 0});
   }
   return {ops::join_heads(b, ops::attended_values(b, ops::attention_weights(b, scores), with_heads(2)))};
@@ -159,7 +164,7 @@ Tensors with_biases(Node& node, Tensors packed, size_t k) {
   Shape sizes;
   for (const Tensor& x : packed) {
     ops::require_rank(x, 3, "an input with packed heads");
-    sizes.push_back(x.shape[2]);
+    sizes.push_back(x.extents[2]);
   }
   const Tensors biases = ops::split(node.builder, node.input(k), 0, sizes);
   for (size_t n = 0; n < packed.size(); ++n) packed[n] = standard_operator(node, "Add", {packed[n], biases[n]});
@@ -171,7 +176,7 @@ Tensors self_attention(Node& node) {
   if (node.has_input(4)) fail("past keys are not supported");
   ops::require_rank(node.input(1), 2, "the weights");
   Shape sizes = node.integers("qkv_hidden_sizes");
-  if (sizes.empty()) sizes.assign(3, node.input(1).shape[1] / 3);
+  if (sizes.empty()) sizes.assign(3, node.input(1).extents[1] / 3);
   if (sizes.size() != 3) fail("qkv_hidden_sizes must have three values");
   Tensors packed = ops::split(node.builder, node.input(1), 1, sizes);
   for (Tensor& weights : packed) weights = standard_operator(node, "MatMul", {node.input(0), weights});

@@ -35,14 +35,14 @@ ops::Window window_of(Node& node) {
 
 void check_kernel_shape(Node& node, const Tensor& weights) {
   const Shape kernel = node.integers("kernel_shape");
-  if (!kernel.empty() && kernel != Shape(weights.shape.begin() + 2, weights.shape.end())) {
-    fail("kernel_shape is {}, but the weights are {}", shape_text(kernel), shape_text(weights.shape));
+  if (!kernel.empty() && kernel != Shape(weights.extents.begin() + 2, weights.extents.end())) {
+    fail("kernel_shape is {}, but the weights are {}", shape_text(kernel), weights.extents.text());
   }
 }
 
 void check_groups(Node& node, const Tensor& x, const Tensor& weights) {
-  if (const int64_t groups = node.integer("group", 1); checked_multiply(groups, weights.shape[1]) != x.shape[1]) {
-    fail("group is {}, but the input has {} channels and the weights {}", groups, x.shape[1], weights.shape[1]);
+  if (const int64_t groups = node.integer("group", 1); groups * weights.extents[1] != x.extents[1]) {
+    fail("group is {}, but the input has {} channels and the weights {}", groups, x.extents[1], weights.extents[1]);
   }
 }
 
@@ -63,7 +63,7 @@ Tensors transposed_convolution(Node& node) {
   ops::require_float(x);
   ops::require_rank_at_least(weights, 3, "the weights");
   check_kernel_shape(node, weights);
-  Shape output = node.integers("output_shape");
+  Extents output = node.integers("output_shape");
   if (output.size() == weights.rank()) output.erase(output.begin(), output.begin() + 2);
   const ops::TransposedConvolution form{window_of(node), ops::Layout::channels_first, node.integer("group", 1),
                                         node.integers("output_padding"), output};
@@ -76,12 +76,12 @@ Tensors deformable_convolution(Node& node) {
   const Tensor& x = node.input(0);
   const Tensor& weights = node.input(1);
   ops::require_rank_at_least(weights, 3, "the weights");
-  const Tensor taps = ops::deformed_taps(b, x, {weights.shape.begin() + 2, weights.shape.end()}, window_of(node),
+  const Tensor taps = ops::deformed_taps(b, x, {weights.extents.begin() + 2, weights.extents.end()}, window_of(node),
                                          {node.input(2), node.optional_input(4), node.integer("offset_group", 1)});
   check_kernel_shape(node, weights);
   check_groups(node, x, weights);
   Shape pointwise(weights.rank(), 1);
-  pointwise[0] = weights.shape[0];
+  pointwise[0] = weights.extents[0];
   pointwise[1] = -1;
   return {ops::convolution(b, taps, ops::reshape(b, weights, pointwise),
                            {{ops::Layout::channels_first}, ops::Layout::channels_first}, {node.optional_input(3)})};
@@ -99,7 +99,7 @@ Tensors grouped_matmul(Node& node) {
   const Tensor picked = ops::gather(b, node.input(1), 0, indices);
   const Tensor product = ops::einsum(b, node.flag("transB") ? "mk,msnk->msn" : "mk,mskn->msn", {node.input(0), picked});
   if (!node.has_input(3)) return {product};
-  ops::require_shape(node.input(3), {node.input(1).shape[0], product.shape[2]}, "the bias");
+  ops::require_shape(node.input(3), {node.input(1).extents[0], product.extents[2]}, "the bias");
   return {ops::binary(b, product, ops::gather(b, node.input(3), 0, indices), ops::binary_op<Op::add>)};
 }
 
@@ -136,18 +136,17 @@ Tensors max_unpool(Node& node) {
   Builder& b = node.builder;
   const Tensor& x = node.input(0);
   ops::require_rank_at_least(x, 3, "the input");
-  ops::require_shape(node.input(1), x.shape, "the indices");
+  const Tensor indices = ops::conformed(b, node.input(1), x.extents, "the indices");
   const ops::Pool pool = pool_of(node);
-  Shape shape = x.shape;
+  Extents shape = x.extents;
   for (size_t axis = 2; axis < x.rank(); ++axis) {
     const ops::Slide slide =
-        ops::settings_along(axis - 2, {x.shape.begin() + 2, x.shape.end()}, pool.kernel, pool.window);
+        ops::settings_along(axis - 2, {x.extents.begin() + 2, x.extents.end()}, pool.kernel, pool.window);
     shape[axis] = (slide.input - 1) * slide.stride + reach(slide) - slide.before - slide.after;
   }
-  if (node.has_input(2)) shape = node.integers_input(2);
-  const Tensor zeros = ops::filled(b, {element_count(shape)}, integer(x.type, 0));
-  const Tensor flat =
-      ops::scatter_elements(b, zeros, 0, ops::reshape(b, node.input(1), {-1}), ops::reshape(b, x, {-1}));
+  if (node.has_input(2)) shape = node.extents_input(2);
+  const Tensor zeros = ops::filled(b, {shape.product()}, integer(x.type, 0));
+  const Tensor flat = ops::scatter_elements(b, zeros, 0, ops::reshape(b, indices, {-1}), ops::reshape(b, x, {-1}));
   return {ops::reshape(b, flat, shape)};
 }
 
@@ -168,7 +167,7 @@ Tensors lp_pool(Node& node) {
 
 Tensors columns_to_image(Node& node) {
   return {
-      ops::overlap_add(node.builder, node.input(0), node.integers_input(1), {node.integers_input(2), window_of(node)})};
+      ops::overlap_add(node.builder, node.input(0), node.extents_input(1), {node.integers_input(2), window_of(node)})};
 }
 
 constexpr Operator kLayerOperators[] = {

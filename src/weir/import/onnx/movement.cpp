@@ -13,25 +13,25 @@
 namespace weir::onnx {
 namespace {
 
-// An extent of 0 copies the input's.
+// An extent of 0 copies the input's. An open one stands for itself, also in a run in which it is 0.
 Tensors reshape(Node& node) {
   const Tensor& x = node.input(0);
-  Shape shape = node.integers_input(1);
+  Extents shape = node.extents_input(1);
   if (!node.flag("allowzero")) {
     for (size_t axis = 0; axis < std::min(shape.size(), x.rank()); ++axis) {
-      if (shape[axis] == 0) shape[axis] = x.shape[axis];
+      if (shape[axis] == 0) shape[axis] = x.extents[axis];
     }
   }
   return {ops::reshape(node.builder, x, shape)};
 }
 
 Tensors flatten_to_matrix(Node& node) {
-  const Shape& shape = node.input(0).shape;
+  const Extents& shape = node.input(0).extents;
   const int64_t axis = node.integer("axis", 1);
   const auto cut =
       shape.begin() + (axis == std::ssize(shape) ? axis : static_cast<int64_t>(ops::axis_in(axis, shape.size())));
   return {ops::reshape(node.builder, node.input(0),
-                       {element_count({shape.begin(), cut}), element_count({cut, shape.end()})})};
+                       {Extents(shape.begin(), cut).product(), Extents(cut, shape.end()).product()})};
 }
 
 Tensors squeeze(Node& node) {
@@ -45,13 +45,13 @@ Tensors unsqueeze(Node& node) {
 Tensors transpose(Node& node) {
   std::vector<int64_t> order = node.integers("perm");
   if (order.empty()) {
-    for (int64_t axis = std::ssize(node.input(0).shape); axis-- > 0;) order.push_back(axis);
+    for (int64_t axis = std::ssize(node.input(0).extents); axis-- > 0;) order.push_back(axis);
   }
   return {ops::transpose(node.builder, node.input(0), order)};
 }
 
-Tensors expand(Node& node) { return {ops::expand(node.builder, node.input(0), node.integers_input(1))}; }
-Tensors tile(Node& node) { return {ops::tile(node.builder, node.input(0), node.integers_input(1))}; }
+Tensors expand(Node& node) { return {ops::expand(node.builder, node.input(0), node.extents_input(1))}; }
+Tensors tile(Node& node) { return {ops::tile(node.builder, node.input(0), node.extents_input(1))}; }
 Tensors concat(Node& node) { return {ops::concatenate(node.builder, node.all_inputs(), node.integer("axis"))}; }
 
 Tensors gather(Node& node) {
@@ -74,8 +74,8 @@ Tensors gather_nd(Node& node) {
 Tensors one_hot(Node& node) {
   Builder& b = node.builder;
   const Tensor count = ops::cast_to(b, node.input(1), Scalar::i64);
-  if (node.constant_input(1).size() != 1) fail("the depth must be one value");
-  const int64_t depth = count.data->at(0).integer;
+  if (count.extents.product() != 1) fail("the depth must be one value");
+  const Extent depth = node.extents_from(count, 1)[0];
   const Tensor indices = ops::unary(b, ops::cast_to(b, node.input(0), Scalar::i64), [&](const Expr& index) {
     return node.opset < 11 ? index : select(less(index, 0), index + depth, index);
   });
@@ -95,7 +95,7 @@ Tensors triangle(Node& node) {
   ops::require_rank_at_least(x, 2, "the input");
   const Expr diagonal = node.has_input(1) ? saturate(Scalar::i32, ops::only_element(node.input(1))) : Expr(0);
   const bool upper = node.flag("upper", true);
-  return {node.builder.map(x.shape, [&](const Index& i) {
+  return {node.builder.map(x.extents, [&](const Index& i) {
     const Expr offset = i[x.rank() - 1] - i[x.rank() - 2];
     return select(upper ? less_equal(diagonal, offset) : less_equal(offset, diagonal), x(i), 0);
   })};
@@ -106,10 +106,10 @@ Tensors split(Node& node) {
   const Tensor& x = node.input(0);
   const size_t axis = ops::axis_in(node.integer("axis", 0), x.rank());
   const auto count = static_cast<int64_t>(node.output_count);
-  Shape sizes = node.integers_or_input("split", 13, 1);
+  Extents sizes = node.extents_or_input("split", 13, 1, Interval{0, x.extents[axis].bound()});
   if (sizes.empty()) {
-    sizes.assign(node.output_count, ceil_div(x.shape[axis], count));
-    sizes.back() = x.shape[axis] - sizes[0] * (count - 1);
+    sizes.assign(node.output_count, ceil_div(x.extents[axis], count));
+    sizes.back() = x.extents[axis] - sizes[0] * (count - 1);
   }
   if (std::ssize(sizes) != count || node.integer("num_outputs", count) != count) {
     fail("it has {} outputs, but asks for another number of pieces", count);
@@ -129,8 +129,10 @@ std::vector<size_t> listed_axes(const std::vector<int64_t>& named, size_t count,
 
 Tensors slice(Node& node) {
   const Tensor& x = node.input(0);
-  const Shape starts = node.integers_or_input("starts", 10, 1);
-  const Shape ends = node.integers_or_input("ends", 10, 2);
+  Extent longest = 0;
+  for (const int64_t bound : x.extents.bounds()) longest = max(longest, bound);
+  const Extents starts = node.extents_or_input("starts", 10, 1, ops::slice_positions(longest));
+  const Extents ends = node.extents_or_input("ends", 10, 2, ops::slice_positions(longest));
   const std::vector<size_t> axes = listed_axes(node.integers_or_input("axes", 10, 3), starts.size(), x.rank());
   const Shape steps = node.has_input(4) ? node.integers_input(4) : Shape(starts.size(), 1);
   if (ends.size() != starts.size() || steps.size() != starts.size())
@@ -140,7 +142,8 @@ Tensors slice(Node& node) {
     // Unlike Python's, a backward slice that starts before the axis still takes its first element.
     // To onnxruntime, the largest end is the axis's far edge in either direction.
     const bool open = steps[k] < 0 && (ends[k] == INT32_MAX || ends[k] == INT64_MAX);
-    slices[axes[k]] = {std::max(starts[k], -x.shape[axes[k]]), open ? INT64_MIN : ends[k], steps[k]};
+    const Extent start = steps[k] < 0 ? max(starts[k], -x.extents[axes[k]]) : starts[k];
+    slices[axes[k]] = {start, open ? Extent(INT64_MIN) : ends[k], steps[k]};
   }
   return {ops::slice(node.builder, x, slices)};
 }
@@ -152,7 +155,7 @@ std::optional<Tensor> pad_value(Node& node) {
 
 Tensors pad(Node& node) {
   const Tensor& x = node.input(0);
-  const Shape pads = node.integers_or_input("pads", 11, 1);
+  const Extents pads = node.extents_or_input("pads", 11, 1);
   const Shape named = node.has_input(3) ? node.integers_input(3) : Shape{};
   const size_t count = named.empty() ? x.rank() : named.size();
   if (pads.size() != 2 * count) fail("the padding must have two amounts for each of {} axes", count);
@@ -160,7 +163,7 @@ Tensors pad(Node& node) {
                                                         {"edge", ops::Border::edge},
                                                         {"reflect", ops::Border::reflect},
                                                         {"wrap", ops::Border::wrap}});
-  ops::Pad amounts{Shape(x.rank()), Shape(x.rank()), border, pad_value(node)};
+  ops::Pad amounts{Extents(x.rank()), Extents(x.rank()), border, pad_value(node)};
   const std::vector<size_t> axes = listed_axes(named, count, x.rank());
   for (size_t k = 0; k < count; ++k) {
     amounts.before[axes[k]] = pads[k];
@@ -172,14 +175,14 @@ Tensors pad(Node& node) {
 // Of an odd difference, the greater part is at the end.
 Tensors center_crop_or_pad(Node& node) {
   const Tensor& x = node.input(0);
-  const Shape extents = node.integers_input(1);
+  const Extents extents = node.extents_input(1);
   const std::vector<size_t> axes = listed_axes(node.integers("axes"), extents.size(), x.rank());
-  ops::Pad amounts{Shape(x.rank()), Shape(x.rank())};
+  ops::Pad amounts{Extents(x.rank()), Extents(x.rank())};
   for (size_t k = 0; k < axes.size(); ++k) {
-    ops::require_index(extents[k], 0, "an extent");
-    const int64_t growth = extents[k] - x.shape[axes[k]];
-    amounts.before[axes[k]] = growth / 2;
-    amounts.after[axes[k]] = growth - growth / 2;
+    ops::require_index(node.builder, extents[k], 0, "an extent");
+    const Extent growth = extents[k] - x.extents[axes[k]];
+    amounts.before[axes[k]] = max(growth, 0) / 2 - max(-growth, 0) / 2;
+    amounts.after[axes[k]] = growth - amounts.before[axes[k]];
   }
   return {ops::pad(node.builder, x, amounts)};
 }

@@ -65,6 +65,11 @@ std::vector<int64_t> Node::integers_or_input(const std::string& name, int64_t si
   return has_input(k) ? integers_input(k) : std::vector<int64_t>{};
 }
 
+Extents Node::extents_or_input(const std::string& name, int64_t since, size_t k, std::optional<Interval> range) {
+  if (opset < since) return integers(name);
+  return has_input(k) ? extents_input(k, range) : Extents();
+}
+
 void Node::require_zero(const std::string& name) {
   if (const int64_t value = integer(name, 0); value != 0) fail("{} = {} is not supported", name, value);
 }

@@ -75,6 +75,8 @@ class Node : public Operands {
 
   // A list that was an attribute until version `since` of the operator set made it input k.
   std::vector<int64_t> integers_or_input(const std::string& name, int64_t since, size_t k);
+  // Likewise for sizes or positions. See `extents_input`.
+  Extents extents_or_input(const std::string& name, int64_t since, size_t k, std::optional<Interval> range = {});
 
   // The first choice is the default.
   template <typename Meaning>

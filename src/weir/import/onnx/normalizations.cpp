@@ -30,15 +30,15 @@ Tensors hardmax(Node& node) {
   Builder& b = node.builder;
   const Tensor& x = node.input(0);
   const std::vector<size_t> axes = softmax_axes(node);
-  if (element_count(x.shape) == 0) return {x};
-  Shape shape = x.shape;
+  if (x.extents.product() == 0) return {x};
+  Extents shape = x.extents;
   const auto first = shape.begin() + static_cast<ptrdiff_t>(axes[0]);
-  *first = element_count({first, first + std::ssize(axes)});
+  *first = Extents(first, first + std::ssize(axes)).product();
   shape.erase(first + 1, first + std::ssize(axes));
   const Tensor best =
       ops::index_of_extreme(b, ops::reshape(b, x, shape), {Op::max, axes[0], false, false, Scalar::i32});
   const auto number = [&](double value) { return b.constant(Array::of_reals(x.type, {}, {value})); };
-  return {ops::reshape(b, ops::one_hot(b, best, {axes[0], shape[axes[0]], number(1), number(0)}), x.shape)};
+  return {ops::reshape(b, ops::one_hot(b, best, {axes[0], shape[axes[0]], number(1), number(0)}), x.extents)};
 }
 
 // With spatial = 0, each element of a sample has parameters of its own.
@@ -49,10 +49,10 @@ Tensors batch_norm(Node& node) {
   if (node.output_count > 1) fail("the outputs for training are not supported");
   const Tensor& x = node.input(0);
   ops::require_rank_at_least(x, 1, "the input");
-  const Tensor samples = node.flag("spatial", true) && x.rank() > 1 ? x : ops::reshape(b, x, {x.shape[0], -1});
+  const Tensor samples = node.flag("spatial", true) && x.rank() > 1 ? x : ops::reshape(b, x, {x.extents[0], -1});
   const auto parameter = [&](size_t k) { return ops::reshape(b, ops::cast_to(b, node.input(k), x.type), {-1}); };
   const ops::BatchNorm norm{parameter(1), parameter(2), parameter(3), parameter(4), epsilon_of(node)};
-  return {ops::reshape(b, ops::batch_norm(b, samples, 1, norm), x.shape)};
+  return {ops::reshape(b, ops::batch_norm(b, samples, 1, norm), x.extents)};
 }
 
 // Statistics are worked out in the input's type, or in float32 if that is wider. `stash_type` is what they leave in.
@@ -80,8 +80,8 @@ Tensors rms_norm(Node& node) {
 
 // By inputs 1 and 2, which have a value for each position on axis 1.
 Tensor scaled_by_channel(Node& node, const Tensor& x) {
-  Shape shape(x.rank() - 1, 1);
-  shape[0] = x.shape[1];
+  Extents shape(x.rank() - 1, 1);
+  shape[0] = x.extents[1];
   return ops::scale_and_shift(node.builder, x, ops::reshape(node.builder, node.input(1), shape),
                               ops::reshape(node.builder, node.input(2), shape));
 }
@@ -101,13 +101,14 @@ Tensors group_norm(Node& node) {
   const Tensor& x = node.input(0);
   ops::require_rank_at_least(x, 2, "the input");
   const int64_t groups = node.integer("num_groups");
-  if (groups < 1 || x.shape[1] % groups != 0) fail("{} channels do not make {} groups", x.shape[1], groups);
-  Shape shape = x.shape;
-  shape[1] /= groups;
+  const int64_t channels = x.extents[1];
+  if (groups < 1 || channels % groups != 0) fail("{} channels do not make {} groups", channels, groups);
+  Extents shape = x.extents;
+  shape[1] = channels / groups;
   shape.insert(shape.begin() + 1, groups);
   const Tensor standard = standardized_channels(node, ops::reshape(node.builder, x, shape));
-  if (node.opset < 21) return {ops::reshape(node.builder, scaled_by_channel(node, standard), x.shape)};
-  return {scaled_by_channel(node, ops::reshape(node.builder, standard, x.shape))};
+  if (node.opset < 21) return {ops::reshape(node.builder, scaled_by_channel(node, standard), x.extents)};
+  return {scaled_by_channel(node, ops::reshape(node.builder, standard, x.extents))};
 }
 
 // Here epsilon is added after the square root.
@@ -151,14 +152,15 @@ Tensor likelihood_loss(Node& node, const Tensor& logs) {
   ops::require_float(logs);
   ops::require_rank_at_least(logs, 2, "the input");
   const Tensor& labels = node.input(1);
-  Shape shape = logs.shape;
+  Extents shape = logs.extents;
   shape.erase(shape.begin() + 1);
-  ops::require_shape(labels, shape, "the labels");
-  if (logs.shape[1] == 0) fail("there are no classes");
-  if (node.has_input(2)) ops::require_shape(node.input(2), {logs.shape[1]}, "the weights");
+  ops::require_shape(b, labels, shape, "the labels");
+  if (logs.extents[1] == 0) fail("there are no classes");
+  ops::require_index(b, logs.extents[1], 1, "the number of classes");
+  if (node.has_input(2)) ops::require_shape(b, node.input(2), {logs.extents[1]}, "the weights");
 
   const std::optional<int64_t> ignored = node.find<int64_t>("ignore_index");
-  const auto label = [&](const Index& i) { return ops::position_in(labels(i), logs.shape[1]); };
+  const auto label = [&](const Index& i) { return ops::position_in(labels(i), logs.extents[1]); };
   const auto counted = [&](const Index& i, const Expr& value) {
     return ignored ? select(equal(cast(Scalar::i64, labels(i)), *ignored), 0, value) : value;
   };

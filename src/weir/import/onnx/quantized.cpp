@@ -171,7 +171,8 @@ Tensors dynamic_quantize_matmul(Node& node) {
 Tensor bit_fields(Builder& b, const Tensor& packed, const Shape& shape, int64_t bits) {
   ops::require_type(packed, Scalar::u8, "packed values");
   const Tensor rows = ops::reshape(b, packed, {shape[0], -1});
-  if (rows.shape[1] < ceil_div(shape[1] * bits, 8)) fail("{} bytes cannot hold a row of {}", rows.shape[1], shape[1]);
+  if (const int64_t bytes = rows.extents[1]; bytes < ceil_div(shape[1] * bits, 8))
+    fail("{} bytes cannot hold a row of {}", bytes, shape[1]);
   return b.map(shape, [&](const Index& i) {
     const Expr byte = cast(Scalar::i32, rows({i[0], i[1] / (8 / bits)}));
     return cast(Scalar::u8, apply(Op::shift_right, byte, i[1] % (8 / bits) * bits) & ((1 << bits) - 1));

@@ -115,10 +115,10 @@ class RecurrentNode {
 
   Tensor of_direction(const Tensor& all, size_t rank, int64_t direction, std::string_view role) const {
     ops::require_rank(all, rank, role);
-    if (all.shape[0] != std::ssize(backwards_)) {
-      fail("{} must have {} directions, and the shape is {}", role, backwards_.size(), shape_text(all.shape));
+    if (all.extents[0] != std::ssize(backwards_)) {
+      fail("{} must have {} directions, and the shape is {}", role, backwards_.size(), all.extents.text());
     }
-    return ops::rearrange(b_, all, {all.shape.begin() + 1, all.shape.end()}, [&](Index i) {
+    return ops::rearrange(b_, all, {all.extents.begin() + 1, all.extents.end()}, [&](Index i) {
       i.insert(i.begin(), direction);
       return i;
     });
@@ -142,14 +142,14 @@ class RecurrentNode {
   }
 
   ops::Recurrence layer_of(const Tensor& x, int64_t direction, size_t carried) {
-    const auto zeros = [&](const Shape& shape) { return ops::filled(b_, shape, real(x.type, 0)); };
+    const auto zeros = [&](const Extents& shape) { return ops::filled(b_, shape, real(x.type, 0)); };
     ops::Recurrence layer{.input_weights = weights_of(1, direction, "the weights"),
                           .weights = weights_of(2, direction, "the recurrent weights"),
                           .lengths = node_.optional_input(4),
                           .reversed = backwards_[direction],
                           .dynamic_range = quantized_};
-    const int64_t rows = layer.weights.shape[0];
-    const int64_t width = layer.weights.shape[1];
+    const int64_t rows = layer.weights.extents[0];
+    const int64_t width = layer.weights.extents[1];
     if (node_.integer("hidden_size", width) != width) fail("hidden_size is not the {} that the weights have", width);
     const Tensor biases =
         node_.has_input(3) ? of_direction(node_.input(3), 2, direction, "the biases") : zeros({2 * rows});
@@ -160,7 +160,7 @@ class RecurrentNode {
     for (size_t k = 5; k < 5 + carried; ++k) {
       layer.initial.push_back(node_.has_input(k)
                                   ? of_direction(time_first(node_.input(k)), 3, direction, "the initial values")
-                                  : zeros({x.shape[1], width}));
+                                  : zeros({x.extents[1], width}));
     }
     return layer;
   }

@@ -16,7 +16,8 @@ Tensors integer_list(Node& node, const Shape& values) {
 Tensors shape(Node& node) { return integer_list(node, node.input(0).shape); }
 
 Tensors broadcast_arguments(Node& node) {
-  return integer_list(node, ops::broadcast_shapes(node.integers_input(0), node.integers_input(1)));
+  return integer_list(node,
+                      ops::broadcast_shapes(node.builder, node.integers_input(0), node.integers_input(1)).fixed());
 }
 
 Tensors rank(Node& node) {

@@ -173,7 +173,7 @@ Tensor stacked_dense(Builder& b, const Tensor& x, const Tensor& weights) {
   const Tensor rows = ops::unsqueeze(b, x, {-2});
   const Tensor columns = ops::unsqueeze(b, weights, {-3});
   if (x.shape.back() != weights.shape.back()) fail("its operands differ in the length of the summed axis");
-  Shape shape = ops::broadcast_shapes(rows.shape, columns.shape);
+  Extents shape = ops::broadcast_shapes(b, rows.extents, columns.extents);
   shape.pop_back();
   return b.reduce(shape, Op::add, {x.shape.back()}, [&](Index i, const Index& r) {
     i.push_back(r[0]);

@@ -35,7 +35,7 @@ Tensors tile(Node& node) { return {ops::tile(node.builder, node.input(0), node.i
 Tensors reverse(Node& node) { return {ops::reverse(node.builder, node.input(0), node.integers_input(1))}; }
 
 Tensors broadcast_to(Node& node) {
-  ops::require_broadcasts_to(node.input(0), node.integers_input(1));
+  ops::require_broadcasts_to(node.builder, node.input(0), node.integers_input(1));
   return {ops::expand(node.builder, node.input(0), node.integers_input(1))};
 }
 
@@ -75,8 +75,8 @@ Tensors space_to_batch(Node& node) {
 Tensors batch_to_space(Node& node) {
   const Shape block = node.integers_input(1);
   ops::Pad crops = amounts_of(node, 2, 1, block.size());
-  for (Shape* side : {&crops.before, &crops.after}) {
-    for (int64_t& amount : *side) amount = checked_multiply(amount, -1);
+  for (Extents* side : {&crops.before, &crops.after}) {
+    for (Extent& amount : *side) amount = -amount;
   }
   return {ops::pad(node.builder, ops::batch_to_space(node.builder, node.input(0), block), crops)};
 }
