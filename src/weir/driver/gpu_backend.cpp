@@ -3,6 +3,7 @@
 #include "weir/backend/gpu/passes/nests.h"
 #include "weir/backend/gpu/passes/passes.h"
 #include "weir/backend/gpu/prepare.h"
+#include "weir/backend/gpu/sizes.h"
 #include "weir/driver/backend.h"
 #include "weir/driver/gpu_tuning.h"
 #include "weir/driver/plans.h"
@@ -12,6 +13,7 @@
 #include "weir/lower/context.h"
 #include "weir/passes/names.h"
 #include "weir/passes/ranges.h"
+#include "weir/rewrite/dense_ports.h"
 #include "weir/support/error.h"
 #include "weir/support/limits.h"
 
@@ -29,7 +31,9 @@ void check_for_gpu(const Options& options) {
 }
 
 // The planner rewrites the graph itself, in two ways.
-Graph prepare_for_gpu(Graph graph, const Options& /*options*/) { return graph; }
+Graph prepare_for_gpu(Graph graph, const Options& /*options*/) {
+  return with_flat_ports(gpu::without_waits(std::move(graph)));
+}
 
 constexpr std::string_view kGpuForms[] = {"plain", "channels_last"};
 

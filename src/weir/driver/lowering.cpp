@@ -1,6 +1,7 @@
 #include "weir/driver/lowering.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "weir/driver/backend.h"
 #include "weir/driver/plans.h"
@@ -21,6 +22,8 @@ void describe_plan(const Plan& plan, const Target& target, Interface& interface)
       if (plan.io == Io::shared) offsets.push_back(plan.homes.at(boundary.tensor).offset);
     }
   };
+  interface.dims = graph.dims;
+  interface.requirements = graph.requirements;
   describe(graph.inputs, interface.inputs, interface.input_offsets);
   describe(graph.outputs, interface.outputs, interface.output_offsets);
   const StateLayout state = state_layout(graph, target.alignment);
@@ -48,6 +51,8 @@ Lowered plan_and_lower(const Graph& graph, const Options& options, Artifacts& ar
   options.progress(Activity::lowering);
   BanksOfWeights banks;
   Module module = lower(plan, options.target, &banks);
+  walk(std::as_const(module).functions.back().body,
+       [&](const Stmt& stmt) { artifacts.interface.refuses |= std::holds_alternative<Refuse>(stmt); });
   if (options.hook) module = with_hook(std::move(module));
   if (options.external_weights && !backend_for(options.target).moves_constants)
     module = with_weights_file(std::move(module), options.target.alignment, artifacts);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "weir/lower/judge.h"
+#include "weir/lower/sizes.h"
 #include "weir/plan/routine_plan.h"
 
 namespace weir {
@@ -22,12 +23,13 @@ Block take_claims(Block& block) {
   Block taken;
   for (Stmt& stmt : block) {
     if (auto* loop = std::get_if<For>(&stmt)) {
-      For copy{loop->variable, loop->begin, loop->end, take_claims(loop->body)};
+      For copy{loop->variable, loop->begin, at_bounds(loop->end), take_claims(loop->body)};
       if (!copy.body.empty()) taken.emplace_back(std::move(copy));
     } else if (auto* branch = std::get_if<If>(&stmt)) {
-      If copy{branch->condition, take_claims(branch->then), take_claims(branch->otherwise)};
+      If copy{at_bounds(branch->condition), take_claims(branch->then), take_claims(branch->otherwise)};
       if (!copy.then.empty() || !copy.otherwise.empty()) taken.emplace_back(std::move(copy));
-    } else if (is_claim(stmt) || std::holds_alternative<Let>(stmt)) {
+    } else if (const auto* let = std::get_if<Let>(&stmt);
+               is_claim(stmt) || (let != nullptr && !let->name.starts_with(kMeasuredPrefix))) {
       taken.push_back(stmt);
     }
   }
@@ -45,8 +47,15 @@ Block take_claims(Block& block) {
 Stmt Audit::state(Claim claim, const Place& place, const Expr& row, const Expr& y) {
   claim.buffer = place.buffer;
   if (claim.owner >= 0) claim.unit = views_.start(TensorId(claim.owner)).unit;
+  Expr index = place.index;
+  if (claim.owner >= 0 && graph_.tensors[claim.owner].dense &&
+      plan_.homes.at(TensorId(claim.owner)).kind == Home::Kind::caller) {
+    // Its rows move with the sizes, but it has the array to itself.
+    claim.buffer = fmt::format("the array of t{}", claim.owner);
+    index = row * (claim.layout.bytes / claim.unit);
+  }
   claims_.push_back(std::move(claim));
-  const Expr index = place.guard ? select(place.guard->condition, place.index, INT32_MIN) : place.index;
+  if (place.guard) index = select(at_bounds(place.guard->condition), index, INT32_MIN);
   return Call{kClaim, {Expr(std::ssize(claims_) - 1), y, row, index}};
 }
 
@@ -63,13 +72,14 @@ Stmt Audit::of_rows(Access access, TensorId tensor, int64_t rows, const Expr& fi
 }
 
 // Nothing can write the caller's inputs, and a subgraph may be given one tensor as two of them.
-Block Audit::reads(const Stage& stage, const Source& source, int64_t rows, const Expr& y, const Argument& argument) {
+Block Audit::reads(const Stage& stage, const Source& source, int64_t rows, const Expr& y, const Argument& argument,
+                   int64_t given) {
   if (plan_.homes.at(source.tensor).kind == Home::Kind::caller && is_input(graph_, source.tensor)) return {};
   const Tensor& tensor = graph_.tensors[source.tensor];
   const auto* lone = std::get_if<Place>(&argument);
   const std::vector<Place> places = lone != nullptr ? std::vector{*lone} : std::get<std::vector<Place>>(argument);
   if (!source.first) return {of_bytes(Access::read, owner_of(tensor.id), bytes_of(tensor), places.front())};
-  const Expr first = substitute(window_in_call(stage, source, rows).first, {{stage.axis, y}});
+  const Expr first = substitute(window_in_call(stage, source, given).first, {{stage.axis, y}});
   Block block;
   for (const Place& place : places) {
     const Claim claim{Access::read, owner_of(tensor.id), rows_of(tensor), lone != nullptr ? rows : 1, &source, rows};
@@ -86,7 +96,7 @@ Block Audit::result(const Stage& stage, int64_t rows, const Expr& y, const Place
 
 // Writes come first, so that a call which overwrites what it reads fails too. A loop's first stripe claims whole rows
 // of its output, and the others must still find them.
-Block Audit::kernel(const Stage& stage, int64_t rows, const Expr& y, const Expr& stripe,
+Block Audit::kernel(const Stage& stage, int64_t given, int64_t rows, const Expr& y, const Expr& stripe,
                     const std::vector<Argument>& arguments, const Place& scratch, Bytes scratch_size) {
   const Tensor& output = graph_.tensors[stage.part.output];
   const auto& out = std::get<Place>(arguments.at(stage.sources.size()));
@@ -108,7 +118,7 @@ Block Audit::kernel(const Stage& stage, int64_t rows, const Expr& y, const Expr&
     block.push_back(of_sums(Access::read));
   }
   for (size_t i = 0; i < stage.sources.size(); ++i)
-    append(block, reads(stage, stage.sources[i], rows, y, arguments[i]));
+    append(block, reads(stage, stage.sources[i], rows, y, arguments[i], given));
   return block;
 }
 

@@ -22,8 +22,8 @@ class Audit {
   Audit(const Plan& plan, const Views& views) : graph_(plan.graph()), plan_(plan), views_(views) {}
 
   // For a kernel that does `rows` steps from y on, in a stripe of any loop around it. Its arguments begin with its
-  // sources, its output and any sums.
-  Block kernel(const Stage& stage, int64_t rows, const Expr& y, const Expr& stripe,
+  // sources, its output and any sums, and are for `given` steps, which is more if it stops short.
+  Block kernel(const Stage& stage, int64_t given, int64_t rows, const Expr& y, const Expr& stripe,
                const std::vector<Argument>& arguments, const Place& scratch, Bytes scratch_size);
 
   // For a GPU's launch, with the places of the tensors that it is given.
@@ -43,7 +43,8 @@ class Audit {
   Stmt of_bytes(Access access, int64_t owner, Bytes size, const Place& place);
   Stmt of_whole(Access access, TensorId tensor);
   Stmt of_rows(Access access, TensorId tensor, int64_t rows, const Expr& first, const Place& place);
-  Block reads(const Stage& stage, const Source& source, int64_t rows, const Expr& y, const Argument& argument);
+  Block reads(const Stage& stage, const Source& source, int64_t rows, const Expr& y, const Argument& argument,
+              int64_t given = 1);
   Block result(const Stage& stage, int64_t rows, const Expr& y, const Place& out, Access access);
   Block opening();
 

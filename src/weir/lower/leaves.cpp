@@ -22,7 +22,7 @@ Place source_row(const Lowering& lowering, const CallSite& site, const Source& s
   const bool recomputed = recomputed_producer(site.cascade, source) != nullptr;
   Place place = lowering.views.row(source.tensor, recomputed ? recomputed_row(y, row, source.window) : inside);
   if (source.padding) {
-    const Expr real = simplify(within(row, source.padding->real.min, source.padding->real.max + 1), site.ranges);
+    const Expr real = simplify(source.padding->real.holds(row), site.ranges);
     if (as_integer(real) != 1) place.guard = {real, lowering.library.padding_row(source.padding->fill, rows.elements)};
   }
   return simplified(place, site.ranges);
@@ -49,6 +49,32 @@ std::vector<Argument> operands(const Lowering& lowering, const CallSite& site, i
   return arguments;
 }
 
+// Of an open input: the live part of a row, or of the whole, goes to its place in pieces that are each contiguous.
+Block open_pieces(const Lowering& lowering, const Stage& stage, int64_t input, const Expr& y, const std::string& row) {
+  const Tensor& tensor = lowering.plan.graph().tensors[stage.part.output];
+  const Extents& extents = tensor.extents;
+  size_t looped = extents.size() - 1;
+  while (extents[looped].is_fixed()) --looped;
+  if (tensor.row_axis) looped = std::max(looped, *tensor.row_axis + 1);
+  Index index(extents.size());
+  for (size_t axis = 0; axis < looped; ++axis) index[axis] = variable(fmt::format("{}_{}", row, axis));
+  Index in_row = index;
+  if (writes_rows(stage)) {
+    index[tensor.row_axis.value_or(0)] = y;
+    in_row[tensor.row_axis.value_or(0)] = 0;
+  }
+  const Bytes unit = size_of(tensor.type);
+  const Extent size = Extents(extents.begin() + static_cast<ptrdiff_t>(looped), extents.end()).product() * unit;
+  Place destination = lowering.views.row(tensor.id, writes_rows(stage) ? y : 0);
+  destination.index = destination.index + flatten(in_row, tensor.shape) * unit;
+  Block block{
+      If{less(0, size), {Call{kReader, {Expr(input), extents.flatten(index) * unit, size.expr(), destination}}}}};
+  for (size_t axis = looped; axis-- > 0;) {
+    if (in_row[axis].op() == Op::variable) block = {For{in_row[axis].name(), 0, extents[axis], std::move(block)}};
+  }
+  return block;
+}
+
 }  // namespace
 
 std::string name_of(const Stage& stage) { return stage.part.layers.empty() ? "part" : stage.part.layers.front(); }
@@ -66,7 +92,9 @@ Block kernel_call(const Lowering& lowering, const CallSite& site, int64_t rows, 
 
   Call call{library.add(name_of(stage), std::move(function)), operands(lowering, site, rows, y, output_row)};
   const int64_t peeled = stage.part.loop ? stage.part.loop->peels[site.peel].stripes.min : 0;
-  Block block = audit.kernel(stage, rows, y, site.stripe + peeled, call.arguments, site.scratch, planned.scratch());
+  const int64_t existing = std::min(rows, stage.steps - as_integer(y).value_or(0));
+  Block block =
+      audit.kernel(stage, rows, existing, y, site.stripe + peeled, call.arguments, site.scratch, planned.scratch());
   if (tile.scratch > 0) call.arguments.emplace_back(site.scratch);
   std::optional<Fetcher> fetcher;
   if (fetch)
@@ -87,6 +115,11 @@ Block kernel_call(const Lowering& lowering, const CallSite& site, int64_t rows, 
 
 // A whole input also comes row by row, so that the size of a piece does not depend on the plan.
 Block reader_call(const Lowering& lowering, const Stage& stage, size_t input, const Expr& y, const std::string& row) {
+  if (!lowering.plan.graph().tensors[stage.part.output].extents.empty()) {
+    Block block{lowering.audit.streamed(stage, y)};
+    append(block, open_pieces(lowering, stage, static_cast<int64_t>(input), y, row));
+    return block;
+  }
   const Rows rows = rows_of(lowering.plan.graph().tensors[stage.part.output]);
   const Expr at = writes_rows(stage) ? y : variable(row);
   const Place destination = lowering.views.row(stage.part.output, at);

@@ -8,11 +8,15 @@
 #include "weir/lower/copies.h"
 #include "weir/lower/leaves.h"
 #include "weir/lower/routines.h"
+#include "weir/lower/sizes.h"
 #include "weir/lower/tasks.h"
 #include "weir/plan/reads.h"
 
 namespace weir {
 namespace {
+
+// In nodes. Past this, a cascade idles through its last ticks.
+constexpr int64_t kLargestTickCount = 200;
 
 std::string layers_of(const Stage& stage) { return fmt::format("{}", fmt::join(stage.part.layers, " + ")); }
 
@@ -27,6 +31,24 @@ Block over_stripes(const StripeLoop& loop, const Peel& peel, int depth, Block bo
   const auto [first, last] = peel.stripes;
   return {Comment{fmt::format("For {} {} to {}", loop.noun, loop.start_of(first), loop.start_of(last + 1) - 1)},
           For{name_at(depth, kStripe), 0, peel.stripes.size(), std::move(body)}};
+}
+
+// The ticks after which every stage has done its live steps.
+Expr live_ticks(const Cascade& cascade) {
+  if (std::ranges::none_of(cascade.slots, [](const Slot& slot) { return slot.stage->live.has_value(); }))
+    return ticks_of(cascade);
+  Extent ticks = 0;
+  for (const Slot& slot : cascade.slots) {
+    const Extent stripes = ceil_div(Extent(slot.stage->live.value_or(slot.stage->steps)), cascade.height);
+    ticks = max(ticks, (stripes - 1) * slot.period + slot.lag + 1);
+    if (ticks.expr().size() > kLargestTickCount) return ticks_of(cascade);
+  }
+  return min(Expr(ticks_of(cascade)), ticks.expr());
+}
+
+// Leaves out a dead step.
+Block if_live(const Stage& stage, const Expr& y, Block body) {
+  return stage.live ? guarded(less(y, *stage.live), std::move(body)) : body;
 }
 
 class CascadeLowering {
@@ -49,7 +71,7 @@ class CascadeLowering {
       if (!rest[together - 1].recomputed) append(body, turn(rest.first(together)));
       rest = rest.subspan(together);
     }
-    const int64_t ticks = ticks_of(cascade_);
+    const Expr ticks = live_ticks(cascade_);
     if (!bands_) return {For{local("tick"), 0, ticks, std::move(body)}};
     const For band{local("tick"), max(bands_->first_tick(), 0), min(bands_->end_tick(), ticks), std::move(body)};
     return {in_tasks(cascade_.tasks, {band})};
@@ -98,7 +120,8 @@ class CascadeLowering {
 
   Block shared_stripe(const Slot& slot, const Expr& number) {
     Block block = stripe(slot, number);
-    return bands_ || slot.split == Split::none ? block : Block{in_tasks(cascade_.tasks, std::move(block))};
+    if (!bands_ && slot.split != Split::none) block = {in_tasks(cascade_.tasks, std::move(block))};
+    return if_live(*slot.stage, number * std::min(cascade_.height, slot.stage->steps), std::move(block));
   }
 
   // Leaves out the steps of other tasks' bands.
@@ -115,14 +138,16 @@ class CascadeLowering {
     if (rows_in_call(stage, height) > 1) return in_band(slot, first, rows_at_once(slot, height, first));
     const Expr y = variable(local(kStep));
     ranges_[y.name()] = {0, stage.steps - 1};
-    return {For{y.name(), first, min(first + height, stage.steps), in_band(slot, y, step(slot, y))}};
+    const Expr end = min(first + height, stage.steps);
+    return {For{y.name(), first, stage.live ? min(end, *stage.live) : end, in_band(slot, y, step(slot, y))}};
   }
 
   Block rows_at_once(const Slot& slot, int64_t height, const Expr& first) {
     const int64_t ragged = slot.stage->steps % height;
     if (ragged == 0) return call(slot, height, first, first);
     const Expr last = slot.stage->steps - ragged;
-    return {If{less(first, last), call(slot, height, first, first), call(slot, ragged, last, last)}};
+    return {If{less(first, last), call(slot, height, first, first),
+               call(slot, slot.stage->clips ? height : ragged, last, last)}};
   }
 
   // One row, after the windows that are computed anew for it.
@@ -140,7 +165,8 @@ class CascadeLowering {
       const Expr row = variable(local("row"));
       const Expr entry = recomputed_row(y, row, source.window);
       ranges_[row.name()] = {0, producer->stage->steps - 1};
-      const If needed{less_equal(0, lowering_.views.offset(source.tensor, entry)), call(*producer, 1, row, entry)};
+      const If needed{less_equal(0, lowering_.views.offset(source.tensor, entry)),
+                      if_live(*producer->stage, row, call(*producer, 1, row, entry))};
       block.emplace_back(Comment{layers_of(*producer->stage) + ", computed anew for each window"});
       block.emplace_back(For{row.name(), first, first + source.window, {needed}});
     }
@@ -183,7 +209,8 @@ Block lower_plan(const Plan& plan, const Target& target, const Views& views, Lib
   const Graph& graph = plan.graph();
   Audit audit(plan, views);
   const Lowering lowering{plan, target, views, library, audit};
-  Block body;
+  RequirementChecks checks(graph);
+  Block body = checks.first();
   for (size_t index = 0; index < plan.cascades.size();) {
     const StripeLoop* loop = outer_loop(plan.cascades[index].cascade);
     Block block;
@@ -191,6 +218,7 @@ Block lower_plan(const Plan& plan, const Target& target, const Views& views, Lib
       const Cascade& cascade = plan.cascades[index].cascade;
       if (cascade.slots.size() > 1 || ticks_of(cascade) == 1) block.emplace_back(Comment{heading(cascade)});
       append(block, CascadeLowering(lowering, index, depth).lower());
+      append(block, checks.after(cascade.slots.front().stage->part));
     }
     // A plan's outer loops are peeled, and so have one peel each.
     append(body,
@@ -211,10 +239,13 @@ Block lower_plan(const Plan& plan, const Target& target, const Views& views, Lib
 Module lower(const Plan& plan, const Target& target, BanksOfWeights* banks) {
   Library library;
   const Views views(plan, target, library);
-  Block body = lower_plan(plan, target, views, library, 0);
+  Block body = check_bounds(plan.graph().dims);
+  append(body, lower_plan(plan, target, views, library, 0));
+  const Extents sizes = sizes_for_caller(plan.graph());
+  for (size_t k = 0; k < sizes.size(); ++k) body.emplace_back(Store{kSizes, {static_cast<int64_t>(k)}, sizes[k]});
   if (plan.io != Io::shared && plan.workspace > 0) body = {Allocate{views.workspace(), body}};
   if (banks != nullptr) *banks = library.banks();
-  Module module = std::move(library).finish({"run", views.parameters(), std::move(body)});
+  Module module = with_sizes_passed(std::move(library).finish({"run", views.parameters(), std::move(body)}));
   if (plan.io == Io::stream)
     module.functions.insert(module.functions.begin(), external_reader(largest_read(plan.graph())));
   return module;

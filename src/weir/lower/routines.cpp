@@ -2,6 +2,7 @@
 
 #include "weir/backend/gpu/leaves.h"
 #include "weir/graph/routine.h"
+#include "weir/ir/simplify.h"
 #include "weir/lower/copies.h"
 #include "weir/lower/tasks.h"
 #include "weir/schedule/routine_stage.h"
@@ -28,16 +29,18 @@ class RoutineLowering {
         return copy_tensor(port.type, port.shape, from.place, to.place, setting_.target, setting_.library);
       };
       append(block, copy(start(operands_[k]), has_spares() ? carried(k, 0) : start(results_[k])));
-      if (has_spares()) append(closing, copy(carried(k, scan.steps), start(results_[k])));
+      if (has_spares()) append(closing, copy(carried(k, scan.count.value_or(scan.steps)), start(results_[k])));
     }
     if (slot_.stage->axis.empty()) {
       const std::string step = setting_.library.fresh_name("step");
-      block.emplace_back(For{step, 0, scan.steps, one_step(scan, variable(step))});
+      Block body = scan.condition ? break_unless(results_[*scan.condition]) : Block();
+      append(body, one_step(scan, variable(step)));
+      block.emplace_back(For{step, 0, scan.count.value_or(scan.steps), std::move(body)});
       append(block, std::move(closing));
       return slot_.split == Split::none ? block : one_share(std::move(block), step, setting_.tasks);
     }
     Block step{If{equal(y_, 0), std::move(block)}};
-    append(step, one_step(scan, y_));
+    append(step, guarded(scan.count ? less(y_, *scan.count) : conjunction({}), one_step(scan, y_)));
     return step;
   }
 
@@ -77,6 +80,12 @@ class RoutineLowering {
     return spare(k).after(step % 2, (spares_[k + 1] - spares_[k]) / 2);
   }
 
+  Block break_unless(TensorId tensor) const {
+    const Buffer condition{setting_.library.fresh_name("condition"), Scalar::boolean, {1}, true};
+    return {View{condition, start(tensor).place},
+            If{apply(Op::logical_not, {load(Scalar::boolean, condition.name, {0})}), {Break{}}}};
+  }
+
   Block both_sides(const Branch& branch, Outside outside) const {
     Block block = subgraph(0, outside);
     for (size_t k = 0; k < results_.size(); ++k) outside.outputs[k] = spare(k);
@@ -91,9 +100,10 @@ class RoutineLowering {
 
   Block one_step(const Scan& scan, const Expr& step) const {
     const auto slice = [&](TensorId tensor, const Boundary& boundary) {
-      return rows_are_slices(setting_.plan.graph().tensors[tensor], scan.steps)
-                 ? setting_.views.start(tensor, step)
-                 : start(tensor).after(step, bytes_of(boundary.port));
+      const Tensor& whole = setting_.plan.graph().tensors[tensor];
+      if (whole.dense) return dense_after(start(tensor), whole, 0, step);
+      return rows_are_slices(whole, scan.steps) ? setting_.views.start(tensor, step)
+                                                : start(tensor).after(step, bytes_of(boundary.port));
     };
     Outside outside{.workspace = spare(spares_.size() - 1).place};
     for (size_t k = 0; k < scan.carried; ++k) {

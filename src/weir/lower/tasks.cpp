@@ -14,7 +14,7 @@ For* as_loop_over(Stmt& stmt, const std::string& variable) {
   return loop != nullptr && loop->variable == variable ? loop : nullptr;
 }
 
-int64_t steps_in(const For& loop) { return as_integer(simplify(loop.end - loop.begin)).value_or(0); }
+Expr steps_in(const For& loop) { return simplify(loop.end - loop.begin); }
 
 // Each loop over the variable becomes loops over blocks of it: the whole ones, and the rest.
 Block in_blocks(Block block, const std::string& lane) {
@@ -26,12 +26,12 @@ Block in_blocks(Block block, const std::string& lane) {
       result.push_back(std::move(stmt));
       continue;
     }
-    const int64_t whole = steps_in(*loop) / kMapBlock;
+    const Expr whole = simplify(steps_in(*loop) / kMapBlock);
     const Expr first = loop->begin + variable(kBlock) * kMapBlock;
     const For one{lane, first, first + kMapBlock, loop->body, loop->kind};
     const For rest{lane, simplify(loop->begin + whole * kMapBlock), loop->end, loop->body, loop->kind};
-    if (whole > 0) result.emplace_back(For{kBlock, 0, whole, {one}});
-    if (steps_in(rest) > 0) result.emplace_back(For{kBlock, 0, 1, {rest}});
+    if (whole != 0) result.emplace_back(For{kBlock, 0, whole, {one}});
+    if (steps_in(rest) != 0) result.emplace_back(For{kBlock, 0, 1, {rest}});
   }
   return result;
 }
@@ -57,26 +57,26 @@ std::string variable_of(const Nest& nest, Split split) {
 }  // namespace
 
 Block one_share(Block block, const std::string& name, int64_t tasks) {
-  int64_t steps = 0;
+  Expr steps = 0;
   for (Stmt& stmt : block) {
-    if (const For* loop = as_loop_over(stmt, name)) steps += steps_in(*loop);
+    if (const For* loop = as_loop_over(stmt, name)) steps = simplify(steps + steps_in(*loop));
   }
   const Expr task = clamp(variable(kTask), 0, tasks - 1);
-  int64_t before = 0;
+  Expr before = 0;
   for (Stmt& stmt : block) {
     For* loop = as_loop_over(stmt, name);
     if (loop == nullptr) {
       for_each_block(stmt, [&](Block& inner) { inner = one_share(std::move(inner), name, tasks); });
       continue;
     }
-    const int64_t own = steps_in(*loop);
+    const Expr own = steps_in(*loop);
     const auto border = [&](const Expr& k) {
       return loop->begin + clamp(k * (steps / tasks) + k * (steps % tasks) / tasks - before, 0, own);
     };
     loop->end = border(task + 1);
     loop->begin = border(task);
     loop->kind = Loop::serial;
-    before += own;
+    before = simplify(before + own);
   }
   return block;
 }

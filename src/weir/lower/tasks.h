@@ -11,7 +11,7 @@ inline const std::string kTask = "task";
 
 inline Stmt in_tasks(int64_t tasks, Block body) { return For{kTask, 0, tasks, std::move(body), Loop::parallel}; }
 
-// Neighbouring loops over the named variable, whose bounds are constant, count as one, and a task runs its share.
+// Neighbouring loops over the named variable count as one, and a task runs its share.
 Block one_share(Block block, const std::string& name, int64_t tasks);
 
 // The kernel for one task, whose number is its last parameter.

@@ -3,10 +3,16 @@
 #include <algorithm>
 
 #include "weir/graph/state.h"
+#include "weir/lower/sizes.h"
 #include "weir/lower/tasks.h"
 #include "weir/support/error.h"
 
 namespace weir {
+
+Start dense_after(const Start& start, const Tensor& tensor, size_t axis, const Expr& steps) {
+  const Extents inner(tensor.extents.begin() + static_cast<ptrdiff_t>(axis) + 1, tensor.extents.end());
+  return start.after(steps * inner.product(), size_of(tensor.type));
+}
 
 Views::Views(const Plan& plan, const Target& target, Library& library)
     : graph_(plan.graph()), plan_(plan), library_(library) {
@@ -26,8 +32,11 @@ Views::Views(const Plan& plan, const Target& target, Library& library)
   };
   workspace_ = bytes(plan.io == Io::shared ? kWorkspace : "plan", plan.workspace);
   Outside outside{.workspace = {workspace_.name}};
+  for (const Dim& dim : graph_.dims) parameters_.emplace_back(ScalarParameter{dim.size.name()});
   if (plan.io == Io::separate) outside.inputs = add_arrays(graph_.inputs, "input", true);
   if (plan.io != Io::shared) outside.outputs = add_arrays(graph_.outputs, "output", false);
+  if (const Extents sizes = sizes_for_caller(graph_); !sizes.empty())
+    parameters_.emplace_back(Buffer{kSizes, Scalar::i32, {std::ssize(sizes)}});
   const StateLayout state = state_layout(graph_, target.alignment);
   for (const Bytes offset : state.offsets) outside.states.push_back({{"state", offset}});
   if (!graph_.states.empty()) parameters_.emplace_back(bytes("state", state.size));
@@ -80,7 +89,11 @@ Place Views::row(TensorId tensor, const Expr& row) const {
   switch (home.kind) {
     case Home::Kind::streamed: throw std::logic_error("internal error: only its read touches a streamed input");
     case Home::Kind::caller:
-    case Home::Kind::state: return outside_.at(tensor).after(row, rows.bytes).place;
+    case Home::Kind::state: {
+      const Tensor& own = graph_.tensors[tensor];
+      return own.dense && own.row_axis ? dense_after(outside_.at(tensor), own, *own.row_axis, row).place
+                                       : outside_.at(tensor).after(row, rows.bytes).place;
+    }
     case Home::Kind::whole: return at(home.bank, row * rows.bytes + home.offset);
     case Home::Kind::ring: {
       const Expr copy = home.per_task ? variable(kTask) * plan_.task_bytes : 0;

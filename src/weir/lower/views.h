@@ -16,6 +16,9 @@ struct Outside {
   Place workspace;
 };
 
+// So many steps along an axis of a dense tensor.
+Start dense_after(const Start& start, const Tensor& tensor, size_t axis, const Expr& steps);
+
 class Views {
  public:
   // Of a model, and of a subgraph.

@@ -8,12 +8,15 @@
 namespace weir {
 namespace {
 
-// A user's kernel need not be safe to call from two threads, and the IR's may allocate.
-bool calls_functions(const Part& part) {
+// A user's kernel need not be safe to call from two threads, and the IR's may allocate. Nor can a task break a
+// loop or refuse the run.
+bool needs_the_entry(const Part& part) {
   if (!part.routine) return false;
-  return std::holds_alternative<Function>(part.routine->kind) ||
-         std::ranges::any_of(subgraphs_of(*part.routine),
-                             [](const Graph* graph) { return std::ranges::any_of(graph->parts, calls_functions); });
+  const Scan* scan = std::get_if<Scan>(&part.routine->kind);
+  return std::holds_alternative<Function>(part.routine->kind) || (scan != nullptr && scan->condition) ||
+         std::ranges::any_of(subgraphs_of(*part.routine), [](const Graph* graph) {
+           return !graph->requirements.empty() || std::ranges::any_of(graph->parts, needs_the_entry);
+         });
 }
 
 Interval share_of(int64_t steps, int64_t grain, int64_t task, int64_t tasks, double head_start) {
@@ -51,7 +54,7 @@ std::optional<Band> band_of(const Cascade& cascade, int64_t task, double head_st
 
 bool has_independent_steps(const Part& part) {
   const Scan* scan = part.routine ? std::get_if<Scan>(&part.routine->kind) : nullptr;
-  return scan != nullptr && scan->carried == 0 && !calls_functions(part);
+  return scan != nullptr && scan->carried == 0 && !needs_the_entry(part);
 }
 
 bool goes_in_any_order(const Stage& stage) {
@@ -61,7 +64,9 @@ bool goes_in_any_order(const Stage& stage) {
 
 std::optional<Cascade> in_bands(const Graph& graph, const Liveness& liveness, Cascade cascade, size_t begin,
                                 int64_t tasks, double head_start) {
-  if (!std::ranges::all_of(cascade.slots, [](const Slot& slot) { return goes_in_any_order(*slot.stage); }))
+  // Bands are fixed, so those of an open axis would leave all the work of a small run to the first task.
+  if (!std::ranges::all_of(cascade.slots,
+                           [](const Slot& slot) { return goes_in_any_order(*slot.stage) && !slot.stage->live; }))
     return std::nullopt;
   for (Slot& slot : cascade.slots) {
     const TensorId output = slot.stage->part.output;

@@ -71,8 +71,9 @@ Target for_subgraphs(Target target) {
 RoutinePlan routine_plan_of(const Routine& routine, std::vector<Plan> subgraphs, const Target& target) {
   if (const auto* function = std::get_if<Function>(&routine.kind))
     return {.cycles = operations_in(function->body, {}) * target.scalar_cycles};
+  if (subgraphs.empty()) return {};
   const Scan* scan = std::get_if<Scan>(&routine.kind);
-  const int64_t runs = scan != nullptr ? scan->steps : 1;
+  const int64_t runs = scan != nullptr ? priced_steps(*scan) : 1;
   RoutinePlan result{std::move(subgraphs)};
   const std::vector<Boundary>& outputs = result.subgraphs.back().graph().outputs;
   for (size_t k = 0; target.gpu && k < (scan != nullptr ? scan->carried : outputs.size()); ++k) {

@@ -29,15 +29,17 @@ std::optional<Part> for_one_item(const Graph& graph, const Part& part) {
 }
 
 // The graph for one item, if each tensor that is not constant has the batch as its first axis.
-std::optional<Graph> item_graph(const Graph& graph, int64_t batch) {
-  Graph body = graph;
+std::optional<Graph> item_graph(const Graph& graph, const Extent& batch) {
+  Graph body{graph.tensors, graph.parts, graph.inputs, graph.outputs};
   std::vector<TensorId> batched = inputs_of(graph);
   for (const Part& part : graph.parts) batched.push_back(part.output);
   for (const TensorId output : outputs_of(graph)) batched.push_back(output);
   for (const TensorId id : batched) {
     const Tensor& tensor = graph.tensors[id];
-    if (tensor.rank() == 0 || tensor.shape.front() != batch || bytes_of(tensor) == 0) return std::nullopt;
-    body.tensors[id].shape.front() = 1;
+    if (tensor.rank() == 0 || extents_of(tensor).front() != batch || bytes_of(tensor) == 0) return std::nullopt;
+    Extents extents = extents_of(tensor);
+    extents.front() = 1;
+    set_extents(body.tensors[id], extents);
     body.tensors[id].row_axis.reset();
   }
   for (Part& part : body.parts) {
@@ -46,7 +48,10 @@ std::optional<Graph> item_graph(const Graph& graph, int64_t batch) {
     part = std::move(*one);
   }
   for (std::vector<Boundary>* side : {&body.inputs, &body.outputs}) {
-    for (Boundary& boundary : *side) boundary.port.shape = body.tensors[boundary.tensor].shape;
+    for (Boundary& boundary : *side) {
+      boundary.port.shape = body.tensors[boundary.tensor].shape;
+      boundary.port.extents = {};
+    }
   }
   return body;
 }
@@ -60,12 +65,13 @@ Graph loop_over_batch(Graph graph) {
       std::ranges::none_of(graph.parts, slides)) {
     return graph;
   }
-  const Shape& first = graph.tensors[graph.inputs.front().tensor].shape;
-  const int64_t batch = first.empty() ? 1 : first.front();
-  std::optional<Graph> body = batch > 1 ? item_graph(graph, batch) : std::nullopt;
+  const Extents first = extents_of(graph.tensors[graph.inputs.front().tensor]);
+  const Extent batch = first.empty() ? Extent(1) : first.front();
+  std::optional<Graph> body = batch.bound() > 1 ? item_graph(graph, batch) : std::nullopt;
   if (!body) return graph;
 
-  Scan scan{.body = choose_row_axes(std::move(*body)), .steps = batch, .sequences = graph.inputs.size()};
+  Scan scan{.body = choose_row_axes(std::move(*body)), .steps = batch.bound(), .sequences = graph.inputs.size()};
+  if (!batch.is_fixed()) scan.count = batch.expr();
   graph.parts = {part_for({std::move(scan), inputs_of(graph), outputs_of(graph)}, {"batch"})};
   return choose_row_axes(std::move(graph));
 }

@@ -14,7 +14,9 @@ std::optional<TensorId> reshaped_tensor(const Graph& graph, const Part& part) {
   const Ranges ranges = ranges_of(graph, part);
   const bool in_place = simplify(flatten(part.value.args(), source.shape), ranges) ==
                         simplify(flatten(index_of(output_axes(graph, part)), shape), ranges);
-  return in_place && element_count(source.shape) == element_count(shape) ? std::optional(source.id) : std::nullopt;
+  const bool is_whole = element_count(source.shape) == element_count(shape) && in_place &&
+                        extents_of(source).product() == extents_of(graph.tensors[part.output]).product();
+  return is_whole ? std::optional(source.id) : std::nullopt;
 }
 
 }  // namespace

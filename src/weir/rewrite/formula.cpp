@@ -75,9 +75,22 @@ bool fits_inside(const Part& producer, const Part& reader) {
   return !window || loads_from(window->term, producer.output).empty() || !too_deep(window->term);
 }
 
+Part reading(const Graph& graph, const Part& part, TensorId old, const Tensor& fresh) {
+  const auto redirected = [&](const Expr& e) {
+    return e.op() == Op::load && tensor_of(e) == old ? fresh(e.args()) : e;
+  };
+  return transform(graph, part, [&](const Expr& e) { return transform(e, redirected); });
+}
+
 std::vector<Axis> used_by(const Expr& e, std::vector<Axis> axes) {
   std::erase_if(axes, [&](const Axis& axis) { return !uses(e, axis.name); });
   return axes;
+}
+
+Tensor new_tensor(Scalar type, Extents extents) {
+  Tensor tensor{.type = type};
+  set_extents(tensor, std::move(extents));
+  return tensor;
 }
 
 Expr stored_constant(Graph& graph, const std::vector<Axis>& axes, const Array& data) {

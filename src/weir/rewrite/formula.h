@@ -24,8 +24,13 @@ std::vector<Expr> loads_from(const Expr& e, TensorId tensor);
 // be too large or too tall, or have too many lookups inside each other's indices.
 bool fits_inside(const Part& producer, const Part& reader);
 
+// The formula with `fresh` in place of each load of `old`.
+Part reading(const Graph& graph, const Part& part, TensorId old, const Tensor& fresh);
+
 // Those of the axes that the expression follows.
 std::vector<Axis> used_by(const Expr& e, std::vector<Axis> axes);
+
+Tensor new_tensor(Scalar type, Extents extents);
 
 // Adds a constant whose shape is that of the axes, and returns its element.
 Expr stored_constant(Graph& graph, const std::vector<Axis>& axes, const Array& data);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "weir/graph/routine.h"
+#include "weir/rewrite/formula.h"
 
 namespace weir {
 namespace {
@@ -11,13 +12,6 @@ namespace {
 // Each reader gets a kernel of its own. An input this many times smaller than the map is not worth a thought.
 constexpr size_t kMostCopies = 4;
 constexpr int64_t kNegligible = 8;
-
-Part reading(const Graph& graph, const Part& part, TensorId old, const Tensor& fresh) {
-  const auto redirected = [&](const Expr& e) {
-    return e.op() == Op::load && tensor_of(e) == old ? fresh(e.args()) : e;
-  };
-  return transform(graph, part, [&](const Expr& e) { return transform(e, redirected); });
-}
 
 bool is_worth_repeating(const Graph& graph, const Part& map, const std::vector<std::vector<size_t>>& readers) {
   const std::vector<size_t>& own = readers[map.output];
@@ -55,7 +49,7 @@ Graph in_order_of_need(Graph graph) {
   for (const Part& part : parts) {
     for (const TensorId output : outputs_of(part)) waiting[output] = &part;
   }
-  std::vector<TensorId> wanted = outputs_of(graph);
+  std::vector<TensorId> wanted = goals_of(graph);
   std::ranges::reverse(wanted);
   while (!wanted.empty()) {
     const Part* part = waiting[wanted.back()];

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "weir/graph/masks.h"
 #include "weir/graph/routine.h"
 #include "weir/ir/linear.h"
+#include "weir/ir/simplify.h"
 #include "weir/rewrite/formula.h"
 
 namespace weir {
@@ -25,6 +27,22 @@ int64_t panel_width(int64_t columns, int64_t widest) {
   return columns;
 }
 
+// The load behind any masks.
+std::optional<Expr> unmasked_load(const Expr& operand) {
+  const std::optional<PaddedRead> read = operand.op() != Op::cast ? as_padded_read(operand) : std::nullopt;
+  return read && std::ranges::all_of(conjuncts(read->guard), &Expr::uses_sizes) ? std::optional(read->load)
+                                                                                : std::nullopt;
+}
+
+// Of one of the part's axes, or of its reduction's.
+Extent extent_along(const Graph& graph, const Part& part, const Reduction& reduction, const Axis& axis) {
+  const std::vector<Axis> outputs = output_axes(graph, part);
+  const auto own = std::ranges::find(outputs, axis);
+  if (own != outputs.end()) return extents_of(graph.tensors[part.output])[own - outputs.begin()];
+  const std::optional<Mask> mask = mask_along(reduction, axis, outputs);
+  return mask && range_of(mask->end).max == axis.extent ? Extent(mask->end) : Extent(axis.extent);
+}
+
 // Appends the copy to the graph's parts, if there is to be one.
 Part with_packed_operand(Graph& graph, Part part, int64_t widest) {
   if (!part.reduction || !is_contraction(part) || as_weighted(graph, part) ||
@@ -39,14 +57,15 @@ Part with_packed_operand(Graph& graph, Part part, int64_t widest) {
   const Expr term = part.reduction->term;
   const size_t side = uses(term.arg(1), columns.name) ? 1 : 0;
   const Expr& operand = term.arg(side);
-  if (operand.op() != Op::load || uses(term.arg(1 - side), columns.name)) return part;
+  const std::optional<Expr> read = unmasked_load(operand);
+  if (!read || uses(term.arg(1 - side), columns.name)) return part;
   const std::vector<Axis> batch = used_by(operand, axes);
   const std::vector<Axis> depth = used_by(operand, part.reduction->axes);
   if (element_count(shape_of(axes)) < kLeastReuse * element_count(shape_of(batch))) return part;
 
   const int64_t width = panel_width(columns.extent, widest);
-  const Tensor source = graph.tensors[tensor_of(operand)];
-  const bool across = stride_in(flatten(operand.args(), source.shape), columns.name) != 1;
+  const Tensor source = graph.tensors[tensor_of(*read)];
+  const bool across = stride_in(flatten(read->args(), source.shape), columns.name) != 1;
   // An operand that is the right way round needs panels only if it is large.
   const bool large = element_count(shape_of(depth)) * columns.extent * size_of(source.type) > kCachedBytes;
   if (!across && (!large || width == columns.extent)) return part;
@@ -58,12 +77,20 @@ Part with_packed_operand(Graph& graph, Part part, int64_t widest) {
   // Windows that overlap would make the copy larger than its source.
   if (element_count(shape_of(packed)) > element_count(source.shape)) return part;
 
-  const Tensor panels = add_tensor(graph, {.type = source.type, .shape = shape_of(packed)});
+  const Extent live = extent_along(graph, part, *part.reduction, columns);
+  Extents extents;
+  for (const Axis& axis : packed) {
+    extents.push_back(axis.name == "panel"      ? ceil_div(live, width)
+                      : axis.name != "column"   ? extent_along(graph, part, *part.reduction, axis)
+                      : width == columns.extent ? live
+                                                : Extent(width));
+  }
+  const Tensor panels = add_tensor(graph, new_tensor(source.type, extents));
   const Expr column = variable(columns.name);
   const Expr copied = substitute(operand, {{columns.name, variable("panel") * width + variable("column")}});
   graph.parts.push_back(part_over(graph, panels, packed, {.layers = part.layers, .value = copied}));
   const Bindings place{{"panel", column / width}, {"column", column % width}};
-  part.reduction->term = term.arg(1 - side) * substitute(panels(index_of(packed)), place);
+  part.reduction->term = term.arg(1 - side) * replace(operand, *read, substitute(panels(index_of(packed)), place));
   return transform(graph, std::move(part), std::identity());
 }
 
@@ -76,7 +103,11 @@ Graph pack_operands(Graph graph, int64_t widest) {
   std::vector<std::vector<Part>> parts(1);
   for (Part& part : std::exchange(graph.parts, {})) {
     Part product = with_packed_operand(graph, std::move(part), widest);
-    for (Part& copy : std::exchange(graph.parts, {})) parts[places[tensor_of(copy.value)]].push_back(std::move(copy));
+    for (Part& copy : std::exchange(graph.parts, {})) {
+      size_t place = 0;
+      for (const TensorId input : inputs_of(graph, copy)) place = std::max(place, places[input]);
+      parts[place].push_back(std::move(copy));
+    }
     for (const TensorId output : outputs_of(product)) places[output] = parts.size();
     parts.push_back({std::move(product)});
   }

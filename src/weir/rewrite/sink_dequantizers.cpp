@@ -105,8 +105,9 @@ class Sinker {
 
   // Adds a part like this one that computes `stored`, and returns the load of its element.
   Expr computed_apart(const Part& like, const std::optional<Reduction>& reduction, const Expr& stored) {
+    const Tensor& model = graph_.tensors[like.output];
     const Tensor tensor =
-        add_tensor(graph_, {.type = stored.type().scalar, .shape = graph_.tensors[like.output].shape});
+        add_tensor(graph_, {.type = stored.type().scalar, .shape = model.shape, .extents = model.extents});
     graph_.parts.push_back({.layers = like.layers, .output = tensor.id, .reduction = reduction, .value = stored});
     return tensor(index_of(output_axes(graph_, like)));
   }

@@ -89,7 +89,7 @@ class Chooser {
 
   Graph reordered() {
     for (const auto& [tensor, order] : orders_)
-      graph_.tensors[tensor].shape = permuted(graph_.tensors[tensor].shape, order);
+      set_extents(graph_.tensors[tensor], permuted(extents_of(graph_.tensors[tensor]), order));
     for (Part& part : graph_.parts) part = in_storage_order(part);
     return std::move(graph_);
   }

@@ -310,7 +310,9 @@ class Winograd {
 Graph use_winograd(Graph graph, bool fast_math) {
   graph = transform_subgraphs(std::move(graph), [&](Graph inner) { return use_winograd(std::move(inner), fast_math); });
   for (Part& part : std::exchange(graph.parts, {})) {
-    if (std::optional<Convolution> convolution = as_convolution(graph, part, fast_math)) {
+    // A tile at an open edge would mix dead elements into live ones.
+    const bool is_fixed = sizes_of(graph, part).empty();
+    if (std::optional<Convolution> convolution = is_fixed ? as_convolution(graph, part, fast_math) : std::nullopt) {
       Winograd(graph, std::move(*convolution)).append_parts(fast_math);
     } else {
       graph.parts.push_back(std::move(part));

@@ -63,7 +63,9 @@ class ZeroPointFolder {
   Expr sum_of_data(const Expr& data) {
     std::vector<Axis> axes = output_axes(graph_, part_);
     for (Axis& axis : axes) axis.extent = std::ranges::count(channels_, axis) > 0 ? 1 : axis.extent;
-    const Tensor sums = add_tensor(graph_, {.type = Scalar::i32, .shape = shape_of(axes)});
+    Extents extents = extents_of(graph_.tensors[part_.output]);
+    for (size_t k = 0; k < axes.size(); ++k) extents[k] = axes[k].extent == 1 ? Extent(1) : extents[k];
+    const Tensor sums = add_tensor(graph_, new_tensor(Scalar::i32, extents));
     graph_.parts.push_back({part_.layers, sums.id, Reduction{Op::add, sum_.axes, data}, total(Scalar::i32)});
     Index index = index_of(axes);
     for (size_t k = 0; k < axes.size(); ++k) index[k] = axes[k].extent == 1 ? Expr(0) : index[k];

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "weir/ir/extent.h"
 #include "weir/ir/linear.h"
+#include "weir/ir/simplify.h"
 
 namespace weir {
 namespace {
@@ -13,11 +15,23 @@ constexpr size_t kMostSegments = 12;
 std::vector<Expr> guards_on(const Axis& axis, const Expr& formula, const Ranges& window) {
   std::vector<Expr> guards = find_all(formula, Op::less);
   for (const Expr& guard : find_all(formula, Op::less_equal)) guards.push_back(guard);
-  const auto known = [&](const Expr& used) { return used.name() == axis.name || window.contains(used.name()); };
+  const auto known = [&](const Expr& used) {
+    return is_size(used) || used.name() == axis.name || window.contains(used.name());
+  };
   std::erase_if(guards, [&](const Expr& guard) {
     return guard.reads_data() || !uses(guard, axis.name) || !std::ranges::all_of(find_all(guard, Op::variable), known);
   });
   return guards;
+}
+
+// Takes out the terms that are formulas of sizes, and gives their sum.
+Expr take_sizes(Linear& sum) {
+  Linear sizes;
+  std::erase_if(sum.terms, [&](const Linear::Term& term) {
+    if (is_of_sizes(term.atom)) sizes.terms.push_back(term);
+    return is_of_sizes(term.atom);
+  });
+  return to_expr(sizes);
 }
 
 class Cutter {
@@ -61,23 +75,57 @@ class Cutter {
 
 }  // namespace
 
-std::optional<Interval> guarded_positions(const Expr& comparison, const Expr& position, const Ranges& ranges) {
+void Positions::narrow(const Positions& other) {
+  at_most = intersect(at_most, other.at_most);
+  if (other.last) last = last ? min(*last, *other.last) : *other.last;
+}
+
+Expr Positions::holds(const Expr& position) const {
+  const Expr inside = less_equal(at_most.min, position) & less_equal(position, at_most.max);
+  return last ? inside & less_equal(position, *last) : inside;
+}
+
+std::optional<Positions> guarded_positions(const Expr& comparison, const Expr& position, const Ranges& ranges) {
   if (comparison.op() != Op::less && comparison.op() != Op::less_equal) return std::nullopt;
   const bool upper = comparison.op() == Op::less;
   const Expr& subject = comparison.arg(upper ? 0 : 1);
   const std::optional<int64_t> bound = as_integer(comparison.arg(upper ? 1 : 0));
-  const Linear terms = linear(subject);
+  Linear terms = linear(subject);
+  take_sizes(terms);
   if (!bound || terms.terms.empty()) return std::nullopt;
 
-  // position = scale * subject + rest
+  // position = scale * subject + rest + sizes
   Linear rest = linear(position);
   const auto shared = std::ranges::find(rest.terms, terms.terms[0].atom, &Linear::Term::atom);
   const int64_t scale = shared == rest.terms.end() ? 0 : shared->coefficient / terms.terms[0].coefficient;
   rest.add(subject, -scale);
+  const Expr sizes = take_sizes(rest);
   const Interval slack = bounds(to_expr(rest), ranges);
-  if (slack.size() > scale) return std::nullopt;
-  return upper ? Interval{INT32_MIN, scale * (*bound - 1) + slack.max}
-               : Interval{scale * *bound + slack.min, INT32_MAX};
+  if (slack.size() > scale || (sizes.uses_sizes() && !upper)) return std::nullopt;
+  if (!upper) return Positions{{scale * *bound + slack.min, INT32_MAX}};
+  const int64_t last = scale * (*bound - 1) + slack.max;
+  if (!sizes.uses_sizes()) return Positions{{INT32_MIN, last}};
+  return Positions{{INT32_MIN, last + range_of(sizes).max}, simplify(sizes + last)};
+}
+
+Interior interior_of(const Axis& axis, const Expr& formula, const std::vector<Axis>& window) {
+  Interior interior{formula};
+  if (!formula.uses_sizes()) return interior;
+  const Ranges taps = ranges_of(window);
+  for (const Expr& guard : guards_on(axis, formula, taps)) {
+    if (guard.op() != Op::less || !guard.uses_sizes() || guard.arg(0).type() != Scalar::i32) continue;
+    // stride * x + rest + sizes < 0
+    Linear rest = linear(guard.arg(0) - guard.arg(1));
+    const int64_t stride = stride_in(to_expr(rest), axis.name).value_or(0);
+    if (stride <= 0) continue;
+    rest.add(variable(axis.name), -stride);
+    const Expr sizes = take_sizes(rest);
+    const Expr end = simplify((stride - 1 - bounds(to_expr(rest), taps).max - sizes) / stride);
+    interior = {replace(interior.formula, guard, integer(Scalar::boolean, 1)),
+                interior.end ? min(*interior.end, end) : end};
+  }
+  if (interior.end) interior.formula = simplify(interior.formula);
+  return interior;
 }
 
 std::vector<Segment> segments_of(const Axis& axis, int64_t width, const Expr& formula,

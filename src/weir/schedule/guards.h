@@ -10,7 +10,23 @@ namespace weir {
 
 // The values of `position` for which a simplified comparison holds, if it says no more than that. With c < 8,
 // `1 <= x` says that 8*x + c is in [8, INT32_MAX].
-std::optional<Interval> guarded_positions(const Expr& comparison, const Expr& position, const Ranges& ranges);
+struct Positions {
+  Interval at_most{INT32_MIN, INT32_MAX};
+  std::optional<Expr> last;  // A formula of sizes, if they may end sooner.
+
+  void narrow(const Positions& other);
+  // In this run.
+  Expr holds(const Expr& position) const;
+};
+std::optional<Positions> guarded_positions(const Expr& comparison, const Expr& position, const Ranges& ranges);
+
+// A formula without the guards that an open extent puts at the end of an axis, and how far along the axis they all
+// hold, wherever the window is. With k < 3, `x + k - 1 < n` holds for x < n - 1.
+struct Interior {
+  Expr formula;
+  std::optional<Expr> end;  // if there were such guards
+};
+Interior interior_of(const Axis& axis, const Expr& formula, const std::vector<Axis>& window);
 
 // `count` neighbouring tiles, each `width` wide.
 struct Segment {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weir/graph/routine.h"
+#include "weir/ir/simplify.h"
 
 namespace weir {
 
@@ -26,6 +27,8 @@ std::optional<Stage> striped_routine_stage(const Graph& graph, const Part& part)
   Stage stage = whole_routine_stage(graph, part);
   stage.axis = "step";
   stage.steps = scan->steps;
+  // Its first step also sets the carried values, which are its results if it has no steps.
+  if (scan->count) stage.live = simplify(max(*scan->count, 1));
 
   const auto stack = std::find_if(results.begin() + static_cast<ptrdiff_t>(scan->carried), results.end(), goes_by_rows);
   stage.accumulates = stack == results.end();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weir/graph/masks.h"
 #include "weir/graph/sums.h"
 #include "weir/ir/linear.h"
 #include "weir/ir/simplify.h"
@@ -81,14 +82,14 @@ void find_padding(const Graph& graph, Stage& stage, Source& source) {
     const auto reads_row = [&](const Expr& e) { return replace(e, load, *read->fill) != e; };
     if (reads_row(replace(term, guarded, *read->fill)) || reads_row(stage.part.value)) return;
 
-    Interval real{0, rows.count - 1};
+    Positions real{{0, rows.count - 1}};
     std::vector<Expr> guards = conjuncts(read->guard);
     const size_t moved = std::erase_if(guards, [&](const Expr& guard) {
-      const std::optional<Interval> allowed = guarded_positions(guard, *row, ranges_of(graph, stage.part));
-      if (allowed) real = intersect(real, *allowed);
+      const std::optional<Positions> allowed = guarded_positions(guard, *row, ranges_of(graph, stage.part));
+      if (allowed) real.narrow(*allowed);
       return allowed.has_value();
     });
-    std::optional<RowNeeds> needs = moved == 0 ? std::nullopt : needs_of(graph, stage, load, real);
+    std::optional<RowNeeds> needs = moved == 0 ? std::nullopt : needs_of(graph, stage, load, real.at_most);
     if (!needs) return;
     term = replace(term, guarded, guards.empty() ? load : select(conjunction(guards), load, *read->fill));
     source.padding = {real, *read->fill};
@@ -116,6 +117,28 @@ Stage stage_along(const Graph& graph, const Part& part, const Axis& axis) {
     find_window(graph, stage, source);
     find_padding(graph, stage, source);
   }
+  return stage;
+}
+
+Stage stage_by_output(const Graph& graph, const Part& part, size_t row_axis) {
+  Stage stage = stage_along(graph, part, output_axes(graph, part)[row_axis]);
+  const Extents& extents = graph.tensors[part.output].extents;
+  if (extents.empty() || extents[row_axis].is_fixed()) return stage;
+  stage.live = extents[row_axis].expr();
+  // Weights that differ by row are packed for the rows of a call, which must then all exist.
+  const auto differs = [&](const Expr& load) { return is_constant(graph, load) && uses(load, stage.axis); };
+  stage.clips = !part.reduction || std::ranges::none_of(find_all(part.reduction->term, Op::load), differs);
+  return stage;
+}
+
+// Its last step applies the epilogue, so it takes one even if all of its terms are dead.
+Stage accumulating_stage(const Graph& graph, Part part, const Axis& axis) {
+  const std::optional<Mask> mask =
+      part.reduction ? mask_along(*part.reduction, axis, output_axes(graph, part)) : std::nullopt;
+  if (mask && part.reduction && range_of(mask->end).min > 0) part.reduction->term = mask->term;
+  Stage stage = stage_along(graph, part, axis);
+  stage.accumulates = true;
+  if (mask) stage.live = simplify(clamp(mask->end, 1, axis.extent));
   return stage;
 }
 
@@ -164,7 +187,7 @@ std::optional<Stage> striped_stage(const Graph& graph, const Part& part) {
   if (part.routine) return striped_routine_stage(graph, part);
   std::optional<Stage> by_output;
   if (const std::optional<size_t> row_axis = graph.tensors[part.output].row_axis) {
-    by_output = stage_along(graph, part, output_axes(graph, part)[*row_axis]);
+    by_output = stage_by_output(graph, part, *row_axis);
     if (reads_rows(*by_output)) by_output->period = weight_period(graph, *by_output);
     if (by_output->period > 0) return by_output;
     by_output->pointwise = std::ranges::all_of(by_output->sources, [&](const Source& source) {
@@ -176,8 +199,7 @@ std::optional<Stage> striped_stage(const Graph& graph, const Part& part) {
   }
   for (const Axis& axis : part.reduction ? part.reduction->axes : std::vector<Axis>()) {
     if (carries_sums(graph, part) && axis == part.loop->axis) continue;
-    Stage stage = stage_along(graph, part, axis);
-    stage.accumulates = true;
+    Stage stage = accumulating_stage(graph, part, axis);
     if (reads_rows(stage)) return stage;
   }
   return by_output;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "weir/graph/propagator.h"
+#include "weir/schedule/guards.h"
 #include "weir/schedule/row_needs.h"
 #include "weir/schedule/stripe_loop.h"
 
@@ -29,7 +30,7 @@ struct Source {
 
   // The stage has no guard on rows outside `real`. In their place it is given a constant row of `fill`.
   struct Padding {
-    Interval real;
+    Positions real;
     Expr fill;
   };
   std::optional<Padding> padding;
@@ -52,6 +53,9 @@ struct Stage {
 
   // A GPU's launch is one stage for so many parts, of which `part` is the last. Its sources lie outside the launch.
   size_t parts = 1;
+  std::optional<Expr> live;  // A formula of sizes, if a run needs only so many of its steps.
+  // A call that does several rows then stops at the last live one, so a short last stripe needs no kernel of its own.
+  bool clips = false;
 };
 
 // In a stripe of this height.

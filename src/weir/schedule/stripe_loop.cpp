@@ -170,6 +170,7 @@ Graph with_loops(Graph graph, const std::vector<StripeLoop>& loops) {
     if (!loop->joined) continue;
     TensorId& output = graph.parts[loop->end - 1].output;
     const Tensor pieces = add_tensor(graph, graph.tensors[output]);
+    graph.tensors[pieces.id].dense = false;
     const Part join = copy_of(graph, pieces, std::exchange(output, pieces.id), "join " + loop->noun);
     graph.parts.insert(graph.parts.begin() + static_cast<ptrdiff_t>(loop->end), join);
     ++joins;

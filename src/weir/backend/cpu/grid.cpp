@@ -25,6 +25,8 @@ constexpr Bytes kMostKeptData = 4096;
 const std::string kAccumulator = "sum";
 const std::string kHighPart = "high";
 const std::string kPlainSum = "plain";
+// Along lanes, the terms after the last whole vector of an open axis have registers of their own, named with this.
+const std::string kRest = "_rest";
 
 // The first lanes of a vector, or more lanes with zeros.
 Expr resized(const Expr& e, int lanes) {
@@ -67,7 +69,10 @@ class Grid {
     std::vector<Axis> axes = window_.axes;
     if (ragged_lanes() > 0) --axes.back().extent;
     append(block, with_carries(axes));
+    if (has_open_lanes()) append(block, over_rest());
     append(block, finish());
+    if (has_open_lanes()) block = in_registers(kAccumulator + kRest, std::move(block));
+    if (has_open_lanes() && keeps_plain_sum()) block = in_registers(kPlainSum + kRest, std::move(block));
     if (keeps_plain_sum()) block = in_registers(kPlainSum, std::move(block));
     return in_registers(kAccumulator, std::move(block));
   }
@@ -92,11 +97,19 @@ class Grid {
   const Cell& cell(int pixel, size_t column) const { return cells_[column * at_.pixels.segment.width + pixel]; }
   bool keeps_plain_sum() const { return needs_plain_sum(reduction_.combine, reduction_.term.type().scalar); }
   bool along_lanes() const { return tile_.schedule == TileOrder::along_lanes; }
-  int ragged_lanes() const { return along_lanes() ? static_cast<int>(reduction_.axes.back().extent % tile_.lanes) : 0; }
+  bool has_open_lanes() const { return along_lanes() && nest_.is_open(reduction_.axes.back()); }
+  // Of one of the window's loops.
+  Expr end_of(const Axis& axis) const {
+    const bool in_vectors = has_open_lanes() && axis.name == reduction_.axes.back().name;
+    return in_vectors ? nest_.end_of(axis) / tile_.lanes : nest_.end_of(axis);
+  }
+  int ragged_lanes() const {
+    return along_lanes() && !has_open_lanes() ? static_cast<int>(reduction_.axes.back().extent % tile_.lanes) : 0;
+  }
 
   Expr get(const Cell& cell, const std::string& stem = kAccumulator) const {
-    return load({reduction_.term.type().scalar, column_of(cell).lanes}, stem + std::to_string(cell.column),
-                {cell.pixel});
+    return load({reduction_.term.type().scalar, stem.ends_with(kRest) ? 1 : column_of(cell).lanes},
+                stem + std::to_string(cell.column), {cell.pixel});
   }
 
   static Store set(const Cell& cell, const Expr& value, const std::string& stem = kAccumulator) {
@@ -245,18 +258,39 @@ class Grid {
   }
 
   Block loop(const Axis& axis, Block body) {
-    if (!carries_ || carries_->name != axis.name) return loops_over({axis}, std::move(body));
+    if (!carries_ || carries_->name != axis.name) return loop_to(axis.name, end_of(axis), std::move(body));
     const int64_t run = ceil_div(axis.extent, carries_->extent);
     const Axis runs{"run", ceil_div(axis.extent, run)};
     const Expr first = variable(runs.name) * run;
-    Block block{For{axis.name, first, simplify(min(first + run, axis.extent), ranges_of({runs})), std::move(body)}};
+    Block block{For{axis.name, first, simplify(min(first + run, end_of(axis)), ranges_of({runs})), std::move(body)}};
     append(block, carry(axis));
-    return loops_over({runs}, std::move(block));
+    return loop_to(runs.name, simplify((end_of(axis) + run - 1) / run), std::move(block));
+  }
+
+  Block over_rest() {
+    const Axis& last = reduction_.axes.back();
+    const Expr identity = identity_of(reduction_.combine, reduction_.term.type());
+    Block start;
+    Block step;
+    Lets named(step, names_);
+    for (const Cell& cell : cells_) {
+      const Expr term = named("term", substitute(reduction_.term, cell.place));
+      for (const std::string& stem : {kAccumulator + kRest, kPlainSum + kRest}) {
+        const bool is_plain = stem.starts_with(kPlainSum);
+        if (is_plain && !keeps_plain_sum()) continue;
+        start.emplace_back(set(cell, identity, stem));
+        step.emplace_back(set(cell, combined(is_plain ? Op::add : reduction_.combine, get(cell, stem), term), stem));
+      }
+    }
+    const Block rest{For{last.name, end_of(last) * tile_.lanes, nest_.end_of(last), std::move(step)}};
+    append(start, loops_over(nest_, {reduction_.axes.begin(), reduction_.axes.end() - 1}, rest));
+    return start;
   }
 
   // A long axis gets a loop for each run of steps in which all of its guards hold, or none, or some.
   Block in_runs(const Axis& axis, const std::vector<Axis>& inner, const Bindings& known) {
-    const bool splits = axis.extent > kUnrolledForGuards && (!carries_ || carries_->name != axis.name);
+    const bool splits =
+        axis.extent > kUnrolledForGuards && !nest_.is_open(axis) && (!carries_ || carries_->name != axis.name);
     const std::vector<Expr> guards = splits ? guards_along(axis) : std::vector<Expr>();
     if (guards.empty()) return loop(axis, over_window(inner, known));
     const auto outcomes = [&](int64_t step) {
@@ -280,8 +314,8 @@ class Grid {
     axes.erase(axes.begin());
     const bool is_innermost_loop = axes.size() == unrolled_axes(window_, tile_);
     const bool stays_small = steps_unrolled_with(axis, axes) * single_lanes() <= kMostSingleLanes;
-    if ((is_innermost_loop && axis.extent == tile_.unroll) ||
-        (stays_small && axis.extent <= kUnrolledForGuards && !guards_along(axis).empty())) {
+    if (!nest_.is_open(axis) && ((is_innermost_loop && axis.extent == tile_.unroll) ||
+                                 (stays_small && axis.extent <= kUnrolledForGuards && !guards_along(axis).empty()))) {
       const bool apart = is_innermost_loop && !axes.empty() && kept_across(axis, axes, known) > kMostKeptData;
       Block block;
       for (int64_t step = 0; step < axis.extent; ++step) {
@@ -365,6 +399,7 @@ class Grid {
   Expr gathered(const Cell& cell, const std::string& stem, Op combine) const {
     if (!along_lanes()) return resized(get(cell, stem), column_of(cell).channels);
     Expr sum = apply(across_lanes(combine), {get(cell, stem)});
+    if (has_open_lanes()) return combined(combine, sum, get(cell, stem + kRest));
     const Axis& axis = reduction_.axes.back();
     Bindings place = cell.place;
     for (int64_t step = axis.extent - ragged_lanes(); step < axis.extent; ++step) {
@@ -410,7 +445,7 @@ class Grid {
     if (keeps_plain_sum() && nest_.calls == 0) sum = named("total", sum);
     const Store output{nest_.output.name, {position}, on_sum(value_)};
     if (nest_.calls > 0) {
-      block.emplace_back(If{less(nest_.call, nest_.calls - 1), std::move(keep), {output}});
+      block.emplace_back(If{less(nest_.call, nest_.last_call), std::move(keep), {output}});
     } else {
       block.emplace_back(output);
     }

@@ -20,8 +20,9 @@ Block lower_map(const Nest& nest, const Tile& tile) {
     Block block;
     for (const Segment& segment : segments_of(axis, 1, nest.value, {})) {
       ranges[axis.name] = {segment.begin, segment.end() - 1};
-      const bool few = kind == Loop::serial && axis == nest.lane && segment.count <= 4;
-      block.emplace_back(For{axis.name, segment.begin, segment.end(), body(ranges), few ? Loop::unrolled : kind});
+      const bool few = kind == Loop::serial && axis == nest.lane && segment.count <= 4 && !nest.is_open(axis);
+      const Expr end = nest.is_open(axis) ? clamp(nest.end_of(axis), segment.begin, segment.end()) : segment.end();
+      block.emplace_back(For{axis.name, segment.begin, end, body(ranges), few ? Loop::unrolled : kind});
     }
     return block;
   };
@@ -32,39 +33,81 @@ Block lower_map(const Nest& nest, const Tile& tile) {
   });
 }
 
-Block lower_reduction(const Nest& nest, const Reduction& reduction, const Tile& tile, std::vector<Constant>& packed) {
-  const std::vector<Segment> pixel_segments = segments_of(nest.pixel, tile.pixels, reduction.term, reduction.axes);
-  const std::vector<Segment> channel_segments =
-      segments_of(nest.lane, int64_t{tile.vectors} * tile.channels_per_vector(), reduction.term, reduction.axes);
-  std::map<int64_t, Columns> columns;
-  for (const Segment& segment : channel_segments) {
-    const Columns& added = columns[segment.begin] = columns_of(nest, reduction, tile, segment);
-    if (added.weights) packed.push_back(added.weights->constant());
+class ReductionLoops {
+ public:
+  ReductionLoops(const Nest& nest, const Reduction& reduction, const Tile& tile, std::vector<Constant>& packed)
+      : nest_(nest),
+        reduction_(reduction),
+        tile_(tile),
+        ranges_(ranges_of(nest)),
+        channels_(segments_of(nest.lane, int64_t{tile.vectors} * tile.channels_per_vector(), reduction.term,
+                              reduction.axes)) {
+    for (const Segment& segment : channels_) {
+      const Columns& added = columns_[segment.begin] = columns_of(nest, reduction, tile, segment);
+      if (added.weights) packed.push_back(added.weights->constant());
+    }
   }
 
-  Ranges ranges = ranges_of(nest);
-  const auto over_pixels = [&](const auto& body) { return loops_over(pixel_segments, kPixelTiles, ranges, body); };
-  const auto over_channels = [&](const auto& body) {
-    return loops_over(channel_segments, kChannelTiles, ranges, body);
-  };
-  const std::optional<Expr> shortcut = nest.calls > 0 ? std::nullopt : shortcut_in(nest.value);
-  const auto grid = [&](const Tiles& pixels, const Tiles& channels) {
-    const GridPosition at{pixels, channels, ranges};
-    Block whole = lower_grid(nest, reduction, tile, columns.at(channels.segment.begin), at);
-    return shortcut ? lower_shortcut(nest, *shortcut, tile.finish_lanes, at, std::move(whole)) : whole;
-  };
-  if (tile.channels_outside) {
-    return over_channels([&](const Tiles& c) { return over_pixels([&](const Tiles& p) { return grid(p, c); }); });
-  }
-  return over_pixels([&](const Tiles& pixels) {
-    Block block;
-    if (tile.staging && tile.dot) {
-      block = StagingCopy(*tile.staging, pixels, *tile.dot).copy(ranges);
+  Block lower() {
+    if (tile_.channels_outside) {
+      return over_channels([&](const Tiles& c) {
+        return over_pixels(
+            [&](const Tiles& p, const Reduction& own, const Tile& tile) { return grid(own, tile, p, c); });
+      });
     }
-    append(block, over_channels([&](const Tiles& channels) { return grid(pixels, channels); }));
+    return over_pixels([&](const Tiles& p, const Reduction& own, const Tile& tile) {
+      Block block = tile.staging && tile.dot ? StagingCopy(*tile.staging, p, *tile.dot).copy(ranges_) : Block();
+      append(block, over_channels([&](const Tiles& c) { return grid(own, tile, p, c); }));
+      return block;
+    });
+  }
+
+ private:
+  using PixelBody = std::function<Block(const Tiles& pixels, const Reduction& reduction, const Tile& tile)>;
+
+  Block over_channels(const TileBody& body) {
+    const std::optional<Expr> end = nest_.is_open(nest_.lane) ? std::optional(nest_.end_of(nest_.lane)) : std::nullopt;
+    return loops_over(channels_, kChannelTiles, ranges_, end, body);
+  }
+
+  // On an open axis, whole tiles go as far as they need no guard for its end, and narrower ones do the rest.
+  Block over_pixels(const PixelBody& body) {
+    const auto as_it_is = [&](const Tiles& pixels) { return body(pixels, reduction_, tile_); };
+    const Axis& pixel = nest_.pixel;
+    if (!nest_.is_open(pixel))
+      return loops_over(segments_of(pixel, tile_.pixels, reduction_.term, reduction_.axes), kPixelTiles, ranges_, {},
+                        as_it_is);
+
+    const Interior interior = interior_of(pixel, reduction_.term, reduction_.axes);
+    const Reduction unguarded{reduction_.combine, reduction_.axes, interior.formula};
+    Tile inside = tile_;
+    if (inside.staging && interior.end) inside.staging->real = {{inside.staging->real.at_most.min, INT32_MAX}};
+    const Expr live = variable("live_pixels");
+    const Expr tiled = variable("tiled_pixels");
+    const Expr reach = interior.end ? clamp(*interior.end, 0, live) : live;
+    Block block{Let{live.name(), nest_.end_of(pixel)}, Let{tiled.name(), reach / tile_.pixels * tile_.pixels}};
+    const Axis whole{pixel.name, pixel.extent / tile_.pixels * tile_.pixels};
+    append(block, loops_over(segments_of(whole, tile_.pixels, unguarded.term, unguarded.axes), kPixelTiles, ranges_,
+                             tiled, [&](const Tiles& pixels) { return body(pixels, unguarded, inside); }));
+    if (tile_.pixels > 1 || interior.end)
+      append(block, loops_over_rest(pixel, tile_.pixels, tiled, live, ranges_, as_it_is));
     return block;
-  });
-}
+  }
+
+  Block grid(const Reduction& reduction, const Tile& tile, const Tiles& pixels, const Tiles& channels) const {
+    const GridPosition at{pixels, channels, ranges_};
+    Block whole = lower_grid(nest_, reduction, tile, columns_.at(channels.segment.begin), at);
+    const std::optional<Expr> shortcut = nest_.calls > 0 ? std::nullopt : shortcut_in(nest_.value);
+    return shortcut ? lower_shortcut(nest_, *shortcut, tile.finish_lanes, at, std::move(whole)) : whole;
+  }
+
+  const Nest& nest_;
+  const Reduction& reduction_;
+  const Tile& tile_;
+  Ranges ranges_;
+  std::vector<Segment> channels_;
+  std::map<int64_t, Columns> columns_;
+};
 
 // A dot that offsets its data gains offset * sum(w) in each total. That is taken off, together with the bias if it can
 // be.
@@ -76,7 +119,8 @@ Nest without_data_offset(Nest nest, const Tile& tile) {
 
   const Expr sum = total(nest.reduction->term.type());
   const std::optional<Expr> bias = nest.calls > 0 ? std::nullopt : bias_of(nest);
-  const Expr seen = bias && !uses(*bias, nest.pixel.name) ? sum + *bias : sum;
+  const Expr seen =
+      bias && !uses(*bias, nest.pixel.name) && !(nest.overhangs && uses(*bias, kStep)) ? sum + *bias : sum;
   const Reduction weights{.axes = nest.reduction->axes, .term = *factors.weight};
   std::vector<Axis> axes = nest.outer;
   axes.insert(axes.end(), {nest.stripe, {kStep, nest.steps}, nest.lane});
@@ -112,8 +156,9 @@ Kernel lower_kernel(const Nest& planned, const Tile& tile) {
   const Nest nest = without_data_offset(planned, tile);
   Kernel kernel;
   Function& function = kernel.function;
-  function.body = loops_over(nest.outer, nest.reduction ? lower_reduction(nest, *nest.reduction, tile, kernel.constants)
-                                                        : lower_map(nest, tile));
+  Block inner =
+      nest.reduction ? ReductionLoops(nest, *nest.reduction, tile, kernel.constants).lower() : lower_map(nest, tile);
+  function.body = guarded(conjunction(nest.conditions), loops_over(nest, nest.outer, std::move(inner)));
 
   function.body.insert(function.body.begin(), Comment{summary_of(nest, tile)});
 
@@ -131,6 +176,9 @@ Kernel lower_kernel(const Nest& planned, const Tile& tile) {
   if (nest.calls > 0 && nest.reduction) {
     const Expr count = simplify(nest.output.shape[0] * (carries_between_calls(nest) ? 2 : 1));
     function.parameters.emplace_back(Buffer{kSums, nest.reduction->term.type(), {count}});
+  }
+  for (Parameter& parameter : function.parameters) {
+    if (auto& buffer = std::get<Buffer>(parameter); nest.overhangs && !buffer.row_table) buffer.shape = {kAnyLength};
   }
   if (tile.scratch > 0 && tile.dot) {
     function.parameters.emplace_back(Buffer{kStaged, tile.dot->operand, {tile.scratch / size_of(tile.dot->operand)}});

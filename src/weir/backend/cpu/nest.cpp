@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
+#include "weir/graph/masks.h"
 #include "weir/graph/propagator.h"
 #include "weir/graph/sums.h"
 #include "weir/ir/linear.h"
@@ -30,9 +32,13 @@ int64_t span_of(const Tensor& tensor, int64_t rows) {
   return ((layout.planes - 1) * layout.count + rows) * layout.elements;
 }
 
+Expr position_of(const Tensor& tensor, const Index& index) {
+  return tensor.dense ? tensor.extents.flatten(index) : flatten(index, tensor.stored_shape());
+}
+
 Expr position_in_rows(const Tensor& tensor, Index index, const Expr& row) {
   index[tensor.row_axis.value_or(0)] = row;
-  return flatten(index, tensor.stored_shape());
+  return position_of(tensor, index);
 }
 
 Buffer buffer_for(const std::string& name, const Tensor& tensor, const Stage& stage, const Source& source,
@@ -57,6 +63,7 @@ class Flattener {
 
   // Each axis comes to count from the start of the call's stripe, and the stage's own from y.
   Expr operator()(const Expr& e) {
+    if (is_size(e)) return e;
     if (e.op() == Op::variable && e.name() == stage_.axis) return variable(kStep) + e;
     if (e.op() == Op::variable) return shifted(e);
     Index index;
@@ -68,7 +75,7 @@ class Flattener {
     index = in_stripe(tensor, std::move(index));
     const Source* source = sources_.at(e);
     const Buffer& buffer = nest_.sources[source - stage_.sources.data()];
-    if (!source->first) return load(e.type(), buffer.name, {flatten(index, tensor.stored_shape())});
+    if (!source->first) return load(e.type(), buffer.name, {position_of(tensor, index)});
     const Expr first = substitute(window_in_call(stage_, *source, rows_).first, {{stage_.axis, variable(kStep)}});
     const Expr row = index[tensor.row_axis.value_or(0)] - first;
     if (buffer.row_table) return load(e.type(), buffer.name, {row, position_in_rows(tensor, index, 0)});
@@ -85,7 +92,7 @@ class Flattener {
       const bool in_piece = peel_ != nullptr && !output.stripe && axis.name() == stage_.part.loop->axis.name;
       axis = in_piece ? shifted(axis) - peel_->offset : shifted(axis);
     }
-    return flatten(in_stripe(output, std::move(index)), output.stored_shape());
+    return position_of(output, in_stripe(output, std::move(index)));
   }
 
   // To what one call covers.
@@ -93,6 +100,19 @@ class Flattener {
     for (Axis& axis : axes) {
       if (peel_ != nullptr) axis.extent = spans_.at(axis.name).extent;
       if (axis.name == stage_.axis) axis.extent = rows_;
+    }
+  }
+
+  // Of the output's axes, once they are shortened.
+  void find_live(const Extents& extents) {
+    for (size_t k = 0; k < extents.size(); ++k) {
+      const Axis& axis = nest_.outer[k];
+      if (extents[k].is_fixed() || (axis.name == stage_.axis && rows_ == 1)) continue;
+      const Expr first = substitute((*this)(variable(axis.name)), {{axis.name, 0}});
+      const Expr live = simplify(clamp(extents[k].expr() - first, 0, axis.extent), ranges_of(nest_));
+      if (as_integer(live) == axis.extent) continue;
+      if (axis.extent == 1) nest_.conditions.push_back(less(0, live));
+      if (axis.extent > 1) nest_.live[axis.name] = live;
     }
   }
 
@@ -123,7 +143,18 @@ class Flattener {
   std::unordered_map<Expr, const Source*, ExprHash> sources_;  // by load
 };
 
-bool split_one_axis(Nest& nest) {
+// Masks become the ends of loops.
+void cut_window(Nest& nest, Reduction& reduction) {
+  for (const Axis& axis : reduction.axes) {
+    const std::optional<Mask> mask = mask_along(reduction, axis, nest.outer);
+    if (!mask) continue;
+    reduction.term = mask->term;
+    nest.live[axis.name] = simplify(clamp(mask->end, 0, axis.extent), ranges_of(nest));
+  }
+}
+
+// An open axis splits into whole steps of the outer one, which may take in dead elements. That must not be `exact`.
+bool split_one_axis(Nest& nest, bool exact) {
   for (const Expr* formula : formulas_of(nest)) {
     for (const Op op : {Op::div, Op::mod}) {
       for (const Expr& division : find_all(*formula, op)) {
@@ -132,6 +163,11 @@ bool split_one_axis(Nest& nest) {
         if (division.arg(0).op() != Op::variable || axis == nest.outer.end() || inner < 2) continue;
         if (axis->extent <= inner || axis->extent % inner != 0) continue;
         const std::string whole = axis->name;
+        if (nest.is_open(*axis)) {
+          if (exact && simplify(nest.end_of(*axis) % inner, ranges_of(nest)) != 0) continue;
+          nest.live[whole + "a"] = simplify((nest.end_of(*axis) + inner - 1) / inner, ranges_of(nest));
+          nest.live.erase(whole);
+        }
         *axis = {whole + "a", axis->extent / inner};
         nest.outer.insert(axis + 1, {whole + "b", inner});
         rebind(nest, {{whole, variable(whole + "a") * inner + variable(whole + "b")}});
@@ -151,7 +187,9 @@ void merge_axes(Nest& nest, std::vector<Axis>& axes) {
     const auto unchanged = [&](const Expr* formula) {
       return simplify(substitute(*formula, overrun), ranges_of(nest)) == *formula;
     };
-    if (!std::ranges::all_of(formulas_of(nest), unchanged)) continue;
+    if (nest.is_open(b) || !std::ranges::all_of(formulas_of(nest), unchanged)) continue;
+    if (nest.is_open(a)) nest.live[b.name] = simplify(nest.end_of(a) * b.extent);
+    nest.live.erase(a.name);
     axes[inner].extent *= a.extent;
     axes.erase(axes.begin() + static_cast<ptrdiff_t>(inner) - 1);
     rebind(nest, {{a.name, 0}});
@@ -204,6 +242,7 @@ void name_axes(Nest& nest) {
   rename(nest.outer, "n");
   if (nest.reduction) rename(nest.reduction->axes, "k");
   rebind(nest, names);
+  for (const auto& [name, end] : std::exchange(nest.live, {})) nest.live[names.at(name).name()] = end;
 }
 
 }  // namespace
@@ -211,14 +250,16 @@ void name_axes(Nest& nest) {
 Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows, size_t peel) {
   const Peel* own = stage.part.loop ? &stage.part.loop->peels[peel] : nullptr;
   const Interval stripes = own != nullptr ? own->stripes : Interval{0, 0};
-  Nest nest{.steps = stage.steps - rows + 1,
+  const bool overhangs = stage.clips && stage.steps % rows != 0;
+  Nest nest{.steps = overhangs ? stage.steps : stage.steps - rows + 1,
             .period = stage.period,
             .stripe = {kStripe, stripes.size()},
             .calls = calls_for_sums(graph, stage),
             .outer = output_axes(graph, stage.part),
             .pixel = {"p"},
             .lane = {"c"},
-            .reduction = stage.part.reduction};
+            .reduction = stage.part.reduction,
+            .overhangs = overhangs};
   Flattener flattened(graph, stage, rows, own, nest);
   const Tensor output = flattened.stored(stage.part.output);
   for (const Source& source : stage.sources) {
@@ -233,6 +274,7 @@ Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows, size_t peel) 
     nest.added = total(nest.reduction->term.type());
     const Expr stripe = stripes.size() > 1 ? variable(kStripe) + stripes.min : stripes.min;
     nest.call = call_for_sums(graph, stage, variable(kStep), stripe);
+    nest.last_call = stage.accumulates && stage.live ? *stage.live + (nest.calls - stage.steps - 1) : nest.calls - 1;
   }
   nest.value = flattened(stage.part.value);
   nest.position = flattened.position_in(output);
@@ -241,11 +283,15 @@ Nest nest_of(const Graph& graph, const Stage& stage, int64_t rows, size_t peel) 
   std::vector<Axis>& window = nest.reduction ? nest.reduction->axes : none;
   flattened.shorten(nest.outer);
   flattened.shorten(window);
+  flattened.find_live(output.extents);
   rebind(nest, {});
   for (std::vector<Axis>* axes : {&nest.outer, &window}) {
     std::erase_if(*axes, [](const Axis& axis) { return axis.extent == 1; });
   }
-  while (split_one_axis(nest)) {
+  if (nest.reduction) cut_window(nest, *nest.reduction);
+  const auto is_dense = [&](const Source& source) { return graph.tensors[source.tensor].dense; };
+  const bool exact = output.dense || std::ranges::any_of(stage.sources, is_dense);
+  while (split_one_axis(nest, exact)) {
   }
   merge_axes(nest, nest.outer);
   merge_axes(nest, window);
@@ -259,7 +305,7 @@ Ranges ranges_of(const Nest& nest) {
 }
 
 bool is_constant(const Nest& nest, const Expr& e) {
-  if (e.op() == Op::total || (e.op() == Op::load && !nest.constants.contains(e.name()))) return false;
+  if (e.uses_sizes() || e.op() == Op::total || (e.op() == Op::load && !nest.constants.contains(e.name()))) return false;
   return std::ranges::all_of(e.args(), [&](const Expr& arg) { return !arg.reads_data() || is_constant(nest, arg); });
 }
 

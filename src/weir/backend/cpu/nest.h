@@ -32,6 +32,7 @@ struct Nest {
   int64_t calls = 0;
   Expr call;
   Expr added;
+  Expr last_call;  // It applies the epilogue.
 
   std::vector<Axis> outer;
   Axis pixel;  // A tile reuses its weights along this axis.
@@ -40,6 +41,14 @@ struct Nest {
   std::optional<Reduction> reduction;
   Expr value;
   Expr position;  // in `out`
+  // By name, for the axes that a run needs only part of: how much, from 0 to the axis's extent. Sizes, y and the stripe
+  // say so. A map keeps to it exactly, and a reduction does but for its lanes, which it takes in whole tiles.
+  std::map<std::string, Expr> live;
+  std::vector<Expr> conditions;  // Unless they hold, an axis of one element has none, and the call does nothing.
+  bool overhangs = false;        // Its dead rows may lie beyond their tensors.
+
+  bool is_open(const Axis& axis) const { return live.contains(axis.name); }
+  Expr end_of(const Axis& axis) const { return is_open(axis) ? live.at(axis.name) : axis.extent; }
 };
 
 // For a call that does `rows` steps at once, as `rows_in_call` allows, in one peel of any loop around it.

@@ -106,11 +106,11 @@ class Pricer {
     const size_t unrolled = unrolled_axes(window_, tile_);
     loops.resize(loops.size() - unrolled);
     // A pointer for each of a few rows is cheaper than a loop that finds them again for every tile.
-    if (target_.single_issue && tile_.schedule == TileOrder::depthwise && loops.size() == 1 && unrolled == 1 &&
-        loops[0].extent <= target_.unroll / 2) {
+    if (target_.single_issue && tile_.schedule == TileOrder::depthwise && tile_.looped_axes == 0 && loops.size() == 1 &&
+        unrolled == 1 && loops[0].extent <= target_.unroll / 2) {
       tile_.unroll = static_cast<int>(std::exchange(loops[0].extent, 1));
     }
-    if (unrolled == 0 && !loops.empty() && tile_.schedule != TileOrder::along_lanes) {
+    if (unrolled == 0 && loops.size() > tile_.looped_axes && tile_.schedule != TileOrder::along_lanes) {
       tile_.unroll = largest_divisor(loops.back().extent, target_.unroll);
       loops.back().extent /= tile_.unroll;
     }

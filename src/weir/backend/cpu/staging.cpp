@@ -60,7 +60,7 @@ std::optional<Staging> staging_for(const Nest& nest, const Reduction& reduction,
   }
   Staging staging{.load = read->load,
                   .fill = read->fill.value_or(integer(read->load.type(), 0)),
-                  .real = {INT32_MIN, INT32_MAX},
+
                   .rows = {"row"},
                   .pixel_stride = stride_in(position, nest.pixel.name).value_or(-1),
                   .depth = depth};
@@ -69,9 +69,9 @@ std::optional<Staging> staging_for(const Nest& nest, const Reduction& reduction,
     return std::nullopt;
   }
   for (const Expr& guard : conjuncts(read->guard)) {
-    const std::optional<Interval> allowed = guarded_positions(guard, position, ranges_of(nest));
+    const std::optional<Positions> allowed = guarded_positions(guard, position, ranges_of(nest));
     if (!allowed) return std::nullopt;
-    staging.real = intersect(staging.real, *allowed);
+    staging.real.narrow(*allowed);
   }
   Bindings origin{{nest.pixel.name, 0}};
   for (const Axis& axis : reduction.axes) origin[axis.name] = 0;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "weir/backend/cpu/nest.h"
+#include "weir/schedule/guards.h"
 #include "weir/target/cpu_model.h"
 
 namespace weir {
@@ -11,7 +12,7 @@ namespace weir {
 struct Staging {
   Expr load;  // of the source, in a row that only `rows` picks
   Expr fill;  // for positions in the row that are outside `real`
-  Interval real;
+  Positions real;
   Expr start;              // the position in the row for pixel 0 and the window's first tap
   Axis rows;               // The reduction's axis over rows, or one of extent 1.
   std::vector<Axis> taps;  // Its other axes, but for those in `run`.

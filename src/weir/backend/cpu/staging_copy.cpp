@@ -52,18 +52,19 @@ Block StagingCopy::copy(const Ranges& ranges) const {
   const Expr fill = simplify(as_operand(dot_, staging_.fill));
 
   const Interval starts = bounds(start, ranges);
-  const bool inside = staging_.real.contains({starts.min, starts.max + span - 1});
+  const Interval real = staging_.real.at_most;
+  const bool inside = real.contains({starts.min, starts.max + span - 1});
   Block row;
   int64_t end = span;
-  if (inside || starts.size() == 1) {
-    const int64_t begin = inside ? 0 : std::clamp<int64_t>(staging_.real.min - starts.min, 0, span);
-    if (!inside) end = std::clamp<int64_t>(staging_.real.max + 1 - starts.min, begin, span);
+  if (!staging_.real.last && (inside || starts.size() == 1)) {
+    const int64_t begin = inside ? 0 : std::clamp<int64_t>(real.min - starts.min, 0, span);
+    if (!inside) end = std::clamp<int64_t>(real.max + 1 - starts.min, begin, span);
     append(row, write(row_start(), 0, begin, fill));
     append(row, write(row_start(), begin, end, element));
   } else {
-    const Expr real = less_equal(staging_.real.min, index.back()) & less_equal(index.back(), staging_.real.max);
-    row = loops_over({{kElement, span}},
-                     {Store{kStaged, {row_start() + variable(kElement)}, select(real, element, fill)}});
+    row = loops_over(
+        {{kElement, span}},
+        {Store{kStaged, {row_start() + variable(kElement)}, select(staging_.real.holds(index.back()), element, fill)}});
   }
   // The fill at the end goes in first, so that it can be a whole vector, part of which the copy then replaces.
   const auto fill_end = [&](const Expr& origin, int64_t begin, int64_t stop) {

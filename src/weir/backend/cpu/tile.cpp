@@ -63,6 +63,10 @@ std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, co
           {.schedule = TileOrder::along_lanes, .lanes = lanes, .dot = dot && dot->depth == 1 ? dot : std::nullopt});
     }
   }
+  size_t looped = reduction.axes.size();
+  while (looped > 0 && !nest.is_open(reduction.axes[looped - 1])) --looped;
+  for (Tile& tile : tiles) tile.looped_axes = looped;
+  if (looped > 0) return tiles;  // A dot takes a fixed run of products.
   for (const Dot& dot : target.dots) {
     if (schedule == TileOrder::depthwise && finish_lanes > 1 && can_stack(dot, nest, reduction, factors)) {
       tiles.push_back(
@@ -109,7 +113,8 @@ size_t unrolled_axes(const Window& window, const Tile& tile) {
   const size_t most = tile.staging ? 0 : tile.schedule == TileOrder::depthwise ? 1 : window.axes.size();
   size_t count = 0;
   int64_t steps = 1;
-  for (auto axis = window.axes.rbegin(); axis != window.axes.rend() && count < most; ++axis, ++count) {
+  for (auto axis = window.axes.rbegin(); count + tile.looped_axes < window.axes.size() && count < most;
+       ++axis, ++count) {
     steps *= axis->extent;
     if (steps > tile.unrolled_steps) break;
   }

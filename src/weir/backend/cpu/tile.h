@@ -23,6 +23,7 @@ struct Tile {
   int vectors = 1;
   int unroll = 1;              // steps in one turn of the window's innermost loop
   int64_t unrolled_steps = 1;  // Innermost axes of the window that have no more steps than this have no loop.
+  size_t looped_axes = 0;  // So many of the window's outermost axes keep their loops, since the last of them is open.
   std::optional<Dot> dot;
   std::optional<Staging> staging;
   bool stacked =

@@ -18,7 +18,9 @@ Graph without_unit_axes(Graph graph) {
   std::vector<Shape> before;
   for (Tensor& tensor : graph.tensors) {
     before.push_back(tensor.shape);
-    std::erase(tensor.shape, 1);
+    Extents extents = extents_of(tensor);
+    std::erase_if(extents, [](const Extent& extent) { return extent.bound() == 1; });
+    set_extents(tensor, extents);
     tensor.row_axis.reset();
     if (tensor.data) tensor.data = tensor.data->reshaped(tensor.shape);
   }
