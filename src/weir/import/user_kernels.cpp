@@ -22,37 +22,38 @@ std::optional<Tensor> form_in_signature(const UserKernel& kernel, size_t from_en
   const std::span<const Parameter> parameters = visible_parameters(kernel);
   if (from_end >= parameters.size()) return std::nullopt;
   const auto& buffer = std::get<Buffer>(parameters.rbegin()[static_cast<ptrdiff_t>(from_end)]);
-  return Tensor{.type = buffer.type.scalar, .shape = shape_of(buffer)};
+  return Tensor{.type = buffer.type.scalar, .shape = shape_of(buffer), .extents = shape_of(buffer)};
 }
 
 // What the model declares of output k. The rest is as in the function's signature, or else in the first input.
 Tensor declared_form(const UserKernel& kernel, const KernelNode& node, size_t k, const ImportOptions& options) {
   const Tensor& first = node.inputs[0].value();
   const std::optional<Tensor> stated = form_in_signature(kernel, node.declared.size() - 1 - k);
-  Tensor form = stated.value_or(Tensor{.type = first.type, .shape = first.shape});
+  Tensor form = stated.value_or(Tensor{.type = first.type, .shape = first.shape, .extents = first.extents});
   if (kernel.rows && kernel.rows->axis < form.rank()) {
-    form.shape[kernel.rows->axis] = ceil_div(first.shape[kernel.rows->axis], kernel.rows->stride);
+    form.extents[kernel.rows->axis] = ceil_div(first.extents[kernel.rows->axis], kernel.rows->stride);
   }
   const std::optional<DeclaredInput>& declared = node.declared[k];
   if (declared) form.type = declared->type;
   bool guessed = true;
   if (declared && declared->dimensions) {
     guessed = false;
-    const Shape otherwise = std::exchange(form.shape, {});
+    const Extents otherwise = std::exchange(form.extents, {});
     for (const Dimension& dimension : *declared->dimensions) {
-      const size_t axis = form.rank();
+      const size_t axis = form.extents.size();
       if (!dimension.extent && axis >= otherwise.size()) {
         fail("the model does not say how long axis {} of output {} is", axis, k);
       }
-      form.shape.push_back(dimension.extent ? *dimension.extent : otherwise[axis]);
+      form.extents.push_back(dimension.extent ? Extent(*dimension.extent) : otherwise[axis]);
       guessed = guessed || !dimension.extent;
     }
   }
   if (guessed && !stated) {
     options.notice(fmt::format(
         "node \"{}\": the model leaves the shape of output {} open, so it is taken to be {} {}, after the first input",
-        node.name, k, numpy_name(form.type), shape_text(form.shape)));
+        node.name, k, numpy_name(form.type), form.extents.text()));
   }
+  form.shape = form.extents.bounds();
   return form;
 }
 
@@ -62,6 +63,11 @@ Tensors result_forms(const UserKernel& kernel, const KernelNode& node, const Imp
     if (node.builtin) forms = node.builtin();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): That Weir refuses the node may be why it has a kernel.
   }
+  // A kernel cannot report a size that it finds in the data, so it fills the shapes that the model declares.
+  if (std::ranges::any_of(forms, [](const Tensor& form) {
+        return std::ranges::any_of(form.extents, [](const Extent& extent) { return depends_on_data(extent); });
+      }))
+    forms.clear();
   while (forms.size() < node.declared.size()) forms.push_back(declared_form(kernel, node, forms.size(), options));
   forms.resize(node.declared.size());
   return forms;
@@ -88,9 +94,14 @@ Tensors call_once(Builder& b, const UserKernel& kernel, const Tensors& operands,
   for (const Tensors* side : {&operands, &forms}) {
     for (size_t k = 0; k < side->size(); ++k) {
       const Tensor& tensor = (*side)[k];
+      if (!tensor.extents.is_fixed()) {
+        fail(
+            "a kernel takes fixed shapes, but {} is known only at run time; only the axis of --kernel-rows may be open",
+            tensor.extents.text());
+      }
       wanted.emplace_back(Buffer{(side == &operands ? "x" : "y") + std::to_string(k),
                                  tensor.type,
-                                 {tensor.shape.begin(), tensor.shape.end()},
+                                 {tensor.extents.begin(), tensor.extents.end()},
                                  side == &operands});
     }
   }
@@ -105,7 +116,7 @@ Tensors call_once(Builder& b, const UserKernel& kernel, const Tensors& operands,
   all.insert(all.end(), operands.begin(), operands.end());
   Tensors results = b.call(function, all);
   results.resize(forms.size());
-  for (size_t k = 0; k < forms.size(); ++k) results[k] = ops::reshape(b, results[k], forms[k].shape);
+  for (size_t k = 0; k < forms.size(); ++k) results[k] = ops::reshape(b, results[k], forms[k].extents);
   return results;
 }
 
@@ -113,12 +124,12 @@ Tensors call_once(Builder& b, const UserKernel& kernel, const Tensors& operands,
 // stride.
 void check_rows(const KernelRows& rows, const KernelNode& node, const Tensors& forms, const ImportOptions& options) {
   for (const Tensor& form : forms) {
-    if (form.rank() <= rows.axis || form.shape[rows.axis] != forms[0].shape[rows.axis]) {
+    if (form.rank() <= rows.axis || form.extents[rows.axis] != forms[0].extents[rows.axis]) {
       fail("its kernel goes by rows along axis {}, so its outputs must all have that axis, at one length", rows.axis);
     }
   }
-  const int64_t steps = forms[0].shape[rows.axis];
-  const int64_t length = node.inputs[0].value().shape[rows.axis];
+  const int64_t steps = forms[0].extents[rows.axis].bound();
+  const int64_t length = node.inputs[0].value().extents[rows.axis].bound();
   const int64_t last = (steps - 1) * rows.stride;
   if (last + rows.stride + rows.after < length || last - rows.before >= length) {
     options.notice(fmt::format(
@@ -128,8 +139,8 @@ void check_rows(const KernelRows& rows, const KernelNode& node, const Tensors& f
 }
 
 // A row outside the tensor holds zeros, or the zero point.
-Tensor windows_of(Builder& b, const Tensor& x, const KernelRows& rows, int64_t steps) {
-  Shape shape = x.shape;
+Tensor windows_of(Builder& b, const Tensor& x, const KernelRows& rows, const Extent& steps) {
+  Extents shape = x.extents;
   shape[rows.axis] = rows.before + 1 + rows.after;
   shape.insert(shape.begin(), steps);
   const Expr fill =
@@ -137,7 +148,7 @@ Tensor windows_of(Builder& b, const Tensor& x, const KernelRows& rows, int64_t s
   return b.map(shape, [&](const Index& i) {
     Index at(i.begin() + 1, i.end());
     at[rows.axis] = i[0] * rows.stride - rows.before + at[rows.axis];
-    return select(within(at[rows.axis], 0, x.shape[rows.axis]), x(at), fill);
+    return select(within(at[rows.axis], 0, x.extents[rows.axis]), x(at), fill);
   });
 }
 
@@ -146,8 +157,8 @@ Tensors call_by_rows(Builder& b, const UserKernel& kernel, Tensors operands, con
                      const Tensors& forms) {
   const KernelRows& rows = kernel.rows.value();
   Tensors one_row = forms;
-  for (Tensor& form : one_row) form.shape[rows.axis] = 1;
-  const int64_t steps = forms[0].shape[rows.axis];
+  for (Tensor& form : one_row) form.extents[rows.axis] = 1;
+  const Extent steps = max(forms[0].extents[rows.axis], 0);
   Tensors sequences;
   for (const size_t k : striped) sequences.push_back(windows_of(b, operands[k], rows, steps));
   sequences.push_back(b.map({steps}, [](const Index& i) { return i[0]; }));
@@ -157,7 +168,7 @@ Tensors call_by_rows(Builder& b, const UserKernel& kernel, Tensors operands, con
     return call_once(b, kernel, operands, one_row);
   });
   for (size_t k = 0; k < results.size(); ++k) {
-    results[k] = ops::rearrange(b, results[k], forms[k].shape, [&](Index i) {
+    results[k] = ops::rearrange(b, results[k], forms[k].extents, [&](Index i) {
       const Expr row = std::exchange(i[rows.axis], 0);
       i.insert(i.begin(), row);
       return i;
@@ -185,14 +196,9 @@ void KernelFinder::refuse_unused() const {
 Tensors call_user_kernel(Builder& b, const UserKernel& kernel, const KernelNode& node, const ImportOptions& options) {
   if (node.inputs.empty() || !node.inputs[0]) fail("a node needs a first input to have a kernel");
   if (node.declared.empty()) fail("a node needs an output to have a kernel");
-  for (const std::optional<Tensor>& input : node.inputs) {
-    if (input && !input->extents.is_fixed())
-      fail("a kernel takes fixed shapes, but an input of its node is {}", input->extents.text());
-  }
   const Tensor& first = *node.inputs[0];
   if (kernel.rows && kernel.rows->axis >= first.rank()) {
-    fail("its kernel goes by rows along axis {}, but its first input is {}", kernel.rows->axis,
-         shape_text(first.shape));
+    fail("its kernel goes by rows along axis {}, but its first input is {}", kernel.rows->axis, first.extents.text());
   }
   const Tensors forms = result_forms(kernel, node, options);
   b.begin_layer(node.name);  // Weir's own operator may have begun others.
@@ -202,7 +208,7 @@ Tensors call_user_kernel(Builder& b, const UserKernel& kernel, const KernelNode&
   std::vector<size_t> striped;
   for (const std::optional<Tensor>& input : node.inputs) {
     const bool has_rows = kernel.rows && input && (operands.empty() || !input->data) && input->rank() == first.rank() &&
-                          input->shape[kernel.rows->axis] == first.shape[kernel.rows->axis];
+                          input->extents[kernel.rows->axis] == first.extents[kernel.rows->axis];
     if (has_rows) striped.push_back(operands.size());
     operands.push_back(input ? *input : b.constant(Array::of_reals(Scalar::f32, {0}, {})));
   }

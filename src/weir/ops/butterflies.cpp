@@ -77,7 +77,8 @@ void digit_reversed_copy(FunctionBuilder& f, const Points& x, const Points& y, c
 bool has_small_factors(int64_t length) { return element_count(radices_of(length)) == length; }
 
 Function butterflies(Scalar type, const Lines& lines, int sign) {
-  const Shape radices = radices_of(lines.length);
+  const int64_t length = lines.length;
+  const Shape radices = radices_of(length);
   FunctionBuilder f("fourier");
   const Elements x = f.input("x", type, {lines.outer, lines.length, lines.inner, 2});
   const Elements roots = f.input("roots", type, {lines.length, 2});
@@ -89,7 +90,7 @@ Function butterflies(Scalar type, const Lines& lines, int sign) {
     digit_reversed_copy(f, line_of(x), line_of(y), radices);
     int64_t span = 1;
     for (const int64_t radix : radices) {
-      butterfly_pass(f, line_of(y), roots, lines.length, span, radix, sign);
+      butterfly_pass(f, line_of(y), roots, length, span, radix, sign);
       span *= radix;
     }
   });

@@ -11,7 +11,8 @@ namespace weir::ops {
 
 bool has_small_factors(int64_t length);
 
-// f(x[outer, length, inner, 2], roots[length, 2], y), where roots[k] is exp(sign * 2 pi i k / length).
+// f(x[outer, length, inner, 2], roots[length, 2], y), where roots[k] is exp(sign * 2 pi i k / length). The length is
+// fixed.
 Function butterflies(Scalar type, const Lines& lines, int sign);
 
 }  // namespace weir::ops

@@ -21,7 +21,7 @@ Function running_totals(Scalar type, const Lines& lines, const Running& running)
     f.loop("step", 0, lines.length, [&](const Expr& step) {
       const Expr k = f.let("k", running.reversed ? lines.length - 1 - step : step);
       const Expr before = f.let("before", so_far);
-      if (needs_carries(running.combine, type, lines.length)) {
+      if (needs_carries(running.combine, type, lines.length.bound())) {
         const Expr low = f.let("low", low_part + x(a, k, c));
         f.set(so_far, before + low);
         f.set(low_part, left_after_carry(before, low, so_far));
@@ -38,8 +38,8 @@ Function running_totals(Scalar type, const Lines& lines, const Running& running)
 
 Tensor cumulative(Builder& b, const Tensor& x, const Running& running) {
   if (x.type == Scalar::boolean) fail("bool operands are not supported");
-  if (element_count(x.shape) == 0) return x;
-  return reshape(b, b.call(running_totals(x.type, lines_along(x.shape, running.axis), running), {x})[0], x.shape);
+  if (x.extents.product() == 0) return x;
+  return reshape(b, b.call(running_totals(x.type, lines_along(x.extents, running.axis), running), {x})[0], x.extents);
 }
 
 }  // namespace weir::ops

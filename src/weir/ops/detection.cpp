@@ -16,7 +16,7 @@ namespace weir::ops {
 namespace {
 
 Tensor decoded_boxes(Builder& b, const Tensor& encodings, const Tensor& anchors, const Detection& detection) {
-  return b.map({1, anchors.shape[0], 4}, [&](const Index& i) {
+  return b.map({1, encodings.extents[1], 4}, [&](const Index& i) {
     const Expr axis = i[2] % 2;
     const auto encoded = [&](int first) {
       const Expr scale =
@@ -51,7 +51,7 @@ Detected filled_rows(Builder& b, const Tensor& boxes, int64_t rows, const std::f
     return select(less(row.box, 0), 0, cast(Scalar::f32, value));
   };
   const auto corner = [&](const Index& i) {
-    return or_zero(row_at(i[1]), boxes({0, position_in(row_at(i[1]).box, boxes.shape[1]), i[2]}));
+    return or_zero(row_at(i[1]), boxes({0, position_in(row_at(i[1]).box, boxes.extents[1]), i[2]}));
   };
   return {b.map({1, rows, 4}, corner),
           b.map({1, rows}, [&](const Index& i) { return or_zero(row_at(i[1]), row_at(i[1]).label); }),
@@ -80,12 +80,12 @@ Detected by_each_class(Builder& b, const Tensor& boxes, const Tensor& scores, in
   const Tensor indices = reshape(b, chosen.indices, {-1});
   const Tensor flat = reshape(b, chosen.scores, {-1});
   const Tensor candidates =
-      b.map(flat.shape, [&](const Index& i) { return select(less(indices(i), 0), -HUGE_VAL, flat(i)); });
-  const int64_t known = std::min(detection.most, flat.shape[0]);
+      b.map(flat.extents, [&](const Index& i) { return select(less(indices(i), 0), -HUGE_VAL, flat(i)); });
+  const int64_t known = std::min<int64_t>(detection.most, flat.extents[0]);
   const Sorted best = top_k(b, candidates, 0, known);
   const auto row_at = [&](const Expr& row) {
     const Index at{min(row, known - 1)};
-    const Expr candidate = position_in(best.indices(at), flat.shape[0]);
+    const Expr candidate = position_in(best.indices(at), flat.extents[0]);
     return Row{select(less(row, known), indices({candidate}), -1), candidate / most_of_class, best.values(at)};
   };
   const Tensor count =
@@ -99,16 +99,16 @@ Detected detect(Builder& b, const Tensor& encodings, const Tensor& scores, const
                 const Detection& detection) {
   require_rank(encodings, 3, "the boxes");
   require_rank(scores, 3, "the scores");
-  const int64_t count = encodings.shape[1];
-  require_index(count, 1, "the number of boxes");
+  const Extent& count = encodings.extents[1];
+  require_index(b, count, 1, "the number of boxes");
   require_index(detection.classes, 1, "the number of classes");
   for (const int64_t most : {detection.most, detection.labels, detection.most_of_class.value_or(1)}) {
     require_index(most, 1, "a limit on the detections");
   }
-  const int64_t background = scores.shape[2] > detection.classes ? 1 : 0;
-  require_shape(encodings, {1, count, std::max<int64_t>(encodings.shape[2], 4)}, "the boxes");
-  require_shape(scores, {1, count, background + detection.classes}, "the scores");
-  require_shape(anchors, {count, 4}, "the anchors");
+  const int64_t background = scores.extents[2] > detection.classes ? 1 : 0;
+  require_shape(encodings, {1, count, std::max<int64_t>(encodings.extents[2], 4)}, "the boxes");
+  require_shape(b, scores, {1, count, background + detection.classes}, "the scores");
+  require_shape(b, anchors, {count, 4}, "the anchors");
 
   const Tensor boxes = decoded_boxes(b, as_reals(b, encodings), as_reals(b, anchors), detection);
   const Tensor of_classes = slice(b, scores, {{}, {}, {background}});

@@ -4,13 +4,12 @@
 #include "weir/ops/checks.h"
 #include "weir/ops/elementwise.h"
 #include "weir/ops/rearrange.h"
-#include "weir/support/error.h"
 
 namespace weir::ops {
 namespace {
 
 // Gaussian elimination with partial pivoting works on a copy of each matrix, in `rest`.
-Function eliminations(Scalar type, int64_t count, int64_t n) {
+Function eliminations(Scalar type, const Extent& count, const Extent& n) {
   FunctionBuilder f("determinant");
   const Elements x = f.input("x", type, {count, n, n});
   const Elements y = f.output("y", type, {count});
@@ -47,11 +46,13 @@ Function eliminations(Scalar type, int64_t count, int64_t n) {
 Tensor determinant(Builder& b, const Tensor& x) {
   require_float(x);
   require_rank_at_least(x, 2, "the input");
-  const int64_t n = x.shape.back();
-  if (x.shape[x.rank() - 2] != n) fail("the matrices of the shape {} are not square", shape_text(x.shape));
-  const Shape batch(x.shape.begin(), x.shape.end() - 2);
-  if (element_count(x.shape) == 0) return filled(b, batch, real(x.type, 1));
-  return reshape(b, b.call(eliminations(x.type, element_count(batch), n), {x})[0], batch);
+  const Extent n = b.agree(x.extents[x.rank() - 2], x.extents.back(),
+                           fmt::format("the matrices of the shape {} are not square", x.extents.text()));
+  const Extents batch(x.extents.begin(), x.extents.end() - 2);
+  if (x.extents.product() == 0) return filled(b, batch, real(x.type, 1));
+  Extents square = batch;
+  square.insert(square.end(), 2, n);
+  return reshape(b, b.call(eliminations(x.type, batch.product(), n), {conformed(b, x, square, "the input")})[0], batch);
 }
 
 }  // namespace weir::ops

@@ -6,7 +6,7 @@
 
 namespace weir::ops {
 
-Tensor dynamic_slice(Builder& b, const Tensor& x, const Tensor& corner, const Shape& shape);
+Tensor dynamic_slice(Builder& b, const Tensor& x, const Tensor& corner, const Extents& shape);
 
 // x with `patch` written over a box.
 Tensor dynamic_update(Builder& b, const Tensor& x, const Tensor& patch, const Tensor& corner);

@@ -29,7 +29,7 @@ Complex number_at(const Tensor& x, Index i) {
   i.emplace_back(0);
   const Expr re = x(i);
   i.back() = 1;
-  return {re, x.shape.back() == 2 ? x(i) : real(x.type, 0)};
+  return {re, x.extents.back() == 2 ? x(i) : real(x.type, 0)};
 }
 
 // The points of one line of a tensor [outer, length, inner, parts].
@@ -41,7 +41,7 @@ struct Line {
 
   // Zero beyond the line's end.
   Complex padded(const Tensor& x, const Expr& k) const {
-    return either(less(k, x.shape[1]), at(x, k), {real(x.type, 0), real(x.type, 0)});
+    return either(less(k, x.extents[1]), at(x, k), {real(x.type, 0), real(x.type, 0)});
   }
 
   // Of a real signal's spectrum of n bins, from its first half.
@@ -54,7 +54,7 @@ using Point = std::function<Complex(const Line& line, const Expr& k)>;
 
 // As many lines as x has, of another length. With one part, only the real one is kept.
 Tensor map_lines(Builder& b, const Tensor& x, int64_t length, const Point& point, int64_t parts = 2) {
-  return b.map({x.shape[0], length, x.shape[2], parts}, [&](const Index& i) {
+  return b.map({x.extents[0], length, x.extents[2], parts}, [&](const Index& i) {
     const Complex z = point({i[0], i[2]}, i[1]);
     return select(equal(i[3], 0), z.re, z.im);
   });
@@ -75,7 +75,7 @@ Tensor transform_lines(Builder& b, const Tensor& x, int sign);
 // Bluestein's way: since 2jk = j^2 + k^2 - (k - j)^2, a transform is a convolution with a chirp, and that can be padded
 // to a power of two.
 Tensor transform_by_chirp(Builder& b, const Tensor& x, int sign) {
-  const int64_t n = x.shape[1];
+  const int64_t n = x.extents[1];
   const auto padded = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * n - 1)));
   const Tensor chirp = unit_line(b, x.type, n, 2 * n, [&](int64_t k) { return sign * k * k; });
   const Line only;
@@ -96,17 +96,17 @@ Tensor transform_by_chirp(Builder& b, const Tensor& x, int sign) {
 
 // The sums of x[j] * exp(sign * 2 pi i j k / n).
 Tensor transform_lines(Builder& b, const Tensor& x, int sign) {
-  const int64_t n = x.shape[1];
+  const int64_t n = x.extents[1];
   if (!has_small_factors(n)) return transform_by_chirp(b, x, sign);
   const Tensor roots = unit_line(b, x.type, n, n, [&](int64_t k) { return sign * k; });
-  return b.call(butterflies(x.type, {x.shape[0], n, x.shape[2]}, sign), {x, roots})[0];
+  return b.call(butterflies(x.type, {x.extents[0], n, x.extents[2]}, sign), {x, roots})[0];
 }
 
 // Of an even length. The even and odd samples go through one transform of half the length, as its two parts, and are
 // told apart by their symmetry.
 Tensor real_spectrum(Builder& b, const Tensor& x, int64_t length) {
   const int64_t half = length / 2;
-  const Tensor pairs = b.map({x.shape[0], half, x.shape[2], 2}, [&](const Index& i) {
+  const Tensor pairs = b.map({x.extents[0], half, x.extents[2], 2}, [&](const Index& i) {
     return Line{i[0], i[2]}.padded(x, i[1] * 2 + i[3]).re;
   });
   const Tensor both = transform_lines(b, pairs, -1);
@@ -119,9 +119,9 @@ Tensor real_spectrum(Builder& b, const Tensor& x, int64_t length) {
   });
 }
 
-Tensor fourier_of_lines(Builder& b, const Tensor& x, const Fourier& form, const Shape& result) {
+Tensor fourier_of_lines(Builder& b, const Tensor& x, const Fourier& form, const Extents& result) {
   const int64_t n = form.length;
-  if (x.shape.back() == 1 && !form.inverse && n % 2 == 0) {
+  if (x.extents.back() == 1 && !form.inverse && n % 2 == 0) {
     const Tensor half = real_spectrum(b, x, n);
     return form.one_sided
                ? half
@@ -131,7 +131,7 @@ Tensor fourier_of_lines(Builder& b, const Tensor& x, const Fourier& form, const 
     return form.one_sided && form.inverse ? line.mirrored(x, k, n) : line.padded(x, k);
   });
   const Tensor sums = transform_lines(b, whole, form.inverse ? 1 : -1);
-  return b.map({x.shape[0], result[form.axis], x.shape[2], result.back()},
+  return b.map({x.extents[0], result[form.axis], x.extents[2], result.back()},
                [&](const Index& i) { return form.inverse ? sums(i) / n : sums(i); });
 }
 
@@ -140,16 +140,17 @@ Tensor fourier_of_lines(Builder& b, const Tensor& x, const Fourier& form, const 
 Tensor fourier(Builder& b, const Tensor& x, const Fourier& form) {
   require_float(x);
   if (form.axis + 1 >= x.rank()) fail("the last axis holds the parts of a number, so the signal cannot lie along it");
-  const int64_t parts = x.shape.back();
+  const int64_t parts = x.extents.back();
   if (parts != 1 && parts != 2)
-    fail("the last axis must have an extent of 1 or 2, and the shape is {}", shape_text(x.shape));
+    fail("the last axis must have an extent of 1 or 2, and the shape is {}", x.extents.text());
   if (form.one_sided && !form.inverse && parts == 2) fail("only a real signal has a one-sided spectrum");
   require_index(form.length, 1, "the length of a transform");
 
-  Shape shape = with_extent(x.shape, form.axis, form.one_sided && !form.inverse ? form.length / 2 + 1 : form.length);
+  Extents shape =
+      with_extent(x.extents, form.axis, form.one_sided && !form.inverse ? form.length / 2 + 1 : form.length);
   shape.back() = form.one_sided && form.inverse ? 1 : 2;
-  if (element_count(x.shape) == 0) return filled(b, shape, real(x.type, 0));
-  const Lines lines = lines_along(x.shape, form.axis);
+  if (x.extents.product() == 0) return filled(b, shape, real(x.type, 0));
+  const Lines lines = lines_along(x.extents, form.axis);
   const Tensor signal = reshape(b, x, {lines.outer, lines.length, lines.inner / parts, parts});
   return reshape(b, fourier_of_lines(b, signal, form, shape), shape);
 }
@@ -158,15 +159,18 @@ Tensor frames_of(Builder& b, const Tensor& signal, int64_t length, int64_t step,
   require_rank(signal, 3, "the signal");
   require_index(length, 1, "the length of a frame");
   require_index(step, 1, "the step between frames");
-  if (length > signal.shape[1]) fail("a signal of {} samples has no frame of {}", signal.shape[1], length);
+  const Extent& samples = signal.extents[1];
+  b.require(less_equal(length, samples.expr()),
+            fmt::format("a signal of {} samples has no frame of {}", samples, length));
   if (window) {
     require_same_type(signal, *window);
     require_shape(*window, {length}, "the window");
   }
-  return b.map({signal.shape[0], (signal.shape[1] - length) / step + 1, length, signal.shape[2]}, [&](const Index& i) {
-    const Expr sample = signal({i[0], i[1] * step + i[2], i[3]});
-    return window ? sample * (*window)({i[2]}) : sample;
-  });
+  return b.map({signal.extents[0], max(samples - length, 0) / step + 1, length, signal.extents[2]},
+               [&](const Index& i) {
+                 const Expr sample = signal({i[0], i[1] * step + i[2], i[3]});
+                 return window ? sample * (*window)({i[2]}) : sample;
+               });
 }
 
 }  // namespace weir::ops

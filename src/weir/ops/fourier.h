@@ -8,7 +8,7 @@ namespace weir::ops {
 
 struct Fourier {
   size_t axis = 0;
-  int64_t length = 0;    // The signal is cut to it, or padded with zeros.
+  int64_t length = 0;    // The signal, whose own length may be open, is cut to it or padded with zeros.
   bool inverse = false;  // It divides by the length.
 
   // The signal is real, and the spectrum is only its first length / 2 + 1 bins, since the others mirror those.

@@ -1,15 +1,21 @@
 #include "weir/ops/lines.h"
 
+#include "weir/ops/rearrange.h"
+
 namespace weir::ops {
 
-Lines lines_along(const Shape& shape, size_t axis) {
+Lines lines_along(const Extents& shape, size_t axis) {
   const auto along = shape.begin() + static_cast<ptrdiff_t>(axis);
-  return {element_count({shape.begin(), along}), *along, element_count({along + 1, shape.end()})};
+  return {Extents(shape.begin(), along).product(), *along, Extents(along + 1, shape.end()).product()};
 }
 
-Shape with_extent(Shape shape, size_t axis, int64_t extent) {
+Extents with_extent(Extents shape, size_t axis, const Extent& extent) {
   shape[axis] = extent;
   return shape;
+}
+
+Tensor leading(Builder& b, const Tensor& x, const Extents& extents) {
+  return x.extents == extents ? x : rearrange(b, x, extents, std::identity());
 }
 
 void for_each_line(FunctionBuilder& f, const Lines& lines,

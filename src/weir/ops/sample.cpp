@@ -4,8 +4,12 @@
 
 #include "weir/ir/linear.h"
 #include "weir/ops/checks.h"
+#include "weir/ops/dense_bins.h"
+#include "weir/ops/elementwise.h"
 #include "weir/ops/formulas.h"
 #include "weir/ops/gather.h"
+#include "weir/ops/lines.h"
+#include "weir/ops/rearrange.h"
 #include "weir/support/error.h"
 
 namespace weir::ops {
@@ -35,7 +39,7 @@ Expr weighted_tap(const Tensor& image, Image<Expr> at, const Index& r, Filter fi
   std::optional<Expr> weight;
   Expr inside = integer(Scalar::boolean, 1);
   for (size_t axis = 0; axis < at.spatial.size(); ++axis) {
-    const int64_t extent = image.shape[axis + 2];
+    const Extent& extent = image.extents[axis + 2];
     if (extent == 0) fail("an empty image cannot be sampled");
     const Tap tap = tap_near(at.spatial[axis], r[axis], filter);
     weight = weight ? *weight * tap.weight : tap.weight;
@@ -46,16 +50,29 @@ Expr weighted_tap(const Tensor& image, Image<Expr> at, const Index& r, Filter fi
   return select(inside, filter.kind == Filter::Kind::nearest ? pixel : pixel * cast(image.type, *weight), 0);
 }
 
-Shape regions_shape(const Tensor& image, const Regions& regions) {
+// A run in which there is nothing to sample is refused.
+void require_pixels(Builder& b, const Tensor& image) {
+  for (size_t axis = 2; axis < image.rank(); ++axis) {
+    if (!image.extents[axis].is_fixed()) require_index(b, image.extents[axis], 1, "an extent of the image");
+  }
+}
+
+Extents regions_shape(Builder& b, const Tensor& image, const Regions& regions) {
   require_float(image);
   require_rank(image, 4, "the input");
   require_same_type(image, regions.boxes);
   require_rank(regions.images, 1, "the batch indices");
   require_integer(regions.images, "the batch indices");
-  require_shape(regions.boxes, {regions.images.shape[0], 4}, "the boxes");
-  if (element_count(image.shape) == 0) fail("an empty image has no regions");
+  const Extents listed{regions.images.extents[0], 4};
+  const Extent count =
+      b.agree(listed, regions.boxes.extents,
+              fmt::format("the boxes must have the shape {}, not {}", listed.text(), regions.boxes.extents.text()))[0];
+  if (image.extents.product() == 0) fail("an empty image has no regions");
+  require_pixels(b, image);
+  if (image.extents[0].least() < 1)
+    b.require(less(0, image.extents[0]) | equal(count.expr(), 0), "an empty batch has no regions");
   const auto bins = [&](size_t axis) { return axis_setting(regions.bins, axis, 2, 1, "the number of bins"); };
-  return {regions.images.shape[0], image.shape[1], bins(0), bins(1)};
+  return {count, image.extents[1], bins(0), bins(1)};
 }
 
 // The position that is `bins` bins into box n, on spatial axis 0 or 1. The box reaches `beyond` its second corner.
@@ -78,10 +95,13 @@ Tensor sample_image(Builder& b, const Tensor& image, const Tensor& positions, Fi
   if (filter.kind != Filter::Kind::nearest) require_float(image);
   require_rank_at_least(image, 3, "the input");
   require_rank(positions, image.rank(), "the grid");
-  const Image<int64_t> grid = as_image(positions.shape, Layout::channels_last);
+  require_pixels(b, image);
+  Image<Extent> grid = as_image(positions.extents, Layout::channels_last);
   const int64_t coordinates = std::ssize(grid.spatial);
-  require_shape(positions, in_order<int64_t>({image.shape[0], grid.spatial, coordinates}, Layout::channels_last),
-                "the grid");
+  const Extents wanted = in_order<Extent>({image.extents[0], grid.spatial, coordinates}, Layout::channels_last);
+  grid.outer =
+      b.agree(wanted, positions.extents,
+              fmt::format("the grid must have the shape {}, not {}", wanted.text(), positions.extents.text()))[0];
   const auto term = [&](const Index& i, const Index& r) {
     Image<Expr> at = as_image(i, Layout::channels_first);
     const Index pixel = at.spatial;
@@ -90,17 +110,17 @@ Tensor sample_image(Builder& b, const Tensor& image, const Tensor& positions, Fi
     }
     return weighted_tap(image, at, r, filter, border);
   };
-  const Shape shape = in_order<int64_t>({grid.outer, grid.spatial, image.shape[1]}, Layout::channels_first);
+  const Extents shape = in_order<Extent>({grid.outer, grid.spatial, image.extents[1]}, Layout::channels_first);
   if (filter.taps() == 1) return b.map(shape, [&](const Index& i) { return term(i, Index(grid.spatial.size())); });
   return b.reduce(shape, Op::add, Shape(grid.spatial.size(), filter.taps()), term);
 }
 
 Tensor sample_along(Builder& b, const Tensor& x, size_t axis, const Tensor& positions, Filter filter, double fill) {
   require_float(x);
-  const int64_t last = x.shape[axis] - 1;
-  if (last < 0) fail("an empty axis cannot be sampled");
-  Shape shape = x.shape;
-  shape[axis] = positions.shape[0];
+  const Extent last = x.extents[axis] - 1;
+  b.require(less_equal(0, last.expr()), "an empty axis cannot be sampled");
+  Extents shape = x.extents;
+  shape[axis] = positions.extents[0];
   const auto term = [&](Index i, const Index& r) {
     const Tap tap = tap_near(positions({i[axis]}), r[0], filter);
     i[axis] = clamp(tap.pixel, 0, last);
@@ -113,7 +133,7 @@ Tensor sample_along(Builder& b, const Tensor& x, size_t axis, const Tensor& posi
 }
 
 Tensor align_regions(Builder& b, const Tensor& image, const Regions& regions, int64_t samples, Op combine) {
-  const Shape shape = regions_shape(image, regions);
+  const Extents shape = regions_shape(b, image, regions);
   require_index(samples, 1, "the number of samples");
   Tensors positions;
   for (const int64_t axis : {0, 1}) {
@@ -123,12 +143,12 @@ Tensor align_regions(Builder& b, const Tensor& image, const Regions& regions, in
   }
   // A sample within one pixel of the image takes the edge's value, and one further out is 0.
   const auto term = [&](const Index& i, const Index& r) {
-    Image<Expr> at{position_in(regions.images({i[0]}), image.shape[0]), {}, i[1]};
+    Image<Expr> at{position_in(regions.images({i[0]}), image.extents[0]), {}, i[1]};
     Expr near = integer(Scalar::boolean, 1);
     for (const size_t axis : {0, 1}) {
       const Expr position = positions[axis]({i[0], i[axis + 2], r[axis]});
-      near = near & less_equal(-1, position) & less_equal(position, image.shape[axis + 2]);
-      at.spatial.push_back(clamp(position, 0, image.shape[axis + 2] - 1));
+      near = near & less_equal(-1, position) & less_equal(position, image.extents[axis + 2]);
+      at.spatial.push_back(clamp(position, 0, image.extents[axis + 2] - 1));
     }
     return select(near, weighted_tap(image, at, {r[2], r[3]}, {}, Border::edge), 0);
   };
@@ -137,18 +157,28 @@ Tensor align_regions(Builder& b, const Tensor& image, const Regions& regions, in
                   [&](const Index&, const Expr& total) { return divided(total, count); });
 }
 
+Tensor align_regions_densely(Builder& b, const Tensor& image, const Regions& regions, double least_size, Op combine) {
+  const Extents shape = regions_shape(b, image, regions);
+  if (shape.product() == 0) return filled(b, shape, real(image.type, 0));
+  const Tensor images =
+      b.map({shape[0]}, [&](const Index& i) { return position_in(regions.images(i), image.extents[0]); });
+  const Tensor pixels = transpose(b, image, {0, 2, 3, 1});
+  const Function function = dense_bins(pixels, {shape[0], shape[2], shape[3], shape[1]}, least_size, combine);
+  return transpose(b, b.call(function, {pixels, leading(b, regions.boxes, {shape[0], 4}), images})[0], {0, 3, 1, 2});
+}
+
 Tensor pool_regions(Builder& b, const Tensor& image, const Regions& regions) {
-  const Shape shape = regions_shape(image, regions);
+  const Extents shape = regions_shape(b, image, regions);
   const auto in_bin = [&](const Index& i, int64_t axis, const Expr& pixel) {
     const Expr bin = cast(image.type, i[axis + 2]);
     const Expr first = as_pixel(apply(Op::floor, {across_box(regions, i[0], axis, bin, 1)}));
     return within(pixel, first, as_pixel(apply(Op::ceil, {across_box(regions, i[0], axis, bin + 1, 1)})));
   };
   const auto term = [&](const Index& i, const Index& r) {
-    const Expr pixel = image({position_in(regions.images({i[0]}), image.shape[0]), i[1], r[0], r[1]});
+    const Expr pixel = image({position_in(regions.images({i[0]}), image.extents[0]), i[1], r[0], r[1]});
     return select(in_bin(i, 0, r[0]) & in_bin(i, 1, r[1]), pixel, -HUGE_VAL);
   };
-  return b.reduce(shape, Op::max, {image.shape[2], image.shape[3]}, term,
+  return b.reduce(shape, Op::max, {image.extents[2], image.extents[3]}, term,
                   [](const Index&, const Expr& total) { return select(equal(total, -HUGE_VAL), 0, total); });
 }
 
@@ -156,17 +186,18 @@ Tensor deformed_taps(Builder& b, const Tensor& image, const Shape& kernel, const
                      const Deformation& deformation) {
   require_float(image);
   require_same_type(image, deformation.offsets);
+  require_pixels(b, image);
   const Sliding sliding(b, image, kernel, window);
   const int64_t taps = element_count(kernel);
   const int64_t coordinates = std::ssize(kernel);
   const int64_t groups = deformation.groups;
-  if (groups < 1 || groups > image.shape[1] || image.shape[1] % groups != 0) {
-    fail("{} channels do not make {} groups", image.shape[1], groups);
-  }
-  require_shape(deformation.offsets, sliding.output_shape(groups * taps * coordinates), "the offsets");
-  if (deformation.mask) require_shape(*deformation.mask, sliding.output_shape(groups * taps), "the mask");
+  const int64_t channels = image.extents[1];
+  if (groups < 1 || groups > channels || channels % groups != 0)
+    fail("{} channels do not make {} groups", channels, groups);
+  require_shape(b, deformation.offsets, sliding.output_shape(groups * taps * coordinates), "the offsets");
+  if (deformation.mask) require_shape(b, *deformation.mask, sliding.output_shape(groups * taps), "the mask");
 
-  const auto group_tap = [&](const Index& i) { return i[1] / taps / (image.shape[1] / groups) * taps + i[1] % taps; };
+  const auto group_tap = [&](const Index& i) { return i[1] / taps / (channels / groups) * taps + i[1] % taps; };
   const auto read = [](const Tensor& x, Index i, const Expr& channel) {
     i[1] = channel;
     return x(i);
@@ -178,7 +209,7 @@ Tensor deformed_taps(Builder& b, const Tensor& image, const Shape& kernel, const
     }
     return weighted_tap(image, {i[0], position, i[1] / taps}, r, {}, Border::constant);
   };
-  return b.reduce(sliding.output_shape(image.shape[1] * taps), Op::add, Shape(kernel.size(), 2), term,
+  return b.reduce(sliding.output_shape(channels * taps), Op::add, Shape(kernel.size(), 2), term,
                   [&](const Index& i, const Expr& total) {
                     return deformation.mask ? total * read(*deformation.mask, i, group_tap(i)) : total;
                   });

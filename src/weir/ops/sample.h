@@ -36,6 +36,10 @@ struct Regions {
 // the weighted taps.
 Tensor align_regions(Builder& b, const Tensor& image, const Regions& regions, int64_t samples, Op combine);
 
+// Each box has its own grid, the sparsest whose samples are at most a pixel apart. One that is smaller than
+// `least_size` grows to it.
+Tensor align_regions_densely(Builder& b, const Tensor& image, const Regions& regions, double least_size, Op combine);
+
 // The greatest pixel of each bin, or 0 for an empty one. Corners are whole numbers, and both are inside the box.
 Tensor pool_regions(Builder& b, const Tensor& image, const Regions& regions);
 

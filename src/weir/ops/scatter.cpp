@@ -13,14 +13,16 @@ namespace weir::ops {
 namespace {
 
 // Any element may get all of a line's updates, so in a long sum each has a low part, in `lows`.
-Function line_updates(Scalar type, const Lines& lines, int64_t count, int64_t columns, const Binary& combine) {
-  const Shape shape{lines.outer, lines.length, lines.inner};
+Function line_updates(Scalar type, const Lines& lines, const Extent& count, const Extent& columns,
+                      const Binary& combine) {
+  const Extents shape{lines.outer, lines.length, lines.inner};
   FunctionBuilder f("scatter");
   const Elements x = f.input("x", type, shape);
   const Elements positions = f.input("positions", Scalar::i32, {lines.outer, count, columns});
   const Elements updates = f.input("updates", type, {lines.outer, count, lines.inner});
   const Elements y = f.output("y", type, shape);
-  const bool carries = needs_carries(Op::add, type, count) && combine && combine(y(), updates()) == y() + updates();
+  const bool carries =
+      needs_carries(Op::add, type, count.bound()) && combine && combine(y(), updates()) == y() + updates();
   const Elements lows = carries ? f.output("lows", type, shape) : Elements{};
   for_each_line(f, lines, [&](const Expr& a, const Expr& c) {
     f.loop("k", 0, lines.length, [&](const Expr& k) {
@@ -28,7 +30,7 @@ Function line_updates(Scalar type, const Lines& lines, int64_t count, int64_t co
       if (carries) f.set(lows(a, k, c), 0);
     });
     f.loop("j", 0, count, [&](const Expr& j) {
-      const Expr k = f.let("k", positions(a, j, c % columns));
+      const Expr k = f.let("k", positions(a, j, columns.is_fixed() ? c % columns : c));
       const Expr there = y(a, k, c);
       const Expr update = updates(a, j, c);
       f.when(less_equal(0, k), [&] {
@@ -43,19 +45,23 @@ Function line_updates(Scalar type, const Lines& lines, int64_t count, int64_t co
   return std::move(f).finish();
 }
 
-// Each line takes its own updates. `positions` has an i32 for each update, or for each that all inner lines share:
-// inside the line, or -1 to drop it.
-Tensor scatter_lines(Builder& b, const Tensor& x, const Lines& lines, const Tensor& positions, const Tensor& updates,
-                     const Binary& combine) {
-  const int64_t count = element_count(updates.shape) / (lines.outer * lines.inner);
-  const int64_t columns = element_count(positions.shape) / (lines.outer * count);
+// Each line takes its own updates, which are `count` by `lines.inner`. `positions` is `count` by `columns`: it has an
+// i32 for each update, or for each that all inner lines share. That is inside the line, or -1 to drop the update.
+Tensor scatter_lines(Builder& b, const Tensor& x, const Lines& lines, const Extent& count, const Extent& columns,
+                     const Tensor& positions, const Tensor& updates, const Binary& combine) {
   const Function function = line_updates(x.type, lines, count, columns, combine);
-  Tensor result = reshape(b, b.call(function, {x, positions, updates})[0], x.shape);
+  Tensor result = reshape(b, b.call(function, {x, positions, updates})[0], x.extents);
   result.quantization = x.quantization;
   return result;
 }
 
-Expr is_on_axis(const Expr& index, int64_t extent) { return within(saturate(Scalar::i32, index), -extent, extent); }
+Expr is_on_axis(const Expr& index, const Extent& extent) {
+  return within(saturate(Scalar::i32, index), -extent, extent);
+}
+
+std::string demand_on_updates(const Extents& shape, const Tensor& updates) {
+  return fmt::format("the updates must have the shape {}, not {}", shape.text(), updates.extents.text());
+}
 
 // The positions first, first + step, ... on one axis.
 struct Progression {
@@ -89,10 +95,10 @@ std::optional<std::vector<Progression>> listed_box(const Array& indices, const S
 
 Tensor scatter_box(Builder& b, const Tensor& x, const std::vector<Progression>& box, const Tensor& updates,
                    const Binary& combine) {
-  Shape shape = x.shape;
+  Extents shape = x.extents;
   for (size_t axis = 0; axis < box.size(); ++axis) shape[axis] = box[axis].count;
   const Tensor patch = reshape(b, updates, shape);
-  Tensor result = b.map(x.shape, [&](const Index& i) {
+  Tensor result = b.map(x.extents, [&](const Index& i) {
     Index in_patch = i;
     std::vector<Expr> inside;
     for (size_t axis = 0; axis < box.size(); ++axis) {
@@ -112,75 +118,82 @@ Tensor scatter_elements(Builder& b, const Tensor& x, size_t axis, const Tensor& 
                         const Binary& combine) {
   require_same_type(x, updates);
   require_rank(indices, x.rank(), "the indices");
-  require_shape(updates, indices.shape, "the updates");
-  require_indices(b, indices, {x.shape[axis]});
-  const Shape shape = with_extent(x.shape, axis, indices.shape[axis]);
+  const Extents listed = b.agree(indices.extents, updates.extents, demand_on_updates(indices.extents, updates));
+  require_indices(b, indices, {x.extents[axis]});
+  const Extents shape = with_extent(x.extents, axis, listed[axis]);
   for (size_t other = 0; other < x.rank(); ++other) {
-    if (indices.shape[other] > shape[other]) {
-      fail("indices of shape {} reach outside the shape {}", shape_text(indices.shape), shape_text(x.shape));
-    }
+    if (!maybe_less(shape[other], listed[other])) continue;
+    b.require(less_equal(listed[other], shape[other]),
+              fmt::format("indices of shape {} reach outside the shape {}", listed.text(), x.extents.text()));
   }
-  if (element_count(indices.shape) == 0) return x;
+  if (listed.product() == 0) return x;
 
   // The lines that the indices do not reach get updates that are dropped.
   const auto is_listed = [&](const Index& i) {
     std::vector<Expr> inside;
-    for (size_t k = 0; k < i.size(); ++k) inside.push_back(less(i[k], indices.shape[k]));
+    for (size_t k = 0; k < i.size(); ++k) {
+      if (listed[k] != shape[k]) inside.push_back(less(i[k], listed[k]));
+    }
     return conjunction(inside);
   };
   const Tensor positions = b.map(shape, [&](const Index& i) {
-    const Expr position = select(is_on_axis(indices(i), x.shape[axis]), position_in(indices(i), x.shape[axis]), -1);
+    const Expr position = select(is_on_axis(indices(i), x.extents[axis]), position_in(indices(i), x.extents[axis]), -1);
     return select(is_listed(i), position, -1);
   });
   const Tensor padded = b.map(shape, [&](const Index& i) { return select(is_listed(i), updates(i), 0); });
-  return scatter_lines(b, x, lines_along(x.shape, axis), positions, padded, combine);
+  const Lines lines = lines_along(x.extents, axis);
+  return scatter_lines(b, x, lines, listed[axis], lines.inner, positions, padded, combine);
 }
 
 Tensor scatter_nd(Builder& b, const Tensor& x, const Tensor& indices, const Tensor& updates, const Binary& combine) {
   require_same_type(x, updates);
   require_rank_at_least(indices, 1, "the indices");
-  require_rank_at_least(x, static_cast<size_t>(indices.shape.back()), "the input");
-  const Shape listed(indices.shape.begin(), indices.shape.end() - 1);
-  const Shape extents(x.shape.begin(), x.shape.begin() + indices.shape.back());
-  const Shape rest(x.shape.begin() + indices.shape.back(), x.shape.end());
-  Shape shape = listed;
+  const int64_t depth = indices.extents.back();
+  require_rank_at_least(x, static_cast<size_t>(depth), "the input");
+  const Extents listed(indices.extents.begin(), indices.extents.end() - 1);
+  const Extents extents(x.extents.begin(), x.extents.begin() + depth);
+  const Extents rest(x.extents.begin() + depth, x.extents.end());
+  Extents shape = listed;
   shape.insert(shape.end(), rest.begin(), rest.end());
-  require_shape(updates, shape, "the updates");
+  const Tensor values = conformed(b, updates, shape, "the updates");
   require_indices(b, indices, extents);
-  if (element_count(shape) == 0) return x;
-  if (const auto box = indices.data && !extents.empty() ? listed_box(*indices.data, extents) : std::nullopt) {
-    return scatter_box(b, x, *box, updates, combine);
+  if (shape.product() == 0) return x;
+  const bool may_be_box = indices.data && !extents.empty() && extents.is_fixed();
+  if (const auto box = may_be_box ? listed_box(*indices.data, extents.fixed()) : std::nullopt) {
+    return scatter_box(b, x, *box, values, combine);
   }
 
   const Tensor positions = b.map(listed, [&](const Index& i) {
     Index coordinates;
     std::vector<Expr> inside;
-    for (const int64_t extent : extents) {
+    for (const Extent& extent : extents) {
       Index at = i;
       at.emplace_back(std::ssize(coordinates));
       inside.push_back(is_on_axis(indices(at), extent));
       coordinates.push_back(position_in(indices(at), extent));
     }
-    return select(conjunction(inside), flatten(coordinates, extents), -1);
+    return select(conjunction(inside), extents.flatten(coordinates), -1);
   });
-  return scatter_lines(b, x, {1, element_count(extents), element_count(rest)}, positions, updates, combine);
+  return scatter_lines(b, x, {1, extents.product(), rest.product()}, listed.product(), 1, positions, values, combine);
 }
 
 Tensor scatter_run(Builder& b, const Tensor& x, size_t axis, const Tensor& starts, const Tensor& run, bool circular) {
   require_same_type(x, run);
   require_rank(run, x.rank(), "the update");
   if (axis == 0) fail("the first axis is the batch, so the sequence cannot lie along it");
-  const int64_t extent = x.shape[axis];
-  require_shape(run, with_extent(x.shape, axis, std::min(run.shape[axis], extent)), "the update");
+  const Extent& extent = x.extents[axis];
+  const Extent length = run.extents[axis];
+  require_shape(b, run, with_extent(x.extents, axis, always_less(extent, length) ? extent : length), "the update");
+  if (maybe_less(extent, length)) b.require(less_equal(length, extent), "the update must not be longer than the cache");
   require_integer(starts, "the indices");
-  require_shape(starts, {x.shape[0]}, "the indices");
-  if (element_count(run.shape) == 0) return x;
-  return b.map(x.shape, [&](const Index& i) {
+  require_shape(b, starts, {x.extents[0]}, "the indices");
+  if (run.extents.product() == 0) return x;
+  return b.map(x.extents, [&](const Index& i) {
     const Expr start = cast(Scalar::i64, starts({i[0]}));
     const Expr offset = i[axis] - cast(Scalar::i32, circular ? start % extent : clamp(start, -extent, extent));
     Index in_run = i;
     in_run[axis] = circular ? offset % extent : offset;
-    return select(within(in_run[axis], 0, run.shape[axis]), run(in_run), x(i));
+    return select(within(in_run[axis], 0, length), run(in_run), x(i));
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "weir/ops/checks.h"
 #include "weir/ops/elementwise.h"
 #include "weir/ops/formulas.h"
 #include "weir/ops/gather.h"
@@ -48,18 +49,21 @@ struct Heap {
 
 // `order` is a heap of the first k so far. Each step may change one entry, and then lets it sink. The steps build the
 // heap, offer it the other elements, and move its top behind it until it is empty.
-Function heap_sort(Scalar type, const Lines& lines, int64_t k, Direction direction) {
-  const int64_t parents = k / 2;
-  const auto levels = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(k)));
+Function heap_sort(Scalar type, const Lines& lines, const Extent& wanted, Direction direction) {
+  const Extent k = min(wanted, lines.length);  // A run that is to be refused must still keep inside its lines.
+  const Extent parents = k / 2;
+  const Expr steps =
+      k.least() > 0 ? Expr(parents + lines.length - 1) : select(less(0, k), parents + lines.length - 1, 0);
+  const auto levels = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(k.bound())));
   FunctionBuilder f("top_k");
   const Elements x = f.input("x", type, {lines.outer, lines.length, lines.inner});
-  const Elements order = f.output("order", Scalar::i32, {lines.outer, k, lines.inner});
+  const Elements order = f.output("order", Scalar::i32, {lines.outer, wanted, lines.inner});
   for_each_line(f, lines, [&](const Expr& a, const Expr& c) {
     const Heap heap{[&](const Expr& slot) { return order(a, slot, c); },
                     [&](const Expr& position) { return x(a, position, c); }, direction};
     f.loop("j", 0, k, [&](const Expr& j) { f.set(heap.entry(j), j); });
     const Expr at = f.local("at", Scalar::i32, {1})(0);
-    f.loop("step", 0, parents + lines.length - 1, [&](const Expr& step) {
+    f.loop("step", 0, steps, [&](const Expr& step) {
       const Expr offered = f.let("offered", step - parents + k);
       const Expr size = f.let("size", min(k, k + lines.length - 1 - offered));
       const Expr top = f.let("top", heap.entry(0));
@@ -79,20 +83,36 @@ Function heap_sort(Scalar type, const Lines& lines, int64_t k, Direction directi
   return std::move(f).finish();
 }
 
+std::string demand_on_k(const Extent& length) {
+  return fmt::format("k must be from 0 to the axis's length, {}", length);
+}
+
 }  // namespace
 
-Sorted top_k(Builder& b, const Tensor& x, size_t axis, int64_t k, Direction direction) {
-  const Lines lines = lines_along(x.shape, axis);
-  if (k < 0 || k > lines.length) fail("an axis of {} has no first {} elements", lines.length, k);
+Sorted top_k(Builder& b, const Tensor& x, size_t axis, const Extent& k, Direction direction) {
+  const Lines lines = lines_along(x.extents, axis);
+  if (k.bound() < 0 || always_less(lines.length, k)) fail("an axis of {} has no first {} elements", lines.length, k);
+  if (k.least() < 0 || maybe_less(lines.length, k))
+    b.require(less_equal(0, k) & less_equal(k, lines.length), demand_on_k(lines.length));
   if (x.type == Scalar::boolean) fail("bool operands are not supported");
-  const Shape shape = with_extent(x.shape, axis, k);
-  if (element_count(shape) == 0) {
-    return {b.constant(Array(x.type, shape, {})), b.constant(Array(Scalar::i32, shape, {}))};
-  }
+  const Extents shape = with_extent(x.extents, axis, k);
+  if (element_count(shape.bounds()) == 0) return {filled(b, shape, integer(x.type, 0)), filled(b, shape, Expr(0))};
 
   const Tensor keys = widened(b, x);
   const Tensor indices = reshape(b, b.call(heap_sort(keys.type, lines, k, direction), {keys})[0], shape);
   return {gather_elements(b, x, axis, indices), indices};
+}
+
+Sorted top_k(Builder& b, const Tensor& x, size_t axis, const Tensor& k, Direction direction) {
+  require_integer(k, "k");
+  const Expr value = cast(Scalar::i64, only_element(k));
+  const Extent& length = x.extents[axis];
+  if (!b.follows_from_sizes(k)) {
+    // Measuring k clamps it, so whether it was in range is measured too.
+    const Tensor in_range = filled(b, {}, cast(Scalar::i32, within(value, 0, length.bound() + 1)));
+    b.require(equal(b.as_extents(in_range, Interval{0, 1})[0], 1), demand_on_k(length));
+  }
+  return top_k(b, x, axis, b.as_extents(k, Interval{0, length.bound()})[0], direction);
 }
 
 }  // namespace weir::ops

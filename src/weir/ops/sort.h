@@ -12,7 +12,11 @@ struct Sorted {
   Tensor indices;  // i32: where each was on the axis
 };
 
-// The first k of each line, in O(n log k) and no memory but the indices. With k = n it sorts.
-Sorted top_k(Builder& b, const Tensor& x, size_t axis, int64_t k, Direction direction = Direction::descending);
+// The first k of each line, in O(n log k) and no memory but the indices. With k = n it sorts. A run in which k is
+// negative or more than n is refused.
+Sorted top_k(Builder& b, const Tensor& x, size_t axis, const Extent& k, Direction direction = Direction::descending);
+
+// k is one integer, which may come from data.
+Sorted top_k(Builder& b, const Tensor& x, size_t axis, const Tensor& k, Direction direction = Direction::descending);
 
 }  // namespace weir::ops

@@ -5,7 +5,11 @@
 
 #include "weir/ops/checks.h"
 #include "weir/ops/elementwise.h"
+#include "weir/ops/gather.h"
 #include "weir/ops/lines.h"
+#include "weir/ops/masks.h"
+#include "weir/ops/rearrange.h"
+#include "weir/ops/sort.h"
 #include "weir/support/error.h"
 
 namespace weir::ops {
@@ -27,7 +31,8 @@ Expr overlap_of(FunctionBuilder& f, const Corners& box, const Corners& top, cons
 }
 
 // `left` holds the scores of the boxes that may yet be chosen, and NaN for the others.
-Function greedy_selection(int64_t images, int64_t classes, int64_t n, const Suppression& suppression) {
+Function greedy_selection(const Extent& images, const Extent& classes, const Extent& n,
+                          const Suppression& suppression) {
   FunctionBuilder f("suppress");
   const Elements boxes = f.input("boxes", Scalar::f32, {images, n, 4});
   const Elements scores = f.input("scores", Scalar::f32, {images, classes, n});
@@ -91,8 +96,8 @@ Expr limit_or(const std::optional<Tensor>& limit, double otherwise) {
 
 void require_boxes(const Tensor& boxes) {
   require_type(boxes, Scalar::f32, "the boxes");
-  if (boxes.rank() == 0 || boxes.shape.back() != 4) {
-    fail("the boxes must have four numbers each, and not the shape {}", shape_text(boxes.shape));
+  if (boxes.rank() == 0 || boxes.extents.back() != 4) {
+    fail("the boxes must have four numbers each, and not the shape {}", boxes.extents.text());
   }
 }
 
@@ -107,13 +112,13 @@ Selection suppress(Builder& b, const Tensor& boxes, const Tensor& scores, const 
   require_boxes(boxes);
   require_type(scores, Scalar::f32, "the scores");
   require_rank(scores, 3, "the scores");
-  require_shape(boxes, {scores.shape[0], scores.shape[2], 4}, "the boxes");
-  require_index(suppression.most, 0, "the number of boxes to select");
+  const Tensor scored = conformed(b, boxes, {scores.extents[0], scores.extents[2], 4}, "the boxes");
+  require_index(b, suppression.most, 0, "the number of boxes to select");
   const Expr overlap_limit = limit_or(suppression.overlap_limit, 0);
   const Expr score_limit = limit_or(suppression.score_limit, -HUGE_VAL);
   const Expr softness = limit_or(suppression.softness, 0);
-  if (element_count(scores.shape) == 0 || suppression.most == 0) {
-    const Shape shape = with_extent(scores.shape, 2, suppression.most);
+  if (scores.extents.product() == 0 || suppression.most == 0) {
+    const Extents shape = with_extent(scores.extents, 2, suppression.most);
     return {filled(b, shape, Expr(-1)), filled(b, shape, real(Scalar::f32, 0)),
             filled(b, {shape[0], shape[1]}, Expr(0))};
   }
@@ -121,14 +126,29 @@ Selection suppress(Builder& b, const Tensor& boxes, const Tensor& scores, const 
   const Tensor limits = b.map({3}, [&](const Index& i) {
     return select(equal(i[0], 0), overlap_limit, select(equal(i[0], 1), score_limit, softness));
   });
-  const Function function = greedy_selection(scores.shape[0], scores.shape[1], scores.shape[2], suppression);
-  const Tensors results = b.call(function, {boxes, scores, limits});
+  const Function function = greedy_selection(scores.extents[0], scores.extents[1], scores.extents[2], suppression);
+  const Tensors results = b.call(function, {scored, scores, limits});
   return {results[0], results[1], results[2]};
+}
+
+Tensor selected_rows(Builder& b, const Selection& selection, bool padded) {
+  const Tensor& chosen = selection.indices;
+  const Tensor slots = reshape(b, chosen, {chosen.extents.product()});
+  const Tensor order =
+      padded ? top_k(b, unary(b, slots, [](const Expr& box) { return min(box, 0); }), 0, slots.extents[0]).indices
+             : marked_positions(b, unary(b, slots, [](const Expr& box) { return less_equal(0, box); }));
+  return b.map({order.extents[0], 3}, [&](const Index& i) {
+    const Expr slot = position_in(order({i[0]}), slots.extents[0].bound());
+    const Expr group = slot / chosen.extents[2];
+    const Extent& classes = chosen.extents[1];
+    const Expr entry = select(equal(i[1], 0), group / classes, select(equal(i[1], 1), group % classes, slots({slot})));
+    return cast(Scalar::i64, select(less(slots({slot}), 0), -1, entry));
+  });
 }
 
 Tensor boxes_from_corners(Builder& b, const Tensor& corners) {
   require_boxes(corners);
-  return b.map(corners.shape, [&](const Index& i) {
+  return b.map(corners.extents, [&](const Index& i) {
     const Expr one = coordinate(corners, i, i.back() % 2);
     const Expr other = coordinate(corners, i, i.back() % 2 + 2);
     return select(less(i.back(), 2), min(one, other), max(one, other));
@@ -137,7 +157,7 @@ Tensor boxes_from_corners(Builder& b, const Tensor& corners) {
 
 Tensor boxes_from_centers(Builder& b, const Tensor& centers) {
   require_boxes(centers);
-  return b.map(centers.shape, [&](const Index& i) {
+  return b.map(centers.extents, [&](const Index& i) {
     const Expr middle = coordinate(centers, i, 1 - i.back() % 2);
     const Expr half = coordinate(centers, i, 3 - i.back() % 2) / 2;
     return select(less(i.back(), 2), middle - half, middle + half);

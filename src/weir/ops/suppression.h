@@ -1,4 +1,4 @@
-// Non-maximum suppression, with outputs of a fixed size. For each image and class it takes the box with the best score,
+// Non-maximum suppression. For each image and class it takes the box with the best score,
 // drops those that overlap it too much, and goes on with the rest. Of equal scores, the first box wins.
 #pragma once
 
@@ -7,7 +7,7 @@
 namespace weir::ops {
 
 struct Suppression {
-  int64_t most = 0;  // boxes for each image and class
+  Extent most;  // boxes for each image and class
 
   // Each is one float32. Overlap is the intersection over the union, and 0 for a box without area.
   Tensor overlap_limit;               // A box that overlaps a chosen one by more is dropped.
@@ -27,6 +27,10 @@ struct Selection {
 
 // boxes[images, n, 4] are (top, left, bottom, right), and there are scores[images, classes, n].
 Selection suppress(Builder& b, const Tensor& boxes, const Tensor& scores, const Suppression& suppression);
+
+// An i64 row of (image, class, box) for each selected box, so their number comes from the data. If `padded`, there are
+// as many rows as there could be, and the last ones are -1.
+Tensor selected_rows(Builder& b, const Selection& selection, bool padded);
 
 // From any two opposite corners, and from (x, y, width, height) with (x, y) in the middle.
 Tensor boxes_from_corners(Builder& b, const Tensor& corners);

@@ -1,6 +1,6 @@
 """Runs the node tests of the onnx package through `weir run`.
 
-    node_tests.py                  all that a compiler of static shapes can reach
+    node_tests.py                  all whose inputs and outputs are tensors of Weir's types
     node_tests.py 'conv|resize'    those whose names match
     node_tests.py -- --ram min     with options for Weir
 
@@ -36,17 +36,14 @@ WEIR = os.environ.get("WEIR", str(Path(__file__).resolve().parents[3] / "build" 
 INTEGERS = [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
 TYPES = {TensorProto.DataType.Value(name) for name in ("BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE", *INTEGERS)}
 
-# Random results, shapes that depend on the data, and values that are not tensors.
-UNREACHABLE_OPERATORS = re.compile(
-    "Bernoulli|Multinomial|Random.*|Compress|ImageDecoder|Loop|NonMaxSuppression|NonZero|Unique|Optional.*|Sequence.*"
-    "|.*(To|From)Sequence|Adagrad|Adam|Momentum"
-)
+# Results that only one generator gives, values that are not tensors, and training.
+UNREACHABLE_OPERATORS = re.compile("Bernoulli|Multinomial|Random.*|ImageDecoder|Optional.*|Adagrad|Adam|Momentum")
 
 # The positions of the inputs that decide the shape of an operator's result, or the axis that it works along.
 SHAPING_INPUTS = {
-    "AffineGrid|CenterCropPad|Cum.*|Expand|LogCumSumExp|OneHot|Reduce.*|Reshape|Split|Squeeze|Tile|TopK": [1],
+    "AffineGrid|CenterCropPad|Cum.*|Expand|LogCumSumExp|OneHot|Reduce.*|Reshape|Split|Squeeze|Tile": [1],
     "Unpack|Unsqueeze|Upsample": [1],
-    ".*Window|ConstantOfShape": [0],
+    ".*Window|ConstantOfShape|Loop": [0],
     "Col2Im|DFT": [1, 2],
     "MaxUnpool": [2],
     "MelWeightMatrix": [0, 1],

@@ -21,7 +21,7 @@ def family_cases(family: str) -> list[node_tests.Case]:
 def test_one_of_a_family(family: str, monkeypatch: pytest.MonkeyPatch) -> None:
     cases = family_cases(family)
     if not cases:
-        pytest.skip("none of its tests has static shapes and Weir's types")
+        pytest.skip("none of its tests has a fixed answer in Weir's types")
     case = random.Random(family).choice(cases)
     monkeypatch.setenv("CFLAGS", "-O0")
     verdict = node_tests.verdict(case, ["--target", "c"])

@@ -97,7 +97,7 @@ def test_fourier_transforms(tmp_path):
     assert_same(run(model.save(tmp_path, list(cases)), model.inputs), expected, list(cases))
 
 
-def test_suppression_is_padded_or_refused(tmp_path):
+def test_suppression_is_padded(tmp_path):
     model = OnnxModel()
     boxes, scores = np.abs(model.weights(2, 30, 4)), model.weights(2, 3, 30)
     given = model.input_of(boxes), model.input_of(scores)
@@ -113,8 +113,6 @@ def test_suppression_is_padded_or_refused(tmp_path):
     assert_same(
         run(path, model.inputs, "--pad-nms", sanitize=True), [exact, *padded], ["constant", "corners", "centers"]
     )
-    message = refusal("compile", path, "-o", tmp_path / "out")
-    assert "(NonMaxSuppression): the size of its output depends on the data; --pad-nms" in message
 
 
 def test_empty_tensors(tmp_path):

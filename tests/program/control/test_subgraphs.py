@@ -95,24 +95,18 @@ def test_a_budget_reaches_inside_a_branch(tmp_path):
     model.check(tmp_path, "--ram", "min", sanitize=True)
 
 
-def test_what_has_no_fixed_size_is_refused(tmp_path):
+def test_what_changes_its_form_is_refused(tmp_path):
     def message(build):
         model = OnnxModel()
         build(model, model.input(2), model.input(dtype=np.bool_))
         return refusal("compile", model.save(tmp_path), "-o", tmp_path / "out")
 
-    def loop(steps, results):
-        def build(model, x, going):
-            body = subgraph(model, lambda _, again, value: [again, *results(model, value)], *COUNTER, FLOAT)
-            model.op("Loop", steps, going, x, body=body)
-
-        return build
-
     def uneven(model, x, condition):
-        branch(model, condition, lambda: [x], lambda: [model.op("Concat", x, x, axis=0)])
+        branch(model, condition, lambda: [x], lambda: [model.op("Unsqueeze", x, [0])])
 
-    assert "(If): result 0 of the branches is first float32 of shape 2 and then float32 of shape 4" in message(uneven)
-    assert "(Loop): its number of steps depends on the data" in message(loop(None, lambda model, x: [x]))
-    assert "(Loop): it can stop early" in message(loop(np.array(3), lambda model, x: [x, x]))
-    growing = loop(np.array(3), lambda model, x: [model.op("Concat", x, x, axis=0)])
-    assert "types and shapes must be fixed" in message(growing)
+    def growing(model, x, going):
+        body = subgraph(model, lambda _, again, value: [again, model.op("Concat", value, value, axis=0)], *COUNTER, FLOAT)
+        model.op("Loop", np.array(3), going, x, body=body)
+
+    assert "(If): result 0 of the branches is first float32 of shape 2 and then float32 of shape 1x2" in message(uneven)
+    assert "its type and shape must stay the same" in message(growing)

@@ -85,14 +85,14 @@ def test_unsupported_operators_are_found_at_any_depth(tmp_path: Path) -> None:
     model = parsed(f"""
         main (float[2] x, bool c) => (float[2] y) {{
           y = If (c) <then_branch = a () => (float[2] p) {{ p = local.F (x) }},
-                      else_branch = b () => (float[2] q) {{ q = Bernoulli (x) }}>
+                      else_branch = b () => (float[2] q) {{ q = ImageDecoder (x) }}>
         }}
-        {LOCAL} F (x) => (z) {{ z = RandomUniformLike (x) }}
-        {LOCAL} Unused (x) => (z) {{ z = Multinomial (x) }}""")
+        {LOCAL} F (x) => (z) {{ z = Optional (x) }}
+        {LOCAL} Unused (x) => (z) {{ z = StringSplit (x) }}""")
     message = refusal(saved(model, tmp_path))
-    assert 'node "y" (If): node "p" (local.F): node "z" (RandomUniformLike)' in message
-    assert 'node "y" (If): node "q" (Bernoulli)' in message
-    assert "Multinomial" not in message
+    assert 'node "y" (If): node "p" (local.F): node "z" (Optional)' in message
+    assert 'node "y" (If): node "q" (ImageDecoder)' in message
+    assert "StringSplit" not in message
 
 
 def external(name: str, **entries: object) -> TensorProto:

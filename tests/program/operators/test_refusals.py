@@ -19,10 +19,10 @@ def refusal(model: OnnxModel | TfliteModel, folder: Path) -> str:
 
 def test_unsupported_onnx_operators_are_listed_together(tmp_path: Path) -> None:
     model = OnnxModel()
-    x = model.op("Relu", model.op("Bernoulli", model.input(4)))
+    x = model.op("Relu", model.op("ImageDecoder", model.input(4)))
     model.op("Relu", x, domain="com.example")
     message = refusal(model, tmp_path)
-    assert 'node "Bernoulli_0" (Bernoulli)' in message
+    assert 'node "ImageDecoder_0" (ImageDecoder)' in message
     assert 'node "Relu_2" (com.example.Relu)' in message
     assert "Relu_1" not in message
 
@@ -47,7 +47,7 @@ ONNX_FAULTS: dict[str, Callable[[OnnxModel, str], object]] = {
     'mode "area" is not supported': lambda m, x: m.op("Resize", x, None, [1.0, 1.0, 2.0, 2.0], mode="area"),
     "training_mode = 1 is not supported": lambda m, x: m.op("BatchNormalization", x, x, x, x, x, training_mode=1),
     "the type FLOAT8E5M2 is not supported": lambda m, x: m.op("Cast", x, to=19),
-    "(NonZero): the size of its output depends on the data": lambda m, x: m.op("NonZero", x),
+    "its noise cannot be int32, only floats": lambda m, x: m.op("RandomNormalLike", x, dtype=6),
     "(Relu): its inputs come from a cycle": lambda m, x: m.op("Neg", m.op("Relu", "Neg_1")),
     "input 0 must be a tensor, not a sequence": lambda m, x: m.op("Relu", m.op("SequenceConstruct", x)),
     '"SplitToSequence_0": a sequence is not supported': lambda m, x: m.op("SplitToSequence", x),

@@ -308,6 +308,17 @@ def test_ir_text_by_rows_with_a_stride(tmp_path):
     )
 
 
+def test_only_the_axis_of_rows_may_be_open(tmp_path):
+    model = OnnxModel()
+    x = model.input_of(model.weights(1, 2, 5, 5), [1, 2, "n", 5])
+    path = model.save(tmp_path, [model.op("Difference", x, domain="my")])
+    flags = [f"--kernel=my.Difference={write(tmp_path, 'k.weir', FUNCTIONS)}", "--dim=n=1..9"]
+    padded = np.pad(model.inputs[0], [(0, 0), (0, 0), (0, 1), (0, 0)])
+    expected = padded[:, :, 1::2] - padded[:, :, ::2] + np.arange(3, dtype=np.float32)[:, None]
+    assert_same(run(path, model.inputs, *flags, "--kernel-rows=my.Difference=2,0,1,2", sanitize=True), [expected], ["y"])
+    assert "(my.Difference): a kernel takes fixed shapes" in refusal("compile", path, *flags, "-o", tmp_path / "out")
+
+
 def test_a_tflite_operator_is_in_a_cascade_on_a_microcontroller(tmp_path):
     model = TfliteModel()
     wide = model.conv(model.input(1, 40, 12, 2), 16)

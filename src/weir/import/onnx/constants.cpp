@@ -6,7 +6,6 @@
 #include "weir/import/onnx/node.h"
 #include "weir/ops/checks.h"
 #include "weir/ops/elementwise.h"
-#include "weir/ops/rearrange.h"
 #include "weir/ops/slice.h"
 
 namespace weir::onnx {
@@ -91,41 +90,10 @@ Tensors range(Node& node) {
       node.builder.map({length}, [&](const Index& i) { return given[0] + cast(node.input(0).type, i[0]) * given[2]; })};
 }
 
-// The flat positions of the elements of input k that are not zero.
-Tensor marked_positions(Node& node, size_t k) {
-  if (!node.input(k).data) fail("the size of its output depends on the data");
-  const std::vector<double> marks = node.constant_input(k).reals();
-  std::vector<int64_t> positions;
-  for (int64_t position = 0; position < std::ssize(marks); ++position) {
-    if (marks[position] != 0) positions.push_back(position);
-  }
-  return node.builder.constant(integer_list(positions));
-}
-
-// Exporters write this for a range, and for indexing by a mask.
-Tensors nonzero(Node& node) {
-  Builder& b = node.builder;
-  const Shape& shape = node.input(0).shape;
-  const Tensor positions = marked_positions(node, 0);
-  Shape steps;
-  for (auto axis = shape.begin(); axis != shape.end(); ++axis) steps.push_back(element_count({axis + 1, shape.end()}));
-  const Tensor strides = b.constant(integer_list(steps));
-  const Tensor extents = b.constant(integer_list(shape));
-  return {b.map({std::ssize(shape), positions.shape[0]},
-                [&](const Index& i) { return positions({i[1]}) / strides({i[0]}) % extents({i[0]}); })};
-}
-
-Tensors compress(Node& node) {
-  const std::optional<int64_t> axis = node.find<int64_t>("axis");
-  const Tensor x = axis ? node.input(0) : ops::reshape(node.builder, node.input(0), {-1});
-  ops::require_rank(node.input(1), 1, "the condition");
-  return {ops::gather(node.builder, x, ops::axis_in(axis.value_or(0), x.rank()), marked_positions(node, 1))};
-}
-
 constexpr Operator kConstantOperators[] = {
-    {"Compress", compress, Halves::stored}, {"Constant", stored_constant},  {"ConstantOfShape", constant_of_shape},
-    {"EyeLike", eye_like, Halves::stored},  {"NonZero", nonzero},           {"Range", range},
-    {"Shape", shape, Halves::stored},       {"Size", size, Halves::stored},
+    {"Constant", stored_constant},         {"ConstantOfShape", constant_of_shape},
+    {"EyeLike", eye_like, Halves::stored}, {"Range", range},
+    {"Shape", shape, Halves::stored},      {"Size", size, Halves::stored},
 };
 
 }  // namespace

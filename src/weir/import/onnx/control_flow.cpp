@@ -2,8 +2,10 @@
 #include <numeric>
 
 #include "weir/import/onnx/scope.h"
+#include "weir/ops/branch.h"
 #include "weir/ops/checks.h"
 #include "weir/ops/elementwise.h"
+#include "weir/ops/lines.h"
 #include "weir/ops/rearrange.h"
 #include "weir/ops/slice.h"
 
@@ -11,6 +13,8 @@ namespace weir::onnx {
 namespace {
 
 constexpr int64_t kMostUnrolledSteps = 1024;
+// Exporters write a huge trip count for a loop that has none. It is no bound to store scan outputs at.
+constexpr int64_t kMostStackedSteps = 1 << 24;
 
 template <typename T>
 std::vector<T> followed_by(std::vector<T> front, const std::vector<T>& back) {
@@ -29,8 +33,8 @@ Items if_then_else(Node& node) {
   const auto then = node.required<Subgraph>("then_branch");
   const auto otherwise = node.required<Subgraph>("else_branch");
   if (condition.data) return import_items(condition.data->at(0).integer != 0 ? then : otherwise, b, {});
-  return as_items(b.branch(
-      condition, [&] { return import_graph(then, b, {}); }, [&] { return import_graph(otherwise, b, {}); }));
+  return as_items(ops::branch(
+      b, condition, [&] { return import_graph(then, b, {}); }, [&] { return import_graph(otherwise, b, {}); }));
 }
 
 Tensor with_axis_moved(Builder& b, const Tensor& x, size_t from, size_t to) {
@@ -64,16 +68,39 @@ struct ScanForm {
   Orientations outputs;
 };
 
-Tensors scan_of(Builder& b, const ScanForm& form, const Tensors& operands) {
+// The sequences must agree in their first axes.
+Tensors scan_over(Node& node, const Tensors& initial, Tensors sequences, const Builder::Step& step) {
+  Builder& b = node.builder;
+  Extent steps = sequences[0].extents[0];
+  for (const Tensor& sequence : sequences) {
+    ops::require_rank_at_least(sequence, 1, "each input");
+    steps = b.agree(steps, sequence.extents[0],
+                    fmt::format("a sequence of shape {} does not have {} steps", sequence.extents.text(), steps));
+  }
+  ops::require_index(b, steps, 0, "the number of steps");
+  steps = max(steps, 0);
+  for (Tensor& sequence : sequences) sequence = ops::leading(b, sequence, ops::with_extent(sequence.extents, 0, steps));
+  const int64_t draws = node.noise.draws();
+  Tensors results = b.scan(steps, initial, sequences, step);
+  if (node.noise.draws() == draws) return results;
+
+  // A body that draws noise is built again, with the steps' numbers as one more sequence.
+  sequences.push_back(b.map({steps}, [](const Index& i) { return i[0]; }));
+  return b.scan(steps, initial, sequences, [&](const Tensors& carried, const Tensors& slices) {
+    return node.noise.in_step(slices.back(), [&] { return step(carried, {slices.begin(), slices.end() - 1}); });
+  });
+}
+
+Tensors scan_of(Node& node, const ScanForm& form, const Tensors& operands) {
+  Builder& b = node.builder;
   const Tensors initial(operands.begin(), operands.end() - form.sequences);
   Tensors sequences(operands.end() - form.sequences, operands.end());
   for (size_t k = 0; k < sequences.size(); ++k) {
     sequences[k] = form.inputs.in_turn(b, k, with_axis_moved(b, sequences[k], form.inputs.axis(k, sequences[k]), 0));
   }
-  Tensors results =
-      b.scan(sequences[0].shape[0], initial, sequences, [&](const Tensors& carried, const Tensors& slices) {
-        return import_graph(form.body, b, followed_by(carried, slices));
-      });
+  Tensors results = scan_over(node, initial, sequences, [&](const Tensors& carried, const Tensors& slices) {
+    return import_graph(form.body, b, followed_by(carried, slices));
+  });
   for (size_t k = 0; initial.size() + k < results.size(); ++k) {
     Tensor& stack = results[initial.size() + k];
     stack = with_axis_moved(b, form.outputs.in_turn(b, k, stack), 0, form.outputs.axis(k, stack));
@@ -94,12 +121,12 @@ Tensors scan(Node& node) {
   if (!batched) {
     form.inputs = {node.integers("scan_input_axes"), node.integers("scan_input_directions")};
     form.outputs = {node.integers("scan_output_axes"), node.integers("scan_output_directions")};
-    return scan_of(node.builder, form, operands);
+    return scan_of(node, form, operands);
   }
   form.inputs.backwards = node.integers("directions");
   ops::require_rank_at_least(operands[0], 1, "each input");
-  return node.builder.scan(operands[0].shape[0], {}, operands,
-                           [&](const Tensors&, const Tensors& slices) { return scan_of(node.builder, form, slices); });
+  return scan_over(node, {}, operands,
+                   [&](const Tensors&, const Tensors& slices) { return scan_of(node, form, slices); });
 }
 
 // Whether the graph's output is its input, perhaps through Identity nodes.
@@ -116,35 +143,93 @@ bool hands_on(const StoredGraph& graph, size_t input, size_t output) {
 Tensor step_number(Builder& b, int64_t step) { return b.constant(Array::of_integers(Scalar::i64, {}, {step})); }
 Tensor true_condition(Builder& b) { return b.constant(Array::of_integers(Scalar::boolean, {}, {1})); }
 
+// A Loop's first input: the most steps that it takes.
+struct TripCount {
+  std::optional<Tensor> given;
+  std::optional<Extent> limit = INT64_MAX;  // unless it comes from data
+};
+
+TripCount trip_count_of(Node& node) {
+  if (!node.has_input(0)) return {};
+  const Tensor& given = node.input(0);
+  ops::require_integer(given, "the trip count");
+  if (!node.builder.follows_from_sizes(given)) return {given, std::nullopt};
+  return {given, max(node.extent_input(0), 0)};
+}
+
 // A Loop's values are the step's number, the condition, and then the model's own. Those that its body only hands on,
 // such as weights and limits, are read from outside, so that constants stay constants.
 class RolledLoop {
  public:
-  RolledLoop(Builder& b, Subgraph body, Tensors initial) : b_(b), body_(std::move(body)), initial_(std::move(initial)) {
+  RolledLoop(Node& node, Subgraph body, Tensors initial, TripCount trips)
+      : b_(node.builder),
+        noise_(node.noise),
+        body_(std::move(body)),
+        initial_(std::move(initial)),
+        trips_(std::move(trips)) {
     for (size_t k = 0; k < initial_.size(); ++k) {
-      if (k < 2 || !hands_on(*body_.graph, k, k - 1)) changing_.push_back(k);
+      if (k >= 2 && hands_on(*body_.graph, k, k - 1)) continue;
+      changing_.push_back(k);
+      carried_.push_back(initial_[k]);
     }
   }
 
-  Tensors run(int64_t limit) const {
-    Tensors carried;
-    for (const size_t k : changing_) carried.push_back(initial_[k]);
-    const auto always = [&](const Tensors& values, const Tensors&) { return step(values); };
-    const auto while_true = [&](const Tensors& values, const Tensors&) {
-      return b_.branch(
-          values[1], [&] { return step(values); }, [&] { return values; });
-    };
-    const std::optional<int64_t> steps = b_.count_steps(limit, carried, 1, always);
-    if (!steps && limit >= INT32_MAX) fail("its number of steps depends on the data, and has no constant limit");
-    if (!steps && body_.graph->outputs.size() >= initial_.size()) {
-      fail("it can stop early, so the size of its output depends on the data");
-    }
-    const Tensors results = steps ? b_.scan(*steps, carried, {}, always) : b_.scan(limit, carried, {}, while_true);
-    const Tensors values = followed_by(all_values(results), {results.begin() + std::ssize(carried), results.end()});
+  // Nothing if the number depends on data. Throws Error if the body has no loop form.
+  std::optional<Extent> count_steps() const {
+    if (!trips_.limit) return std::nullopt;
+    const std::optional<int64_t> steps = b_.count_steps(
+        trips_.limit->bound(), carried_, 1, [&](const Tensors& carried, const Tensors&) { return step(carried); });
+    return steps ? std::optional(min(*trips_.limit, *steps)) : std::nullopt;
+  }
+
+  // Whether the body takes sizes from data even if the step's number and the values are those of the first step.
+  bool first_step_measures() const {
+    const int64_t before = measuring_nodes(body_);
+    b_.count_steps(0, carried_, 1, [&](const Tensors& carried, const Tensors&) {
+      step(carried_);
+      return carried;
+    });
+    return measuring_nodes(body_) > before;
+  }
+
+  Tensors run(const std::optional<Extent>& steps) const {
+    const auto always = [&](const Tensors& carried, const Tensors&) { return step(carried); };
+    const Tensors results = steps ? b_.scan(*steps, carried_, {}, always) : until_done();
+    const Tensors values = followed_by(all_values(results), {results.begin() + std::ssize(carried_), results.end()});
     return {values.begin() + 2, values.end()};
   }
 
  private:
+  // The stacks have room for the most steps that there can be, and are then cut to those that there were.
+  Tensors until_done() const {
+    const bool has_stacks = body_.graph->outputs.size() >= initial_.size();
+    const int64_t own_limit = trips_.limit ? trips_.limit->bound() : INT64_MAX;
+    const bool needs_bound = has_stacks && own_limit > kMostStackedSteps;
+    const int64_t limit = needs_bound ? std::min(own_limit, b_.bounds_of_layer().max) : own_limit;
+    const bool checks_trips = trips_.given && (needs_bound || !trips_.limit || !trips_.limit->is_fixed());
+    const auto checked = [&](Tensors values) {
+      if (checks_trips) values[1] = goes_on(values);
+      return values;
+    };
+    Tensors results = b_.loop(limit, checked(carried_), 1,
+                              [&](const Tensors& carried, const Tensors&) { return checked(step(carried)); });
+    if (!has_stacks) return results;
+
+    // A loop that the user's bound has stopped wants one step more at least, which refuses the run.
+    const Expr wanted = ops::only_element(results[0]) + cast(Scalar::i64, ops::only_element(results[1]));
+    const Extents steps =
+        needs_bound ? b_.as_extents(ops::filled(b_, {}, wanted)) : b_.as_extents(results[0], Interval{0, limit});
+    for (size_t k = carried_.size(); k < results.size(); ++k) {
+      results[k] = ops::leading(b_, results[k], ops::with_extent(results[k].extents, 0, min(steps[0], limit)));
+    }
+    return results;
+  }
+
+  Tensor goes_on(const Tensors& values) const {
+    const Expr trips = cast(Scalar::i64, ops::only_element(*trips_.given));
+    return ops::filled(b_, {}, ops::only_element(values[1]) & less(ops::only_element(values[0]), trips));
+  }
+
   Tensors all_values(const Tensors& carried) const {
     Tensors values = initial_;
     for (size_t k = 0; k < changing_.size(); ++k) values[changing_[k]] = carried[k];
@@ -155,7 +240,8 @@ class RolledLoop {
     Tensors values = all_values(carried);
     values[1] = true_condition(b_);
     const Tensor number = ops::unary(b_, values[0], [](const Expr& x) { return x + 1; });
-    const Tensors outputs = followed_by<Tensor>({number}, import_graph(body_, b_, values));
+    const Tensors outputs =
+        followed_by<Tensor>({number}, noise_.in_step(values[0], [&] { return import_graph(body_, b_, values); }));
     if (outputs.size() < values.size()) fail("its graph has too few outputs");
     Tensors next;
     for (const size_t k : changing_) next.push_back(k == 1 ? as_condition(b_, outputs[k]) : outputs[k]);
@@ -163,9 +249,12 @@ class RolledLoop {
   }
 
   Builder& b_;
+  ops::Noise& noise_;
   Subgraph body_;
   Tensors initial_;
+  TripCount trips_;
   std::vector<size_t> changing_;
+  Tensors carried_;  // the initial values of those that change
 };
 
 // Builds the body anew for each step, whose number is then a constant. Nothing if the steps are not known, or too many.
@@ -186,19 +275,32 @@ std::optional<Items> unrolled_loop(Builder& b, const Subgraph& body, Items value
   return Items(values.begin() + 2, values.end());
 }
 
-// A body has no loop form if it carries a sequence, or if its shapes change with the step. Only building it tells.
+// A body has no loop form if it carries a sequence, or if the shapes that it carries change with the step. Only
+// building it tells. One whose sizes follow from the step's number has such a form, but only unrolling makes them
+// fixed.
 Items loop(Node& node) {
   Builder& b = node.builder;
   const auto body = node.required<Subgraph>("body");
-  const int64_t limit = node.has_input(0) ? std::max<int64_t>(node.integer_input(0), 0) : INT64_MAX;
+  const TripCount trips = trip_count_of(node);
   const Tensor condition = node.has_input(1) ? as_condition(b, node.input(1)) : true_condition(b);
   const Items initial = followed_by<Item>({step_number(b, 0), condition}, node.items_from(2));
+  const auto unrolled = [&] {
+    return trips.limit && trips.limit->is_fixed() ? unrolled_loop(b, body, initial, *trips.limit) : std::nullopt;
+  };
+  std::optional<RolledLoop> rolled;
+  std::optional<Extent> steps;
+  const int64_t measuring = measuring_nodes(body);
   try {
-    return as_items(RolledLoop(b, body, tensors_in(initial)).run(limit));
+    steps = rolled.emplace(node, body, tensors_in(initial), trips).count_steps();
   } catch (const Error& error) {
-    if (std::optional<Items> results = unrolled_loop(b, body, initial, limit)) return *std::move(results);
+    if (std::optional<Items> results = unrolled()) return *std::move(results);
     fail("{}; nor can it be unrolled, which takes a known number of steps, up to {}", error.what(), kMostUnrolledSteps);
   }
+  const bool is_short = steps && steps->is_fixed() && steps->bound() > 0 && steps->bound() <= kMostUnrolledSteps;
+  if (is_short && measuring_nodes(body) > measuring && !rolled->first_step_measures()) {
+    if (std::optional<Items> results = unrolled()) return *std::move(results);
+  }
+  return as_items(rolled->run(steps));
 }
 
 constexpr Operator kControlFlowOperators[] = {

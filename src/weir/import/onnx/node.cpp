@@ -24,11 +24,12 @@ Tensors tensors_in(const Items& items) {
 }
 
 Node::Node(Builder& builder, OptionalItems inputs, Attributes attributes, int64_t opset, size_t output_count,
-           const ImportOptions& options)
+           const ImportOptions& options, ops::Noise& noise)
     : Operands(builder, without_sequences(inputs)),
       opset(opset),
       output_count(output_count),
       options(options),
+      noise(noise),
       items_(std::move(inputs)),
       attributes_(std::move(attributes)) {}
 

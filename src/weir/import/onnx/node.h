@@ -8,6 +8,7 @@
 
 #include "weir/import/import.h"
 #include "weir/import/operands.h"
+#include "weir/ops/noise.h"
 #include "weir/support/error.h"
 
 namespace weir::onnx {
@@ -43,7 +44,7 @@ using Choices = std::initializer_list<std::pair<std::string_view, Meaning>>;
 class Node : public Operands {
  public:
   Node(Builder& builder, OptionalItems inputs, Attributes attributes, int64_t opset, size_t output_count,
-       const ImportOptions& options);
+       const ImportOptions& options, ops::Noise& noise);
 
   // For operators that take sequences. To `has_input`, a sequence is an input that is left out.
   const Item& item(size_t k);
@@ -102,6 +103,7 @@ class Node : public Operands {
   const int64_t opset;  // of the operator's domain
   const size_t output_count;
   const ImportOptions& options;
+  ops::Noise& noise;
 
  private:
   const Attribute* look_up(const std::string& name);
@@ -141,6 +143,7 @@ std::span<const Operator> layer_operators();
 std::span<const Operator> movement_operators();
 std::span<const Operator> normalization_operators();
 std::span<const Operator> quantized_operators();
+std::span<const Operator> random_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();

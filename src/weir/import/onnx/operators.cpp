@@ -42,6 +42,7 @@ std::span<const OperatorTable<Operator>> operator_tables() {
       {"Movement", movement_operators()},
       {"Normalization", normalization_operators()},
       {"Quantized", quantized_operators()},
+      {"Random", random_operators()},
       {"Recurrent", recurrent_operators()},
       {"Reductions", reduction_operators()},
       {"Resizing", resize_operators()},
@@ -54,7 +55,7 @@ std::span<const OperatorTable<Operator>> operator_tables() {
 bool has_operator(std::string_view op) { return find_operator(op) != nullptr; }
 
 Items build_node(Builder& builder, const StoredNode& stored, OptionalItems inputs, Attributes attributes, int64_t opset,
-                 const ImportOptions& options) {
+                 const ImportOptions& options, ops::Noise& noise) {
   // Not has had only one version, so tools may give a model of nothing else the first opset.
   if (stored.domain.empty() && opset < kOldestOpset && stored.op != "Not") {
     fail("opset {} is not supported; convert the model to {} or later with onnx.version_converter", opset,
@@ -66,7 +67,7 @@ Items build_node(Builder& builder, const StoredNode& stored, OptionalItems input
   }
   const Scalar stored_type = row.halves == Halves::widened ? widen_halves(builder, inputs) : Scalar::f32;
 
-  Node node(builder, std::move(inputs), std::move(attributes), opset, stored.outputs.size(), options);
+  Node node(builder, std::move(inputs), std::move(attributes), opset, stored.outputs.size(), options, noise);
   Items results = row.build_items != nullptr ? row.build_items(node) : as_items(row.build(node));
   node.refuse_unread_attributes();
   node.refuse_unread_inputs();
@@ -82,7 +83,7 @@ Items build_node(Builder& builder, const StoredNode& stored, OptionalItems input
 Tensor standard_operator(Node& node, const std::string& op, const OptionalTensors& inputs, Attributes attributes,
                          int64_t opset) {
   return std::get<Tensor>(build_node(node.builder, {.op = op, .outputs = {op}}, {inputs.begin(), inputs.end()},
-                                     std::move(attributes), opset, node.options)[0]);
+                                     std::move(attributes), opset, node.options, node.noise)[0]);
 }
 
 }  // namespace weir::onnx

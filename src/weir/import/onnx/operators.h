@@ -17,7 +17,7 @@ bool has_operator(std::string_view op);
 
 // Throws Error for an input or attribute that the operator did not ask for.
 Items build_node(Builder& builder, const StoredNode& stored, OptionalItems inputs, Attributes attributes, int64_t opset,
-                 const ImportOptions& options);
+                 const ImportOptions& options, ops::Noise& noise);
 
 // The first result of an operator of the tables, for a node that is made of others.
 Tensor standard_operator(Node& node, const std::string& op, const OptionalTensors& inputs, Attributes attributes = {},

@@ -35,9 +35,11 @@ Graph read(std::span<const std::byte> file, const ImportOptions& options) {
     model.graph.outputs.push_back(name);
   }
   Builder builder;
-  const Tensors outputs = import_main_graph(model, options, builder, bind_inputs(builder, model.inputs, options));
+  ops::Noise noise(builder, 0);
+  const Tensors outputs =
+      import_main_graph(model, options, builder, noise, bind_inputs(builder, model.inputs, options));
   for (size_t k = 0; k < outputs.size(); ++k) builder.output(model.graph.outputs[k], outputs[k]);
-  return std::move(builder).finish();
+  return noise.finish_graph();
 }
 
 }  // namespace weir::onnx

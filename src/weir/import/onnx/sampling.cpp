@@ -18,10 +18,10 @@ Tensors grid_sample(Node& node) {
   ops::require_float(grid);
   ops::require_rank_at_least(image, 3, "the input");
   ops::require_rank(grid, image.rank(), "the grid");
-  const Shape extents(image.shape.begin() + 2, image.shape.end());
-  if (grid.shape.back() != std::ssize(extents)) fail("the grid must have {} coordinates", extents.size());
+  const Extents extents(image.extents.begin() + 2, image.extents.end());
+  if (grid.extents.back() != std::ssize(extents)) fail("the grid must have {} coordinates", extents.size());
   const bool aligned = node.flag("align_corners");
-  const Tensor sizes = node.builder.constant(Array::of_integers(grid.type, {std::ssize(extents)}, extents));
+  const Tensor sizes = node.builder.as_tensor(extents, grid.type);
   const Tensor positions = ops::binary(
       node.builder, ops::reverse(node.builder, grid, {-1}), sizes,
       [&](const Expr& g, const Expr& size) { return aligned ? (g + 1) / 2 * (size - 1) : ((g + 1) * size - 1) / 2; });
@@ -38,20 +38,19 @@ Tensors grid_sample(Node& node) {
 }
 
 Tensors affine_grid(Node& node) {
-  const Tensor& theta = node.input(0);
-  const Shape size = node.integers_input(1);
-  ops::require_float(theta);
+  const Extents size = node.extents_input(1);
+  ops::require_float(node.input(0));
   if (size.size() < 3) fail("the size must have a batch, channels and spatial axes");
-  const Shape extents(size.begin() + 2, size.end());
+  const Extents extents(size.begin() + 2, size.end());
   const int64_t rank = std::ssize(extents);
-  ops::require_shape(theta, {size[0], rank, rank + 1}, "theta");
+  const Tensor theta = ops::conformed(node.builder, node.input(0), {size[0], rank, rank + 1}, "theta");
   const bool aligned = node.flag("align_corners");
-  const Shape shape = ops::in_order<int64_t>({size[0], extents, rank}, ops::Layout::channels_last);
+  const Extents shape = ops::in_order<Extent>({size[0], extents, rank}, ops::Layout::channels_last);
   return {node.builder.map(shape, [&](const Index& i) {
     Expr sum = theta({i[0], i.back(), rank});
     for (int64_t axis = 0; axis < rank; ++axis) {
       const Expr twice = cast(theta.type, i[axis + 1] * 2 + (aligned ? 0 : 1));
-      const Expr position = twice / std::max<int64_t>(extents[axis] - (aligned ? 1 : 0), 1) - 1;
+      const Expr position = twice / max(extents[axis] - (aligned ? 1 : 0), 1) - 1;
       sum = sum + theta({i[0], i.back(), rank - 1 - axis}) * position;
     }
     return sum;
@@ -66,18 +65,19 @@ Tensors roi_align(Node& node) {
   const Tensor& given = node.input(1);
   ops::require_float(given);
   ops::require_rank(given, 2, "the boxes");
-  ops::require_shape(given, {given.shape[0], 4}, "the boxes");
+  ops::require_shape(given, {given.extents[0], 4}, "the boxes");
   const double scale = node.real("spatial_scale", 1);
-  const Tensor boxes = b.map(given.shape, [&](const Index& i) {
-    const Expr corner = given(i) * scale;
-    return centred ? corner - 0.5 : select(less(i[1], 2), corner, max(corner, given({i[0], i[1] % 2}) * scale + 1));
-  });
   const int64_t samples = node.integer("sampling_ratio", 0);
-  if (samples <= 0)
-    fail("sampling_ratio = {} is not supported: the number of samples would depend on the data", samples);
+  const bool is_adaptive = samples <= 0;
+  const Tensor boxes = b.map(given.extents, [&](const Index& i) {
+    const Expr corner = given(i) * scale;
+    if (centred || is_adaptive) return centred ? corner - 0.5 : corner;
+    return select(less(i[1], 2), corner, max(corner, given({i[0], i[1] % 2}) * scale + 1));
+  });
   const ops::Regions regions{boxes, node.input(2), {node.integer("output_height", 1), node.integer("output_width", 1)}};
-  return {ops::align_regions(b, node.input(0), regions, samples,
-                             node.choice<Op>("mode", {{"avg", Op::add}, {"max", Op::max}}))};
+  const Op combine = node.choice<Op>("mode", {{"avg", Op::add}, {"max", Op::max}});
+  return {is_adaptive ? ops::align_regions_densely(b, node.input(0), regions, centred ? 0 : 1, combine)
+                      : ops::align_regions(b, node.input(0), regions, samples, combine)};
 }
 
 Tensors max_roi_pool(Node& node) {

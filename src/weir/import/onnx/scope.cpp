@@ -30,12 +30,26 @@ std::vector<Array> attributes_as_arrays(const Attributes& attributes) {
   return arrays;
 }
 
+bool has_size_from_data(const Item& item) {
+  const auto* tensor = std::get_if<Tensor>(&item);
+  return tensor != nullptr && std::ranges::any_of(tensor->extents, [](const Extent& extent) {
+           return !extent.is_fixed() && depends_on_data(extent);
+         });
+}
+
 }  // namespace
+
+// What all of a model's scopes share.
+struct Progress {
+  ops::Noise& noise;
+  int64_t measuring_nodes = 0;
+};
 
 // What the scopes within one function's body, or within the main graph, share.
 struct Call {
   const Model& model;
   const ImportOptions& options;
+  Progress& progress;
   const Opsets& opsets;
   const StoredFunction* function = nullptr;
   const Call* caller = nullptr;
@@ -71,6 +85,9 @@ class Scope {
 
     builder_.begin_layer(call.prefix + node.name);
     const Items results = node.kernel != nullptr ? as_items(by_kernel(node, inputs)) : by_definition(node, inputs);
+    const auto is_measured = [](const std::optional<Item>& item) { return item && has_size_from_data(*item); };
+    if (std::ranges::any_of(results, has_size_from_data) && std::ranges::none_of(inputs, is_measured))
+      ++call.progress.measuring_nodes;
 
     for (size_t k = 0; k < node.outputs.size(); ++k) {
       const std::string& name = node.outputs[k];
@@ -87,7 +104,8 @@ class Scope {
     const auto function = call.model.functions.find(node.op);
     if (function != call.model.functions.end()) return expand(function->second, node, inputs);
     if (!has_operator(node.op)) fail("this operator is not supported");
-    return build_node(builder_, node, inputs, attributes_of(node), opset_of(node.domain), call.options);
+    return build_node(builder_, node, inputs, attributes_of(node), opset_of(node.domain), call.options,
+                      call.progress.noise);
   }
 
   Tensors by_kernel(const StoredNode& node, const OptionalItems& inputs) {
@@ -117,13 +135,8 @@ class Scope {
     if (inputs.size() > function.body.inputs.size()) {
       fail("it has {} inputs, but the function takes {}", inputs.size(), function.body.inputs.size());
     }
-    Call inner{call.model,
-               call.options,
-               function.opsets,
-               &function,
-               &call,
-               attributes_of(node),
-               call.prefix + node.name + "/"};
+    Call inner{call.model, call.options, call.progress,       function.opsets,
+               &function,  &call,        attributes_of(node), call.prefix + node.name + "/"};
     inner.attributes.insert(function.defaults.begin(), function.defaults.end());
     return Scope(inner, builder_).import(function.body, inputs);
   }
@@ -180,8 +193,12 @@ Tensors import_graph(const Subgraph& subgraph, Builder& builder, const Tensors& 
   return tensors_in(import_items(subgraph, builder, as_items(inputs)));
 }
 
-Tensors import_main_graph(const Model& model, const ImportOptions& options, Builder& builder, const Tensors& inputs) {
-  const Call call{model, options, model.opsets};
+int64_t measuring_nodes(const Subgraph& subgraph) { return subgraph.scope->call.progress.measuring_nodes; }
+
+Tensors import_main_graph(const Model& model, const ImportOptions& options, Builder& builder, ops::Noise& noise,
+                          const Tensors& inputs) {
+  Progress progress{noise};
+  const Call call{model, options, progress, model.opsets};
   const Items outputs = Scope(call, builder).import(model.graph, {inputs.begin(), inputs.end()});
   for (size_t k = 0; k < outputs.size(); ++k) {
     if (std::holds_alternative<Tensors>(outputs[k]))

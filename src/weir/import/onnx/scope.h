@@ -13,6 +13,10 @@ namespace weir::onnx {
 Items import_items(const Subgraph& subgraph, Builder& builder, const Items& inputs);
 Tensors import_graph(const Subgraph& subgraph, Builder& builder, const Tensors& inputs);
 
-Tensors import_main_graph(const Model& model, const ImportOptions& options, Builder& builder, const Tensors& inputs);
+// How many of the nodes that have been built so far, in any graph of its model, took a size from their inputs' values.
+int64_t measuring_nodes(const Subgraph& subgraph);
+
+Tensors import_main_graph(const Model& model, const ImportOptions& options, Builder& builder, ops::Noise& noise,
+                          const Tensors& inputs);
 
 }  // namespace weir::onnx

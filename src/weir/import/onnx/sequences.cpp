@@ -50,12 +50,15 @@ Items split_to_sequence(Node& node) {
   const Tensor& x = node.input(0);
   const int64_t axis = node.integer("axis", 0);
   const size_t along = ops::axis_in(axis, x.rank());
-  Shape sizes = node.has_input(1) ? node.integers_input(1) : Shape{1};
-  if (!node.has_input(1) || node.input(1).rank() == 0) {
-    const int64_t size = sizes[0];
+  const Extent& extent = x.extents[along];
+  const bool is_listed = node.has_input(1) && node.input(1).rank() > 0;
+  Extents sizes = is_listed ? node.extents_input(1, Interval{0, extent.bound()}) : Extents();
+  if (!is_listed) {
+    const int64_t size = node.has_input(1) ? node.integer_input(1) : 1;
     if (size < 1) fail("the pieces cannot have a size of {}", size);
-    sizes.assign(x.shape[along] / size, size);
-    if (x.shape[along] % size != 0) sizes.push_back(x.shape[along] % size);
+    if (!extent.is_fixed()) fail("an axis of {} would give a sequence whose length is known only at run time", extent);
+    sizes.assign(extent.bound() / size, size);
+    if (extent % size != 0) sizes.push_back(extent % size);
   }
   Tensors pieces = ops::split(node.builder, x, along, sizes);
   if (!node.flag("keepdims", true) && !node.has_input(1)) {
