@@ -29,10 +29,10 @@ def test_unsupported_onnx_operators_are_listed_together(tmp_path: Path) -> None:
 
 def test_unsupported_tflite_operators_are_listed_together(tmp_path: Path) -> None:
     model = TfliteModel()
-    model.op("CUSTOM", model.op("RELU", model.op("UNIQUE", model.input(4))))
+    model.op("CUSTOM", model.op("RELU", model.op("SKIP_GRAM", model.input(4))))
     model.model.operatorCodes[-1].customCode = "Mystery"
     message = refusal(model, tmp_path)
-    assert 'node "UNIQUE_0" (UNIQUE)' in message
+    assert 'node "SKIP_GRAM_0" (SKIP_GRAM)' in message
     assert 'node "CUSTOM_2" (custom operator Mystery)' in message
     assert "RELU" not in message
 

@@ -193,19 +193,14 @@ def test_loops_and_branches(tmp_path):
     check_runs(model, tmp_path, outputs=[*results[:3], *chosen, never[1], read(model, "total", hidden)], count=6)
 
 
-@pytest.mark.parametrize("message", ["number of steps depends on the data", "runs itself"])
-def test_loops_without_a_fixed_count_are_refused(tmp_path, message):
+def test_a_loop_that_runs_itself_is_refused(tmp_path):
     model = TfliteModel()
     counted_loop(model, 3, lambda _, z: [z], model.input(dtype=np.int32))
-    if "data" in message:
-        model.graph.operators[0].inputs.reverse()
-    else:
-        model.graph.operators[0].builtinOptions.bodySubgraphIndex = 0
-        model.input(dtype=np.int32)
+    model.graph.operators[0].builtinOptions.bodySubgraphIndex = 0
+    model.input(dtype=np.int32)
     done = weir("compile", model.save(tmp_path), "-o", tmp_path / "out")
     assert done.returncode == 1
-    assert "(WHILE)" in done.stderr
-    assert message in done.stderr
+    assert "(WHILE): subgraph 0 runs itself" in done.stderr
 
 
 def test_signatures_and_composites(tmp_path):

@@ -29,6 +29,7 @@ Pair = int | tuple[int, int]  # rows and columns
 Affine = tuple[Any, int]  # a scale, or one for each channel, and a zero point
 QUANTIZED = (np.int8, np.uint8, np.int16)
 RESOURCE = np.dtype(object)  # the type of a variable's handle
+VARIANT = np.dtype("V1")  # the type of a tensor list
 
 
 @dataclass(frozen=True)
@@ -257,7 +258,9 @@ class TfliteModel:
     def _tensor(self, name: str, shape: Shape, dtype: np.dtype, affine: Affine | None, axis: int = 0) -> Value:
         tensor = schema.TensorT()
         tensor.name, tensor.shape = name, list(shape)
-        tensor.type = getattr(schema.TensorType, "RESOURCE" if dtype == RESOURCE else dtype.name.upper())
+        tensor.type = getattr(
+            schema.TensorType, {RESOURCE: "RESOURCE", VARIANT: "VARIANT"}.get(dtype, dtype.name.upper())
+        )
         if affine:
             tensor.quantization = schema.QuantizationParametersT()
             tensor.quantization.scale = np.atleast_1d(affine[0]).tolist()

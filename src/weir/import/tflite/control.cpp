@@ -1,8 +1,9 @@
 // TFLite's operators that run subgraphs, and its resource variables.
-#include <utility>
-
+#include "weir/import/tflite/lists.h"
+#include "weir/import/tflite/loop.h"
 #include "weir/import/tflite/model.h"
-#include "weir/import/tflite/trip_count.h"
+#include "weir/import/tflite/nested.h"
+#include "weir/ops/branch.h"
 #include "weir/support/error.h"
 
 namespace weir::tflite {
@@ -14,79 +15,41 @@ Tensors inputs_from(Node& node, size_t first) {
   return inputs;
 }
 
-// The variables that a loop or a branch may assign go into and out of it behind its own values.
-class CarriedVariables {
- public:
-  CarriedVariables(Node& node, const std::vector<int32_t>& subgraphs)
-      : variables_(node.context.variables), numbers_(variables_.assigned_in(subgraphs)) {}
-
-  Tensors appended_to(Tensors values) const {
-    for (const Tensor& value : variables_.values_of(numbers_)) values.push_back(value);
-    return values;
-  }
-
-  Tensors taken_from(Tensors values) const {
-    variables_.set_values(numbers_, std::span(values).last(numbers_.size()));
-    values.resize(values.size() - numbers_.size());
-    return values;
-  }
-
- private:
-  Variables& variables_;
-  std::vector<size_t> numbers_;
-};
-
-Tensors build_inside(Node& node, int32_t subgraph, const Tensors& inputs) {
-  const bool outside = std::exchange(node.context.variables.in_control_flow, true);
-  Tensors results = build_subgraph(node.builder, node.context, subgraph, inputs);
-  node.context.variables.in_control_flow = outside;
-  return results;
-}
-
 template <typename Options>
 const Options& required(const Options* options) {
   if (options == nullptr) fail("its options are missing");
   return *options;
 }
 
+// A list that stays blank on one side takes the items that it has on the other.
+Tensors side_of_branch(Node& node, int32_t own, int32_t other, const Tensors& inputs) {
+  const schema::SubgraphT& graph = subgraph_at(node.context.model, own);
+  Tensors results = build_inside(node, own, inputs);
+  std::optional<Tensors> forms;
+  for (size_t k = 0; k < results.size() && !node.input(0).data; ++k) {
+    if (!is_list(graph, graph.outputs[k]) || !is_blank(results[k])) continue;
+    if (!forms) forms = forms_given_by(node, other, inputs);
+    if (k < forms->size()) results[k] = with_items_like(node.builder, results[k], (*forms)[k]);
+  }
+  return results;
+}
+
 Tensors branch(Node& node) {
   const schema::IfOptionsT& options = required(node.stored.options.AsIfOptions());
   const CarriedVariables variables(node, {options.then_subgraph, options.else_subgraph});
   const Tensors before = variables.appended_to(inputs_from(node, 1));
-  const auto side = [&](int32_t subgraph) {
-    return [&, subgraph] { return variables.appended_to(build_inside(node, subgraph, variables.taken_from(before))); };
+  const auto side = [&](int32_t own, int32_t other) {
+    return [&, own, other] {
+      return variables.appended_to(side_of_branch(node, own, other, variables.taken_from(before)));
+    };
   };
-  return variables.taken_from(
-      node.builder.branch(node.input(0), side(options.then_subgraph), side(options.else_subgraph)));
+  return variables.taken_from(ops::branch(node.builder, node.input(0),
+                                          side(options.then_subgraph, options.else_subgraph),
+                                          side(options.else_subgraph, options.then_subgraph)));
 }
 
-// The values that the body hands on as they are, such as weights, are not carried, so constants stay constants.
 Tensors loop(Node& node) {
-  const schema::WhileOptionsT& options = required(node.stored.options.AsWhileOptions());
-  Tensors values = inputs_from(node, 0);
-  const int64_t steps = trip_count(node.builder, node.context, options, values);
-  if (steps == 0) return values;
-  if (!node.context.variables.assigned_in({options.condition}).empty()) fail("its condition assigns a variable");
-
-  const schema::SubgraphT& body = subgraph_at(node.context.model, options.body);
-  std::vector<size_t> changing;
-  for (size_t k = 0; k < values.size(); ++k) {
-    if (body.inputs[k] != body.outputs[k]) changing.push_back(k);
-  }
-  const CarriedVariables variables(node, {options.body});
-  const auto carried_of = [&](const Tensors& all) {
-    Tensors carried;
-    for (const size_t k : changing) carried.push_back(all[k]);
-    return variables.appended_to(carried);
-  };
-  const auto all_with = [&](const Tensors& carried) {
-    const Tensors own = variables.taken_from(carried);
-    for (size_t k = 0; k < changing.size(); ++k) values[changing[k]] = own[k];
-    return values;
-  };
-  return all_with(node.builder.scan(steps, carried_of(values), {}, [&](const Tensors& carried, const Tensors&) {
-    return carried_of(build_inside(node, options.body, all_with(carried)));
-  }));
+  return build_loop(node, required(node.stored.options.AsWhileOptions()), inputs_from(node, 0));
 }
 
 // An operator that brings its own definition.

@@ -137,7 +137,7 @@ Tensors choose(Node& node) { return choose_by(node, node.input(0)); }
 
 // A condition with fewer axes goes with the first ones.
 Tensors choose_rows(Node& node) {
-  Shape shape = node.input(0).shape;
+  Extents shape = node.input(0).extents;
   shape.resize(std::max(shape.size(), node.input(1).rank()), 1);
   return choose_by(node, ops::reshape(node.builder, node.input(0), shape));
 }

@@ -53,7 +53,7 @@ Weighted operands_of(Node& node, const Options& options, const Tensor& x, const 
       if (!narrow && options.bias_type != schema::TensorType::INT64) fail("quantized_bias_type is not int32 or int64");
       if (bias) ops::require_type(*bias, narrow ? Scalar::i32 : Scalar::i64, "with this quantized_bias_type, the bias");
       ops::require_rank_at_least(weights, 1, "the weights");
-      if (!bias && narrow) bias = ops::filled(node.builder, {weights.shape[0]}, 0);
+      if (!bias && narrow) bias = ops::filled(node.builder, {weights.extents[0]}, 0);
     }
   }
   return {x, weights, 0, bias, options.activation};
@@ -117,8 +117,8 @@ template <typename Options>
 Tensors spread_to_shape(Node& node, const Options& options, const Tensor& weights) {
   const Tensor& x = node.input(2);
   ops::require_rank_at_least(x, 4, "the input");
-  ops::require_shape(node.input(0), {std::ssize(x.shape)}, "the result's shape");
-  const Shape shape = node.integers_input(0);
+  ops::require_shape(node.input(0), {x.rank()}, "the result's shape");
+  const Extents shape = node.extents_input(0);
   ops::TransposedConvolution form{.window = window_of(options), .output = {shape.begin() + 1, shape.end() - 1}};
   form.window.padding = ops::Padding::same_more_after;
   return spread(node, operands_of(node, options, x, weights, 3), form);
@@ -159,7 +159,7 @@ Tensors fully_connected(Node& node) {
   const Tensor& weights = node.input(1);
   ops::require_rank(weights, 2, "the weights");
   const Tensor x =
-      options.keep_rank ? node.input(0) : ops::reshape(node.builder, node.input(0), {-1, weights.shape[1]});
+      options.keep_rank ? node.input(0) : ops::reshape(node.builder, node.input(0), {-1, weights.extents[1]});
   return dense_layer(node, operands_of(node, options, x, weights, 2), options.asymmetric_inputs);
 }
 
@@ -172,10 +172,11 @@ Tensor with_matrices_transposed(Builder& b, const Tensor& x) {
 Tensor stacked_dense(Builder& b, const Tensor& x, const Tensor& weights) {
   const Tensor rows = ops::unsqueeze(b, x, {-2});
   const Tensor columns = ops::unsqueeze(b, weights, {-3});
-  if (x.shape.back() != weights.shape.back()) fail("its operands differ in the length of the summed axis");
+  const Extent length =
+      b.agree(x.extents.back(), weights.extents.back(), "its operands differ in the length of the summed axis");
   Extents shape = ops::broadcast_shapes(b, rows.extents, columns.extents);
   shape.pop_back();
-  return b.reduce(shape, Op::add, {x.shape.back()}, [&](Index i, const Index& r) {
+  return b.reduce(shape, Op::add, {length}, [&](Index i, const Index& r) {
     i.push_back(r[0]);
     return cast(Scalar::i32, ops::read_broadcast(rows, i)) * cast(Scalar::i32, ops::read_broadcast(columns, i));
   });

@@ -1,7 +1,6 @@
 #include "weir/import/tflite/list_updates.h"
 
-#include <algorithm>
-
+#include "weir/import/tflite/matcher.h"
 #include "weir/import/tflite/model.h"
 #include "weir/import/tflite/tensors.h"
 
@@ -10,29 +9,7 @@ namespace {
 
 using schema::Builtin;
 
-struct ListMatcher {
-  const schema::ModelT& model;
-  const schema::SubgraphT& graph;
-  std::span<const std::byte> file;
-
-  // The inputs of the node that computes the tensor, if it is such a builtin and has so many.
-  const int32_t* operands(int32_t tensor, Builtin builtin, size_t count) const {
-    for (const auto& node : graph.operators) {
-      if (node->outputs == std::vector{tensor} && node->inputs.size() == count && is_builtin(model, *node, builtin)) {
-        return node->inputs.data();
-      }
-    }
-    return nullptr;
-  }
-
-  bool holds_only(int32_t tensor, int64_t value) const {
-    const schema::TensorT& stored = entry(graph.tensors, tensor, "tensor");
-    if (stored.type != schema::TensorType::INT32 || entry(model.buffers, stored.buffer, "buffer").data.empty()) {
-      return false;
-    }
-    return std::ranges::all_of(constant_data(stored, model, file).integers(), [&](int64_t x) { return x == value; });
-  }
-
+struct ListMatcher : Matcher {
   // The scalar i of a tensor that is [i, rest, rest, ...].
   std::optional<int32_t> leading_scalar(int32_t tensor, int64_t rest) const {
     const int32_t* pieces = operands(tensor, Builtin::CONCATENATION, 2);
@@ -43,7 +20,7 @@ struct ListMatcher {
     return scalar[0];
   }
 
-  // The list, the item, and [i, -1, -1, ...], which serves as the corner.
+  // The list, the item, and i.
   std::optional<std::vector<int32_t>> update_in(const schema::OperatorT& node) const {
     if (!is_builtin(model, node, Builtin::CONCATENATION) || node.inputs.size() != 3) return std::nullopt;
     const schema::ConcatenationOptionsT* options = node.options.AsConcatenationOptions();
@@ -56,9 +33,9 @@ struct ListMatcher {
     const std::vector<int32_t>& item = entry(graph.tensors, node.inputs[1], "tensor").shape;
     if (item.empty() || item[0] != 1 || !holds_only(front[1], 0) || !holds_only(back[2], -1)) return std::nullopt;
     const std::optional<int32_t> next = leading_scalar(back[1], 0);
-    const int32_t* sum = next ? operands(*next, Builtin::ADD, 2) : nullptr;
-    if (sum == nullptr || leading_scalar(front[2], -1) != sum[0] || !holds_only(sum[1], 1)) return std::nullopt;
-    return std::vector{front[0], node.inputs[1], front[2]};
+    const std::optional<int32_t> position = leading_scalar(front[2], -1);
+    if (!next || !position || !is_successor(*next, *position)) return std::nullopt;
+    return std::vector{front[0], node.inputs[1], *position};
   }
 };
 
@@ -67,7 +44,7 @@ struct ListMatcher {
 void mend_list_updates(schema::ModelT& model, schema::SubgraphT& graph, std::span<const std::byte> file) {
   std::set<int32_t> unread;
   for (const auto& node : graph.operators) {
-    const std::optional<std::vector<int32_t>> inputs = ListMatcher{model, graph, file}.update_in(*node);
+    const std::optional<std::vector<int32_t>> inputs = ListMatcher{{model, graph, file}}.update_in(*node);
     if (!inputs) continue;
     unread.insert({node->inputs[0], node->inputs[2]});
     node->inputs = *inputs;

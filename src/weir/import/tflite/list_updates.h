@@ -3,6 +3,7 @@
 //   concatenate(list[:i], item, list[i + 1:])
 //
 // The sizes of both slices change from step to step, but that of the whole does not: it is a DYNAMIC_UPDATE_SLICE.
+// That gets the scalar i in place of a corner, which tells that the update is one whole item.
 #pragma once
 
 #include <tflite_generated.h>

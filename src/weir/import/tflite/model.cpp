@@ -50,12 +50,15 @@ std::span<const OperatorTable<Operator>> operator_tables() {
       {"Indexing", indexing_operators()},
       {"Layers", layer_operators()},
       {"Movement", movement_operators()},
+      {"Random numbers", random_operators()},
       {"Recurrent", recurrent_operators()},
       {"Reductions", reduction_operators()},
       {"Resizing", resize_operators()},
       {"Scatters and segments", scatter_operators()},
       {"Selection", selection_operators()},
+      {"Slices", slice_operators()},
       {"Spectra", spectrum_operators()},
+      {"Tensor lists", list_operators()},
   };
   return tables;
 }
@@ -106,21 +109,6 @@ std::set<int32_t> reached_from(const schema::ModelT& model, std::vector<int32_t>
     }
   }
   return reached;
-}
-
-Needs needs_of(const schema::SubgraphT& graph, const std::set<size_t>& outputs) {
-  std::set<int32_t> tensors;
-  for (const size_t output : outputs) tensors.insert(graph.outputs.at(output));
-  Needs needs{std::vector<bool>(graph.operators.size())};
-  for (size_t k = graph.operators.size(); k-- > 0;) {
-    const schema::OperatorT& node = *graph.operators[k];
-    needs.nodes[k] = std::ranges::any_of(node.outputs, [&](int32_t output) { return tensors.contains(output); });
-    if (needs.nodes[k]) tensors.insert(node.inputs.begin(), node.inputs.end());
-  }
-  for (size_t k = 0; k < graph.inputs.size(); ++k) {
-    if (tensors.contains(graph.inputs[k])) needs.inputs.insert(k);
-  }
-  return needs;
 }
 
 }  // namespace weir::tflite

@@ -31,12 +31,4 @@ const UserKernel* kernel_of(KernelFinder& kernels, const schema::ModelT& model, 
 // These subgraphs, and those that they run, directly or not. Those that CALL_ONCE runs count only if `with_once`.
 std::set<int32_t> reached_from(const schema::ModelT& model, std::vector<int32_t> subgraphs, bool with_once);
 
-// What some outputs of a subgraph are computed from.
-struct Needs {
-  std::vector<bool> nodes;
-  std::set<size_t> inputs;
-};
-
-Needs needs_of(const schema::SubgraphT& graph, const std::set<size_t>& outputs);
-
 }  // namespace weir::tflite

@@ -19,7 +19,7 @@ std::vector<int64_t> widened(const std::vector<int32_t>& values) { return {value
 
 Tensors reshape(Node& node) {
   if (node.has_input(1) && node.input(1).rank() == 1) {
-    return {ops::reshape(node.builder, node.input(0), node.integers_input(1))};
+    return {ops::reshape(node.builder, node.input(0), node.extents_input(1))};
   }
   const Shape extents = widened(node.options<schema::ReshapeOptionsT>().shape);
   return {ops::reshape(node.builder, node.input(0), extents == Shape{0} ? Shape{} : extents)};  // Old files' scalar.
@@ -31,12 +31,14 @@ Tensors squeeze(Node& node) {
 
 Tensors expand_dims(Node& node) { return {ops::unsqueeze(node.builder, node.input(0), {node.integer_input(1)})}; }
 Tensors transpose(Node& node) { return {ops::transpose(node.builder, node.input(0), node.integers_input(1))}; }
-Tensors tile(Node& node) { return {ops::tile(node.builder, node.input(0), node.integers_input(1))}; }
+Tensors tile(Node& node) { return {ops::tile(node.builder, node.input(0), node.extents_input(1))}; }
 Tensors reverse(Node& node) { return {ops::reverse(node.builder, node.input(0), node.integers_input(1))}; }
 
 Tensors broadcast_to(Node& node) {
-  ops::require_broadcasts_to(node.builder, node.input(0), node.integers_input(1));
-  return {ops::expand(node.builder, node.input(0), node.integers_input(1))};
+  const Tensor& x = node.input(0);
+  const Extents shape = node.extents_input(1);
+  if (x.extents.is_fixed() && shape.is_fixed()) ops::require_broadcasts_to(node.builder, x, shape);
+  return {ops::conformed(node.builder, ops::expand(node.builder, x, shape), shape, "the broadcast input")};
 }
 
 Tensors depth_to_space(Node& node) {
@@ -51,10 +53,10 @@ Tensors space_to_depth(Node& node) {
 
 // The input has a row for each of `count` axes from `first` on, with an amount for before and one for after.
 ops::Pad amounts_of(Node& node, size_t input, size_t first, size_t count) {
-  ops::require_shape(node.input(input), {static_cast<int64_t>(count), 2}, "the padding");
+  ops::require_shape(node.input(input), {count, 2}, "the padding");
   ops::require_rank_at_least(node.input(0), first + count, "the input");
-  ops::Pad amounts{Shape(node.input(0).rank()), Shape(node.input(0).rank())};
-  const std::vector<int64_t> pairs = node.integers_input(input);
+  ops::Pad amounts{Extents(node.input(0).rank()), Extents(node.input(0).rank())};
+  const Extents pairs = node.extents_input(input);
   for (size_t k = 0; k < pairs.size(); ++k) (k % 2 == 0 ? amounts.before : amounts.after)[first + k / 2] = pairs[k];
   return amounts;
 }
@@ -127,8 +129,8 @@ Tensors pack(Node& node) {
 Tensors split_evenly(Node& node, const Tensor& x, int64_t axis) {
   if (node.output_count() == 0) fail("it has no outputs");
   const size_t along = ops::axis_in(axis, x.rank());
-  const int64_t size = x.shape[along] / static_cast<int64_t>(node.output_count());
-  return ops::split(node.builder, x, along, Shape(node.output_count(), size));
+  const Extent size = x.extents[along] / node.output_count();
+  return ops::split(node.builder, x, along, Extents(node.output_count(), size));
 }
 
 Tensors split(Node& node) { return split_evenly(node, node.input(1), node.integer_input(0)); }
@@ -144,10 +146,12 @@ Tensors unpack(Node& node) {
 Tensors split_by_sizes(Node& node) {
   const Tensor& x = node.input(0);
   const size_t axis = ops::axis_in(node.integer_input(2), x.rank());
-  Shape sizes = node.integers_input(1);
-  int64_t left = x.shape[axis];
-  for (const int64_t size : sizes) left = checked_add(left, -std::max<int64_t>(size, 0));
-  std::replace(sizes.begin(), sizes.end(), int64_t{-1}, left);
+  Extents sizes = node.extents_input(1, Interval{-2, x.extents[axis].bound() + 1});
+  Extent left = x.extents[axis];
+  for (const Extent& size : sizes) left = left - max(size, 0);
+  for (Extent& size : sizes) {
+    if (size.least() < 0) size = size == -1 ? left : Extent(select(equal(size.expr(), -1), left, size));
+  }
   return ops::split(node.builder, x, axis, sizes);
 }
 

@@ -14,7 +14,8 @@ struct Context;
 
 class Node : public Operands {
  public:
-  // `outputs` have the types, shapes and quantizations that the file declares.
+  // `outputs` have the types, shapes and quantizations that the file declares. Those shapes hold only for the input
+  // shapes that it declares.
   Node(Operands operands, Context& context, const schema::OperatorT& stored, Tensors outputs)
       : Operands(std::move(operands)), context(context), stored(stored), outputs_(std::move(outputs)) {}
 
@@ -44,6 +45,7 @@ class Node : public Operands {
 
   Context& context;
   const schema::OperatorT& stored;
+  std::string layer;                 // its name in the generated code
   std::map<size_t, Tensor> updates;  // What the inputs that are variable tensors hold afterwards, by position.
 
  private:
@@ -73,12 +75,15 @@ std::span<const Operator> control_operators();
 std::span<const Operator> elementwise_operators();
 std::span<const Operator> indexing_operators();
 std::span<const Operator> layer_operators();
+std::span<const Operator> list_operators();
 std::span<const Operator> movement_operators();
+std::span<const Operator> random_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resize_operators();
 std::span<const Operator> scatter_operators();
 std::span<const Operator> selection_operators();
+std::span<const Operator> slice_operators();
 std::span<const Operator> spectrum_operators();
 
 }  // namespace weir::tflite

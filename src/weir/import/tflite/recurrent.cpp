@@ -25,17 +25,22 @@ struct Recurrence {
   std::function<Tensors(const Tensor& x, const Tensors& states)> step;
 };
 
+Extent fixed_batch(const Extent& batch) {
+  if (!batch.is_fixed()) fail("its state has a fixed shape, so its batch cannot be {}, which varies", batch);
+  return batch;
+}
+
 // Files may declare a state flat.
 Tensors states_of(Node& node, const Recurrence& layer, const Tensor& rows) {
   Tensors states;
   for (const size_t k : layer.states)
-    states.push_back(ops::reshape(node.builder, node.input(k), {rows.shape[rows.rank() - 2], -1}));
+    states.push_back(ops::reshape(node.builder, node.input(k), {fixed_batch(rows.extents[rows.rank() - 2]), -1}));
   return states;
 }
 
 void keep_states(Node& node, const Recurrence& layer, const Tensors& states) {
   for (size_t k = 0; k < layer.states.size(); ++k) {
-    node.updates[layer.states[k]] = ops::reshape(node.builder, states[k], node.input(layer.states[k]).shape);
+    node.updates[layer.states[k]] = ops::reshape(node.builder, states[k], node.input(layer.states[k]).extents);
   }
 }
 
@@ -54,7 +59,7 @@ Tensor over_sequence(Node& node, const Recurrence& layer, bool time_major, bool 
   const auto directed = [&](const Tensor& sequence) { return backwards ? ops::reverse(b, sequence, {0}) : sequence; };
   const Tensor x = directed(ops::transpose(b, node.input(0), order));
   const Tensors results =
-      b.scan(x.shape[0], states_of(node, layer, x), {x}, [&](const Tensors& carried, const Tensors& slices) {
+      b.scan(x.extents[0], states_of(node, layer, x), {x}, [&](const Tensors& carried, const Tensors& slices) {
         Tensors next = layer.step(slices[0], carried);
         next.push_back(next.front());
         return next;
@@ -156,6 +161,8 @@ Tensors svdf(Node& node) {
                         formula_of(options.activation),
                         range_of(options),
                         node.is_quantized() ? node.output_affine() : ops::Affine()};
+  ops::require_rank(node.input(0), 2, "the input");
+  fixed_batch(node.input(0).extents[0]);
   const ops::SvdfStep step = ops::svdf_step(node.builder, layer, node.input(0), node.input(4));
   node.updates[4] = step.memory;
   return {step.output};

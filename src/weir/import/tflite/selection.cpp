@@ -1,13 +1,15 @@
-// TFLite's operators that pick the best elements or boxes.
+// TFLite's operators that pick elements or boxes by their values.
 #include <algorithm>
 
 #include "weir/import/tflite/node.h"
 #include "weir/ops/checks.h"
 #include "weir/ops/detection.h"
 #include "weir/ops/elementwise.h"
+#include "weir/ops/masks.h"
 #include "weir/ops/rearrange.h"
 #include "weir/ops/sort.h"
 #include "weir/ops/suppression.h"
+#include "weir/ops/unique.h"
 #include "weir/support/error.h"
 
 namespace weir::tflite {
@@ -15,8 +17,17 @@ namespace {
 
 Tensors top_k(Node& node) {
   const Tensor& x = node.input(0);
-  const ops::Sorted best = ops::top_k(node.builder, x, ops::axis_in(-1, x.rank()), node.integer_input(1));
+  const ops::Sorted best = ops::top_k(node.builder, x, ops::axis_in(-1, x.rank()), node.input(1));
   return {best.values, ops::cast_to(node.builder, best.indices, node.declared_output(1).type)};
+}
+
+Tensors where(Node& node) { return {ops::marked_coordinates(node.builder, node.input(0))}; }
+
+// The values are in the order of their first occurrences.
+Tensors unique(Node& node) {
+  ops::require_rank(node.input(0), 1, "the input");
+  const ops::Distinct distinct = ops::unique(node.builder, node.input(0), 0, false);
+  return {distinct.values, ops::cast_to(node.builder, distinct.inverse, node.declared_output(1).type)};
 }
 
 // Version 5 adds a softness, and gives the scores too. Indices beyond the count are 0.
@@ -24,7 +35,7 @@ template <int version>
 Tensors suppress(Node& node) {
   Builder& b = node.builder;
   ops::require_rank(node.input(0), 2, "the boxes");
-  const ops::Suppression suppression{.most = node.integer_input(2),
+  const ops::Suppression suppression{.most = node.extent_input(2),
                                      .overlap_limit = node.input(3),
                                      .score_limit = node.input(4),
                                      .softness = version == 5 ? std::optional(node.input(5)) : std::nullopt,
@@ -64,6 +75,8 @@ constexpr Operator kSelectionOperators[] = {
     {"NON_MAX_SUPPRESSION_V5", suppress<5>},
     {"TFLite_Detection_PostProcess", detect},
     {"TOPK_V2", top_k},
+    {"UNIQUE", unique},
+    {"WHERE", where},
 };
 
 }  // namespace

@@ -15,14 +15,14 @@ Tensors real_fourier(Node& node) {
   const Shape lengths = node.integers_input(1);
   const Tensor rows =
       ops::fourier(b, ops::unsqueeze(b, x, {-1}), {.axis = x.rank() - 1, .length = lengths[1], .one_sided = true});
-  if (lengths[0] == 1 && x.shape[x.rank() - 2] == 1) return {rows};
+  if (lengths[0] == 1 && x.extents[x.rank() - 2] == 1) return {rows};
   return {ops::fourier(b, rows, {.axis = x.rank() - 2, .length = lengths[0]})};
 }
 
 template <Expr (*formula)(const Expr& real, const Expr& imaginary)>
 Tensors from_parts(Node& node) {
   const Tensor& x = node.input(0);
-  return {node.builder.map({x.shape.begin(), x.shape.end() - 1}, [&](const Index& i) {
+  return {node.builder.map({x.extents.begin(), x.extents.end() - 1}, [&](const Index& i) {
     const auto part = [&](int k) {
       Index at = i;
       at.emplace_back(k);

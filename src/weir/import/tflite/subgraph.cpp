@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weir/import/tflite/lists.h"
 #include "weir/import/tflite/model.h"
 #include "weir/import/tflite/tensors.h"
 #include "weir/ops/rearrange.h"
@@ -20,7 +21,7 @@ class SubgraphReader {
   SubgraphReader(Builder& builder, Context& context, int32_t index)
       : builder_(builder), context_(context), graph_(subgraph_at(context.model, index)), index_(index) {}
 
-  void read(const Tensors& inputs, const Needs& needs) {
+  void read(const Tensors& inputs) {
     if (std::ranges::count(context_.open, index_) > 0) fail("subgraph {} runs itself", index_);
     require_depth(context_.open.size());
     if (inputs.size() != graph_.inputs.size()) {
@@ -28,9 +29,9 @@ class SubgraphReader {
     }
     check_complex(graph_.inputs, false);
     context_.open.push_back(index_);
-    for (const size_t k : needs.inputs) define(graph_.inputs[k], inputs[k]);
+    for (size_t k = 0; k < inputs.size(); ++k) define(graph_.inputs[k], inputs[k]);
     for (size_t k = 0; k < graph_.operators.size(); ++k) {
-      if (needs.nodes[k]) builder_.at_node(place_of(context_.model, graph_, k), [&] { read_node(k); });
+      builder_.at_node(place_of(context_.model, graph_, k), [&] { read_node(k); });
     }
     context_.open.pop_back();
   }
@@ -38,6 +39,8 @@ class SubgraphReader {
   Tensor output(size_t position) {
     const int32_t index = graph_.outputs[position];
     if (is_complex(index)) fail("{}: a complex output is not supported", tensor_place(stored(index)));
+    if (is_list(graph_, index) && context_.open.empty())
+      fail("{}: a tensor list cannot be an output; stack it in the model", tensor_place(stored(index)));
     return tensor(index);
   }
 
@@ -65,7 +68,8 @@ class SubgraphReader {
     for (const int32_t index : node.inputs) {
       inputs.push_back(index == kAbsent ? std::nullopt : std::optional(tensor(index)));
     }
-    builder_.begin_layer(layer_name(context_.model, graph_, position));
+    layer_ = layer_name(context_.model, graph_, position);
+    builder_.begin_layer(layer_);
     KernelFinder kernels(context_.options);
     const UserKernel* kernel = kernel_of(kernels, context_.model, graph_, position);
     const Tensors results = kernel != nullptr ? by_kernel(*kernel, position, inputs) : by_operator(node, inputs);
@@ -90,7 +94,7 @@ class SubgraphReader {
     if (std::ranges::any_of(node.inputs, [&](int32_t index) { return states_.contains(index); })) {
       fail("a kernel cannot update a variable tensor");
     }
-    KernelNode given{layer_name(context_.model, graph_, position), inputs};
+    KernelNode given{layer_, inputs};
     for (const int32_t index : node.outputs) {
       // A converter leaves out the shapes that it does not know.
       DeclaredInput& output = given.declared.emplace_back().emplace(declared_input(stored(index)));
@@ -112,6 +116,7 @@ class SubgraphReader {
       outputs.push_back(declared(index));
     }
     Node node({builder_, inputs}, context_, stored_node, std::move(outputs));
+    node.layer = layer_;
     Tensors results = op.build(node);
     node.refuse_unread_inputs();
     for (const auto& [input, value] : node.updates) update(stored_node.inputs[input], value);
@@ -130,11 +135,11 @@ class SubgraphReader {
 
   void define(int32_t index, Tensor value) {
     const Tensor form = declared(index);
-    if (value.type != form.type) {
+    if (value.type != form.type && !is_list(graph_, index)) {
       fail("{} is declared {}, but only {} is supported there", tensor_place(stored(index)), numpy_name(form.type),
            numpy_name(value.type));
     }
-    value.quantization = form.quantization;
+    if (!is_list(graph_, index)) value.quantization = form.quantization;
     if (!tensors_.emplace(index, std::move(value)).second) fail("{} is written twice", tensor_place(stored(index)));
   }
 
@@ -166,6 +171,7 @@ class SubgraphReader {
   Context& context_;
   const schema::SubgraphT& graph_;
   int32_t index_;
+  std::string layer_;  // of the node at hand
   std::map<int32_t, Tensor> tensors_;
   std::map<int32_t, Tensor> states_;  // of variable tensors
 };
@@ -174,22 +180,11 @@ class SubgraphReader {
 
 Tensors build_subgraph(Builder& b, Context& context, int32_t index, const Tensors& inputs) {
   const schema::SubgraphT& graph = subgraph_at(context.model, index);
-  Needs all{std::vector<bool>(graph.operators.size(), true)};
-  for (size_t k = 0; k < graph.inputs.size(); ++k) all.inputs.insert(k);
   SubgraphReader reader(b, context, index);
-  reader.read(inputs, all);
+  reader.read(inputs);
   Tensors outputs;
   while (outputs.size() < graph.outputs.size()) outputs.push_back(reader.output(outputs.size()));
   return outputs;
-}
-
-std::map<size_t, Tensor> build_outputs(Builder& b, Context& context, int32_t index, const Tensors& inputs,
-                                       const std::set<size_t>& outputs) {
-  SubgraphReader reader(b, context, index);
-  reader.read(inputs, needs_of(subgraph_at(context.model, index), outputs));
-  std::map<size_t, Tensor> results;
-  for (const size_t position : outputs) results[position] = reader.output(position);
-  return results;
 }
 
 std::string tensor_place(const schema::TensorT& tensor) { return fmt::format("tensor \"{}\"", tensor.name); }

@@ -4,6 +4,7 @@
 #include "weir/import/import.h"
 
 #include "weir/import/tflite/variables.h"
+#include "weir/ops/noise.h"
 
 namespace weir::tflite {
 
@@ -13,16 +14,13 @@ struct Context {
   std::span<const std::byte> file;
   const ImportOptions& options;
   Variables variables;
+  ops::Noise noise;
   std::vector<int32_t> open;      // the subgraphs that are being built, the outermost first
   std::set<int32_t> called_once;  // by CALL_ONCE, so far
 };
 
 // Gives the subgraph's outputs.
 Tensors build_subgraph(Builder& b, Context& context, int32_t index, const Tensors& inputs);
-
-// Builds only the nodes that these outputs need, and gives them by position. Inputs that they do not need are not read.
-std::map<size_t, Tensor> build_outputs(Builder& b, Context& context, int32_t index, const Tensors& inputs,
-                                       const std::set<size_t>& outputs);
 
 std::string tensor_place(const schema::TensorT& tensor);
 

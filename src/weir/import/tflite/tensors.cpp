@@ -13,6 +13,7 @@ Scalar held_as(schema::TensorType type) {
   switch (type) {
     case schema::TensorType::INT4: return Scalar::i8;
     case schema::TensorType::RESOURCE: return Scalar::i32;
+    case schema::TensorType::VARIANT:
     case schema::TensorType::COMPLEX64: return Scalar::f32;
     default: return scalar_of(type);
   }
@@ -98,18 +99,18 @@ Array constant_data(const schema::TensorT& tensor, const schema::ModelT& model, 
 
 Array zeros_for(const Tensor& declared) {
   const Bytes size = size_of(declared.type);
-  require_implied_size(declared.shape, size);
+  const Shape shape = declared.extents.fixed();
+  require_implied_size(shape, size);
   const Array zero =
       Array::of_integers(declared.type, {}, {declared.quantization ? declared.quantization->zero_point : 0});
-  std::vector<std::byte> bytes(element_count(declared.shape) * size);
+  std::vector<std::byte> bytes(element_count(shape) * size);
   for (size_t k = 0; k < bytes.size(); ++k) bytes[k] = zero.bytes()[k % size];
-  return {declared.type, declared.shape, std::move(bytes)};
+  return {declared.type, shape, std::move(bytes)};
 }
 
 Tensor declared_tensor(const schema::TensorT& tensor) {
-  return {.type = held_as(tensor.type),
-          .shape = {tensor.shape.begin(), tensor.shape.end()},
-          .quantization = quantization_of(tensor)};
+  const Shape shape(tensor.shape.begin(), tensor.shape.end());
+  return {.type = held_as(tensor.type), .shape = shape, .quantization = quantization_of(tensor), .extents = shape};
 }
 
 }  // namespace weir::tflite

@@ -20,6 +20,7 @@ std::optional<Quantization> quantization_of(const schema::TensorT& tensor);
 DeclaredInput declared_input(const schema::TensorT& tensor);
 
 // The type, shape and quantization. A variable's handle is held as its number, and a complex value as two floats.
+// A tensor list has the type of its items, which the file does not tell.
 Tensor declared_tensor(const schema::TensorT& tensor);
 
 // Quantized zeros are the zero point.

@@ -53,10 +53,10 @@ Tensor Variables::read(Builder& b, const Tensor& handle, const Tensor& declared)
 
 void Variables::assign(const Tensor& handle, const Tensor& value) {
   Variable& variable = variable_of(handle);
-  if (variable.state && (variable.state->type != value.type || variable.state->shape != value.shape)) {
+  if (variable.state && (variable.state->type != value.type || variable.state->extents != value.extents)) {
     fail("variable \"{}\" is {} of shape {}, and cannot become {} of shape {}", variable.name,
-         numpy_name(variable.state->type), shape_text(variable.state->shape), numpy_name(value.type),
-         shape_text(value.shape));
+         numpy_name(variable.state->type), variable.state->extents.text(), numpy_name(value.type),
+         value.extents.text());
   }
   variable.value = value;
 }
