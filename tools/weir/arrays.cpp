@@ -22,15 +22,18 @@ std::string first_values(const Array& array) {
 
 }  // namespace
 
-std::string type_text(Scalar type, const Shape& shape) {
-  return fmt::format("{} {}", numpy_name(type), shape_text(shape));
+std::string type_text(Scalar type, const Extents& shape) {
+  return fmt::format("{} {}", numpy_name(type), shape.text());
 }
 
-std::string port_text(const Port& port) { return fmt::format("{:?}, {}", port.name, type_text(port.type, port.shape)); }
+std::string port_text(const Port& port) {
+  return fmt::format("{:?}, {}", port.name, type_text(port.type, extents_of(port)));
+}
 
 void print_outputs(const std::vector<Port>& ports, const std::vector<Array>& arrays) {
   for (size_t i = 0; i < arrays.size(); ++i) {
-    fmt::print("{}: {}:{}\n", output_file(i), port_text(ports[i]), first_values(arrays[i]));
+    fmt::print("{}: {}:{}\n", output_file(i), port_text({ports[i].name, ports[i].type, arrays[i].shape()}),
+               first_values(arrays[i]));
   }
 }
 

@@ -84,11 +84,11 @@ void run_command(const Request& request) {
   const GivenInputs given = read_inputs(request.inputs);
   add_given_shapes(given, options.import);
   const Artifacts artifacts = compile(request.model, options);
-  const std::vector<Array> inputs = arrays_for(request.model, artifacts.interface.inputs, given, request.quantize);
+  const auto [dims, inputs] = arguments_for(request.model, artifacts.interface, given, request.quantize);
 
   const std::vector<Array> outputs = request.interpret
                                          ? interpret_file(request.model, options, artifacts.interface, inputs)
-                                         : execute(artifacts, options.target, inputs, options.progress);
+                                         : execute(artifacts, options.target, dims, inputs, options.progress);
   for (const std::string& notice : write_outputs(request.folder, outputs, input_files(request, data_files))) {
     options.import.notice(notice);
   }
@@ -107,10 +107,13 @@ void verify_command(const Request& request) {
     fail("{}: Weir's own text has no framework to be compared with; 'weir run --interpret' checks IR text",
          request.model.string());
 
-  std::vector<Port> ports;
-  for (const Boundary& input : std::get<Graph>(model).inputs) ports.push_back(input.port);
-  const std::vector<Array> inputs = request.inputs.empty() ? seeded_inputs(ports, request.verification.seed)
-                                                           : arrays_for(request.model, ports, given, request.quantize);
+  const auto& graph = std::get<Graph>(model);
+  Interface interface { .dims = graph.dims, .requirements = graph.requirements };
+  for (const Boundary& input : graph.inputs) interface.inputs.push_back(input.port);
+  const std::vector<Array> inputs =
+      request.inputs.empty()
+          ? seeded_inputs(interface.inputs, {graph.dims, graph.requirements, {}}, options.import.seed)
+          : arguments_for(request.model, interface, given, request.quantize).arrays;
   end_progress();
   verify_in_python(request.model, *format, inputs, request.verification);
 }
@@ -118,12 +121,16 @@ void verify_command(const Request& request) {
 void bench_command(const Request& request) {
   const Options options = options_to_run(request);
   const Artifacts artifacts = compile(request.model, options);
-  const Measurement measurement = measure(artifacts, options.target, options.progress);
+  const Interface& interface = artifacts.interface;
+  const DimValues dims =
+      in_file(request.model, [&] { return DimValues(interface.dims, interface.requirements, options.at); });
+  const Measurement measurement = measure(artifacts, options.target, dims, options.progress);
   end_progress();
   if (request.json) {
-    fmt::print("{}", manifest(artifacts, options.target, measurement));
+    fmt::print("{}", manifest(artifacts, options.target, dims, measurement));
   } else {
-    fmt::print("{} on {}: {}, {}\n", options.name, options.target.name, summary(measurement), memory_text(artifacts));
+    fmt::print("{} on {}{}: {}, {}\n", options.name, options.target.name,
+               interface.dims.empty() ? "" : ", at " + dims.text(), summary(measurement), memory_text(artifacts));
     if (const auto* counts = std::get_if<Counts>(&measurement)) fmt::print("\n{}", layers_table(*counts));
   }
 }

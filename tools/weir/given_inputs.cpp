@@ -63,14 +63,33 @@ std::string advice_on_type(const Port& port, const Array& array) {
       numpy_name(port.type));
 }
 
-Array array_for(const Port& port, size_t index, const Array& array, bool quantize) {
-  const std::string mismatch =
-      fmt::format("holds {}, but input {} ({:?}) takes {}", type_text(array.type(), array.shape()), index, port.name,
-                  type_text(port.type, port.shape));
-  Shape batch_of_one = array.shape();
-  batch_of_one.insert(batch_of_one.begin(), 1);
-  if (port.shape != array.shape() && port.shape != batch_of_one) fail("{}", mismatch);
-  Array shaped = array.reshaped(port.shape);
+std::string mismatch_text(const Port& port, size_t index, const Array& array) {
+  return fmt::format("holds {}, but input {} ({:?}) takes {}", type_text(array.type(), array.shape()), index, port.name,
+                     type_text(port.type, extents_of(port)));
+}
+
+// The array's shape, with any batch axis of 1 that it lacks.
+Shape full_shape(const Port& port, size_t index, const Array& array) {
+  Shape shape = array.shape();
+  if (shape.size() + 1 == port.shape.size()) shape.insert(shape.begin(), 1);
+  const auto fits = [](int64_t given, const Extent& extent) { return !extent.is_fixed() || extent == given; };
+  if (!std::ranges::equal(shape, extents_of(port), fits)) fail("{}", mismatch_text(port, index, array));
+  return shape;
+}
+
+// The first axis that has a dimension gives its value.
+void add_dims(const Port& port, const Shape& shape, const std::vector<Dim>& dims,
+              std::map<std::string, int64_t>& values) {
+  for (size_t axis = 0; axis < port.extents.size(); ++axis) {
+    const auto dim = std::ranges::find(dims, port.extents[axis].expr(), &Dim::size);
+    if (dim != dims.end()) values.emplace(dim->name, shape[axis]);
+  }
+}
+
+Array array_for(const Port& port, size_t index, const Array& array, const DimValues& dims, bool quantize) {
+  const std::string mismatch = mismatch_text(port, index, array);
+  if (full_shape(port, index, array) != dims.shape_of(port)) fail("{}, where {}", mismatch, dims.text());
+  Array shaped = array.reshaped(dims.shape_of(port));
   if (array.type() == port.type) return shaped;
   if (port.quantization && quantize) return quantized_for(port, shaped);
   const std::optional<Array> converted = port.quantization ? std::nullopt : same_numbers_as(port.type, shaped);
@@ -97,17 +116,26 @@ void add_given_shapes(const GivenInputs& given, ImportOptions& options) {
   for (const auto& [name, each] : given.by_name) options.named_shapes[name] = each.array.shape();
 }
 
-std::vector<Array> arrays_for(const std::filesystem::path& model, const std::vector<Port>& ports,
-                              const GivenInputs& given, bool quantize) {
+Arguments arguments_for(const std::filesystem::path& model, const Interface& interface, const GivenInputs& given,
+                        bool quantize) {
+  const std::vector<Port>& ports = interface.inputs;
   check_count(model, ports, given);
-  std::vector<Array> arrays;
-  arrays.reserve(ports.size());
+  std::vector<GivenArray> chosen;
+  std::map<std::string, int64_t> values;
   auto next = given.in_order.begin();
-  for (const Port& port : ports) {
-    const GivenArray& each = given.by_name.contains(port.name) ? given.by_name.at(port.name) : *next++;
-    arrays.push_back(at_place(each.place, [&] { return array_for(port, arrays.size(), each.array, quantize); }));
+  for (size_t k = 0; k < ports.size(); ++k) {
+    const GivenArray& each =
+        chosen.emplace_back(given.by_name.contains(ports[k].name) ? given.by_name.at(ports[k].name) : *next++);
+    add_dims(ports[k], at_place(each.place, [&] { return full_shape(ports[k], k, each.array); }), interface.dims,
+             values);
   }
-  return arrays;
+  Arguments arguments{
+      at_place(model.string(), [&] { return DimValues(interface.dims, interface.requirements, values); })};
+  for (size_t k = 0; k < ports.size(); ++k) {
+    arguments.arrays.push_back(
+        at_place(chosen[k].place, [&] { return array_for(ports[k], k, chosen[k].array, arguments.dims, quantize); }));
+  }
+  return arguments;
 }
 
 }  // namespace weir

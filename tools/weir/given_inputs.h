@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "weir/driver/dim_values.h"
+#include "weir/emit/interface.h"
 #include "weir/import/import.h"
 #include "weir/ir/port.h"
 
@@ -27,9 +29,15 @@ GivenInputs read_inputs(const std::vector<std::string>& files);
 // Lets the arrays fix the model's dynamic dimensions.
 void add_given_shapes(const GivenInputs& given, ImportOptions& options);
 
-// An array of each port's type and shape. It adds a missing batch axis of 1 and converts where the numbers keep their
-// meaning; with `quantize`, it quantizes for a port that is. Anything else throws an Error that says what to pass.
-std::vector<Array> arrays_for(const std::filesystem::path& model, const std::vector<Port>& ports,
-                              const GivenInputs& given, bool quantize);
+struct Arguments {
+  DimValues dims;
+  std::vector<Array> arrays;
+};
+
+// An array of each input's type and shape, and the dimensions that they have. It adds a missing batch axis of 1 and
+// converts where the numbers keep their meaning; with `quantize`, it quantizes for a port that is. Anything else throws
+// an Error that says what to pass.
+Arguments arguments_for(const std::filesystem::path& model, const Interface& interface, const GivenInputs& given,
+                        bool quantize);
 
 }  // namespace weir

@@ -45,16 +45,19 @@ void add_target(CLI::App& command, Request& request) {
 }
 
 void add_input_options(CLI::App& command, Request& request) {
-  add_value(command, "--dim", "NAME=128", "Fix every dimension that the model calls NAME",
+  add_value(command, "--dim", "NAME=128|1..512",
+            "Fix every dimension that the model calls NAME, or leave it to run time within bounds",
             [&](const std::string& text) {
               const Assignment dim = parse_assignment(text);
-              request.options.import.dims[dim.input] = parse_extent(dim.value);
+              request.options.import.dims[dim.input] = parse_range(dim.value);
             })
       ->take_all();
-  add_value(command, "--shape", "INPUT=1x3x8x8", "Fix an input's dynamic dimensions", [&](const std::string& text) {
-    const Assignment shape = parse_assignment(text);
-    request.options.import.shapes[shape.input] = parse_shape(shape.value);
-  })->take_all();
+  add_value(command, "--shape", "INPUT=1x1..512x40", "The same for an input's dimensions, by position",
+            [&](const std::string& text) {
+              const Assignment shape = parse_assignment(text);
+              request.options.import.shapes[shape.input] = parse_shape(shape.value);
+            })
+      ->take_all();
   add_value(command, "--const", "INPUT=X.npy", "Make an input a constant", [&](const std::string& text) {
     const Assignment constant = parse_assignment(text);
     request.constants[constant.input] = constant.value;
@@ -67,6 +70,10 @@ void add_input_options(CLI::App& command, Request& request) {
       ->take_all();
   add_value(command, "--signature", "KEY", "Which function of a TFLite model that has several",
             [&](const std::string& key) { request.options.import.signature = key; });
+  command
+      .add_option("--seed", request.options.import.seed,
+                  "Of the noise of random operators, and of the inputs that verify makes (0)")
+      ->type_name("N");
 }
 
 void add_output_options(CLI::App& command, ImportOptions& options) {
@@ -168,13 +175,20 @@ void add_given_inputs(CLI::App& command, Request& request) {
   command.add_flag("--quantize", request.quantize, "Take real numbers for quantized inputs, and quantize them");
 }
 
+void add_at(CLI::App& command, Options& options, const std::string& help) {
+  add_value(command, "--at", "NAME=12", help, [&](const std::string& text) {
+    const Assignment dim = parse_assignment(text);
+    options.at[dim.input] = parse_extent(dim.value);
+  })->take_all();
+}
+
 // The model's options go on to `weir run` as they were given.
 void add_verify(CLI::App& app, Request& request) {
   CLI::App& verify =
       *app.add_subcommand("verify", "Compare with onnxruntime or LiteRT; name the first tensor that differs");
   Verification& verification = request.verification;
   add_given_inputs(verify, request);
-  verify.add_option("--seed", verification.seed, "Of the random inputs that stand in for --input")->type_name("N");
+
   verify.add_option("--tolerance", verification.tolerance, "For floats, as a share of a tensor's largest value (1e-4)")
       ->check(CLI::NonNegativeNumber.description(""))
       ->type_name("X");
@@ -245,6 +259,7 @@ void add_commands(CLI::App& app, Request& request) {
   CLI::App& bench =
       add_command(app, "bench", "Time one inference, or count its instructions under QEMU", bench_command, request);
   bench.add_flag("--json", request.json, "Print the manifest, with the figures");
+  add_at(bench, request.options, "The value of a dimension that is left to run time (default: its bound)");
 
   CLI::App& plan = add_command(app, "plan", "Show the cascades, and what RAM buys in speed", plan_command, request);
   plan.add_flag("--json", request.json, "Print JSON in place of tables");

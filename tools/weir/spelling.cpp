@@ -29,6 +29,15 @@ bool take(std::string_view& text, char letter) {
   return true;
 }
 
+bool take_range(std::string_view& text, Interval& range) {
+  if (!take_number(text, range.min)) return false;
+  range.max = range.min;
+  if (!take(text, '.')) return true;
+  if (!take(text, '.') || !take_number(text, range.max)) return false;
+  if (range.empty()) fail("the range {}..{} is empty; its lower bound comes first", range.min, range.max);
+  return true;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
@@ -51,13 +60,21 @@ int64_t parse_extent(std::string_view text) {
   return extent;
 }
 
-Shape parse_shape(std::string_view text) {
-  Shape shape;
-  for (std::string_view rest = text; take_number(rest, shape.emplace_back());) {
+Interval parse_range(std::string_view text) {
+  Interval range;
+  std::string_view rest = text;
+  if (!take_range(rest, range) || !rest.empty())
+    fail("\"{}\" is not one size, such as 128, or a range, such as 1..512", text);
+  return range;
+}
+
+std::vector<Interval> parse_shape(std::string_view text) {
+  std::vector<Interval> shape;
+  for (std::string_view rest = text; take_range(rest, shape.emplace_back());) {
     if (rest.empty()) return shape;
     if (!take(rest, 'x')) break;
   }
-  fail("\"{}\" is not a shape, such as 1x3x224x224", text);
+  fail("\"{}\" is not a shape, such as 1x3x224x224 or 1x1..512x40", text);
 }
 
 Io parse_io(const std::string& text) {

@@ -16,8 +16,11 @@ std::optional<Bytes> parse_budget(std::string_view text);
 // "128"
 int64_t parse_extent(std::string_view text);
 
-// "1x3x224x224"
-Shape parse_shape(std::string_view text);
+// "128" or "1..512"
+Interval parse_range(std::string_view text);
+
+// "1x3x224x224" or "1x1..512x40"
+std::vector<Interval> parse_shape(std::string_view text);
 
 Io parse_io(const std::string& text);
 

@@ -28,19 +28,19 @@ std::string python_path() {
 
 }  // namespace
 
-std::vector<Array> seeded_inputs(const std::vector<Port>& ports, uint32_t seed) {
+std::vector<Array> seeded_inputs(const std::vector<Port>& ports, const DimValues& dims, uint32_t seed) {
   std::mt19937 random(seed);
   std::vector<Array> arrays;
   for (const Port& port : ports) {
     const bool spans_type = is_integer(port.type) && size_of(port.type) <= 2;
-    std::vector<std::byte> bytes(bytes_of(port));
+    std::vector<std::byte> bytes(dims.bytes_of(port));
     for (size_t at = 0; at < bytes.size(); at += size_of(port.type)) {
       const auto bits = static_cast<int64_t>(random());
       const Value value =
           is_float(port.type) ? Value{.real = std::ldexp(bits, -31) - 1} : Value{spans_type ? bits : bits % 2};
       store_value(port.type, value, &bytes[at]);
     }
-    arrays.emplace_back(port.type, port.shape, std::move(bytes));
+    arrays.emplace_back(port.type, dims.shape_of(port), std::move(bytes));
   }
   return arrays;
 }

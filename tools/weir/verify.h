@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "weir/driver/dim_values.h"
 #include "weir/import/import.h"
 
 namespace weir {
@@ -13,7 +14,7 @@ namespace weir {
 struct Verification {
   std::string program;             // how Weir was started
   std::vector<std::string> flags;  // the model's options, each as one word
-  uint32_t seed = 0;
+
   double tolerance = 1e-4;
   std::optional<int64_t> steps;
   bool all = false;
@@ -23,7 +24,7 @@ struct Verification {
 struct ReportedFailure : std::exception {};
 
 // Floats are between -1 and 1, and integers of up to 16 bits span their type. Wider ones are often indices, so 0 or 1.
-std::vector<Array> seeded_inputs(const std::vector<Port>& ports, uint32_t seed);
+std::vector<Array> seeded_inputs(const std::vector<Port>& ports, const DimValues& dims, uint32_t seed);
 
 void verify_in_python(const std::filesystem::path& model, ModelFormat format, const std::vector<Array>& inputs,
                       const Verification& verification);

@@ -33,6 +33,8 @@ struct Options {
   std::filesystem::path tuning;    // --tuning; empty for none
   std::string candidate;           // `weir tune` gives the text of a tuning file here, in place of the file.
 
+  std::map<std::string, int64_t> at;  // --at: the dimensions at which to time or report. The code is the same.
+
   // By the name of a node or an operator: SYMBOL, FILE.c[:SYMBOL] or FILE.weir[:FUNCTION].
   std::map<std::string, std::string> kernels;
   std::map<std::string, KernelRows> kernel_rows;

@@ -54,6 +54,7 @@ Module with_interface(Module module, const Options& options, Interface& interfac
   options.progress(Activity::lowering);
   if (module.functions.empty()) fail("there is no function to compile");
   for (const Function& function : module.functions) {
+    walk(function.body, [&](const Stmt& stmt) { interface.refuses |= std::holds_alternative<Refuse>(stmt); });
     if (function.external && function.symbol.empty())
       fail("function {} is external, and generated code has no way to be given it", function.name);
     if (function.external && interface.io != Io::separate)

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "weir/emit/extents.h"
+
 namespace weir {
 namespace {
 
@@ -20,9 +22,42 @@ Json describe(const Port& port) {
   return json;
 }
 
-Json describe(const std::vector<Port>& ports) {
+// A number where it is fixed, and otherwise a formula of the dimensions or an element of `sizes`.
+Json describe_extents(const Interface& interface, const Port& port, std::optional<size_t> output) {
+  std::vector<std::string> names;
+  names.reserve(interface.dims.size());
+  for (const Dim& dim : interface.dims) names.push_back(dim.name);
+  Json json = extent_texts(interface, port, output, names);
+  for (size_t axis = 0; axis < json.size(); ++axis) {
+    if (port.extents[axis].is_fixed()) json[axis] = port.shape[axis];
+  }
+  return json;
+}
+
+Json describe_ports(const Interface& interface, const std::vector<Port>& ports) {
   Json json = Json::array();
-  for (const Port& port : ports) json.push_back(describe(port));
+  for (size_t k = 0; k < ports.size(); ++k) {
+    json.push_back(describe(ports[k]));
+    const std::optional<size_t> output = &ports == &interface.outputs ? std::optional(k) : std::nullopt;
+    if (!ports[k].extents.is_fixed()) json.back()["extents"] = describe_extents(interface, ports[k], output);
+  }
+  return json;
+}
+
+// What only sizes at run time add.
+Json describe_sizes(const Interface& interface) {
+  Json json = Json::object();
+  for (const Dim& dim : interface.dims) {
+    const Interval range = bounds(dim.size, {});
+    json["dims"].push_back({{"name", dim.name}, {"min", range.min}, {"max", range.max}});
+  }
+  for (size_t output = 0; output < interface.outputs.size(); ++output) {
+    const Extents& extents = interface.outputs[output].extents;
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      if (depends_on_data(extents[axis])) json["sizes"].push_back({{"output", output}, {"axis", axis}});
+    }
+  }
+  for (const Requirement& requirement : interface.requirements) json["requirements"].push_back(requirement.reason);
   return json;
 }
 
@@ -65,8 +100,8 @@ Json describe(const Artifacts& artifacts, const Target& target) {
             {"io", name_of(interface.io)},
             {"sources", sources_of(artifacts)},
             {"cflags", cflags_of(artifacts, target)},
-            {"inputs", describe(interface.inputs)},
-            {"outputs", describe(interface.outputs)},
+            {"inputs", describe_ports(interface, interface.inputs)},
+            {"outputs", describe_ports(interface, interface.outputs)},
             {"workspace_bytes", interface.workspace},
             {"state_bytes", interface.state},
             {"ram_bytes", ram_bytes(interface)},
@@ -74,6 +109,7 @@ Json describe(const Artifacts& artifacts, const Target& target) {
             {"macs", artifacts.macs},
             {"recomputed_macs", artifacts.recomputed_macs}};
   if (artifacts.launches) json["launches"] = *artifacts.launches;
+  json.update(describe_sizes(interface));
   json.update(describe_extras(interface));
   return json;
 }
@@ -109,8 +145,10 @@ std::vector<std::string> sources_of(const Artifacts& artifacts) {
 
 std::string manifest(const Artifacts& artifacts, const Target& target) { return dump(describe(artifacts, target)); }
 
-std::string manifest(const Artifacts& artifacts, const Target& target, const Measurement& measurement) {
+std::string manifest(const Artifacts& artifacts, const Target& target, const DimValues& dims,
+                     const Measurement& measurement) {
   Json json = describe(artifacts, target);
+  for (size_t k = 0; k < dims.values().size(); ++k) json["at"][artifacts.interface.dims[k].name] = dims.values()[k];
   json.update(std::visit([](const auto& figures) { return describe(figures); }, measurement));
   return dump(json);
 }

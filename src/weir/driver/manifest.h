@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "weir/driver/compile.h"
+#include "weir/driver/dim_values.h"
 #include "weir/driver/measurement.h"
 
 namespace weir {
@@ -15,6 +16,7 @@ std::vector<std::string> sources_of(const Artifacts& artifacts);
 std::string manifest(const Artifacts& artifacts, const Target& target);
 
 // The same, with what `weir bench` found.
-std::string manifest(const Artifacts& artifacts, const Target& target, const Measurement& measurement);
+std::string manifest(const Artifacts& artifacts, const Target& target, const DimValues& dims,
+                     const Measurement& measurement);
 
 }  // namespace weir

@@ -2,6 +2,7 @@
 
 #include "weir/emit/c.h"
 #include "weir/emit/c_interface.h"
+#include "weir/emit/c_sizes.h"
 #include "weir/emit/c_tasks.h"
 #include "weir/emit/c_text.h"
 #include "weir/emit/gpu/gpu.h"
@@ -10,9 +11,9 @@
 namespace weir {
 namespace {
 
-std::string port_macros(const std::string& prefix, const Port& port) {
+std::string port_macros(const std::string& prefix, const Port& port, const std::string& shape) {
   std::string text = fmt::format("\n/* \"{}\": {}, {} */\n#define {}_SIZE {}\n", c_comment_text(port.name),
-                                 numpy_name(port.type), shape_text(port.shape), prefix, bytes_of(port));
+                                 numpy_name(port.type), shape, prefix, bytes_of(port));
   if (port.quantization && port.quantization->scales.size() == 1) {
     text += fmt::format("#define {0}_SCALE {1}\n#define {0}_ZERO_POINT ({2})\n", prefix,
                         c_literal(Scalar::f32, {.real = port.quantization->scales[0]}), port.quantization->zero_point);
@@ -24,9 +25,12 @@ std::string section_macro(const std::string& prefix, const std::string& section)
   return section.empty() ? "" : fmt::format("#define {}_SECTION \"{}\"\n", prefix, section);
 }
 
-// On a CPU it is far from the small numbers that hooks, readers and kernels return, and fits an int of 16 bits.
-std::string_view wrong_weights_status(const Target& target) {
-  if (!target.gpu) return "(-22359)";
+// These are far from the small numbers that hooks, readers and kernels return, and fit an int of 16 bits.
+constexpr std::string_view kWrongWeights = "(-22359)";
+constexpr std::string_view kWrongSize = "(-22360)";
+
+std::string_view refusal_status(const Target& target, std::string_view on_cpu) {
+  if (!target.gpu) return on_cpu;
   return target.gpu->language == Gpu::Language::cuda ? "cudaErrorInvalidValue" : "CL_INVALID_VALUE";
 }
 
@@ -45,12 +49,12 @@ std::string option_macros(const Interface& interface, const Target& target) {
     text += fmt::format(
         "/* Unless the weights start with this text, a run writes nothing and returns {0}_WRONG_WEIGHTS. */\n"
         "#define {0}_WEIGHTS_STAMP \"{1}\"\n#define {0}_WRONG_WEIGHTS {2}\n",
-        interface.name, interface.weights_stamp, wrong_weights_status(target));
+        interface.name, interface.weights_stamp, refusal_status(target, kWrongWeights));
   }
   if (interface.pool || interface.tasks > 1)
     text += fmt::format("#define {}_THREADS {}\n", interface.name, interface.tasks);
   if (interface.io == Io::stream) text += fmt::format("#define {}_READ_MAX {}\n", interface.name, interface.read_max);
-  return text;
+  return text + c_size_macros(interface, refusal_status(target, kWrongSize));
 }
 
 std::string context_types(const Interface& interface) {
@@ -98,14 +102,20 @@ std::string reset_declaration(const Interface& interface) {
       interface.name);
 }
 
+std::string result_text(const Interface& interface) {
+  if (interface.hook || interface.io == Io::stream || interface.packed_calls)
+    return interface.refuses ? "Returns 0 unless it is stopped or a size is wrong." : "Returns 0 unless it is stopped.";
+  if (interface.weights_file)
+    return interface.refuses ? "Returns 0 unless the weights or a size are wrong."
+                             : "Returns 0 unless the weights are wrong.";
+  return interface.refuses ? "Returns 0 unless a size is wrong." : "Returns 0.";
+}
+
 std::string declarations(const Interface& interface) {
-  const std::string result = interface.hook || interface.io == Io::stream || interface.packed_calls
-                                 ? "Returns 0 unless it is stopped."
-                             : interface.weights_file ? "Returns 0 unless the weights are wrong."
-                                                      : "Returns 0.";
+  const std::string result = result_text(interface);
   if (interface.io != Io::shared) {
     return fmt::format("/* {} The arrays must not overlap each other or the workspace. */\n{};\n", result,
-                       c_run_signature(interface));
+                       c_run_signature(interface, CFile::header));
   }
   std::string text =
       "/* The inputs and outputs live in the workspace. A run overwrites its inputs, and its outputs last until the\n"
@@ -117,7 +127,7 @@ std::string declarations(const Interface& interface) {
     text += fmt::format("const {} *{}_output{}(const void *workspace);\n", c_type(interface.outputs[i].type),
                         interface.name, i);
   }
-  return text + "\n/* " + result + " */\n" + c_run_signature(interface) + ";\n";
+  return text + "\n/* " + result + " */\n" + c_run_signature(interface, CFile::header) + ";\n";
 }
 
 }  // namespace
@@ -125,10 +135,12 @@ std::string declarations(const Interface& interface) {
 std::string c_header(const Interface& interface, const Target& target) {
   std::string ports;
   for (size_t i = 0; i < interface.inputs.size(); ++i) {
-    ports += port_macros(fmt::format("{}_INPUT{}", interface.name, i), interface.inputs[i]);
+    ports += port_macros(fmt::format("{}_INPUT{}", interface.name, i), interface.inputs[i],
+                         c_shape_text(interface, interface.inputs[i]));
   }
   for (size_t i = 0; i < interface.outputs.size(); ++i) {
-    ports += port_macros(fmt::format("{}_OUTPUT{}", interface.name, i), interface.outputs[i]);
+    ports += port_macros(fmt::format("{}_OUTPUT{}", interface.name, i), interface.outputs[i],
+                         c_shape_text(interface, interface.outputs[i], i));
   }
   return fmt::format(
       R"({banner}#ifndef WEIR_MODEL_{name}_H
@@ -146,7 +158,7 @@ std::string c_header(const Interface& interface, const Target& target) {
 extern "C" {{
 #endif
 
-{declarations}{packed}
+{shapes}{declarations}{packed}
 #ifdef __cplusplus
 }}
 #endif
@@ -159,6 +171,7 @@ extern "C" {{
       fmt::arg("includes",
                (target.gpu ? gpu_includes(*target.gpu) : "") +
                    (interface.packed_entry || interface.packed_calls ? "\n" + std::string(packed_types()) : "")),
+      fmt::arg("shapes", c_shape_declarations(interface)),
       fmt::arg("packed", packed_entry_declarations(interface, target)),
       fmt::arg("declarations", target.gpu ? gpu_declarations(interface, *target.gpu)
                                           : context_types(interface) + reader_type(interface) +

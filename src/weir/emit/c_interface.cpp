@@ -18,10 +18,11 @@ size_t inputs_passed(const Interface& interface) { return interface.io == Io::se
 size_t outputs_passed(const Interface& interface) { return interface.io == Io::shared ? 0 : interface.outputs.size(); }
 
 // For the entry's parameters before its workspace.
-std::vector<std::string> buffer_arguments(const Interface& interface) {
-  std::vector<std::string> arguments;
+std::vector<std::string> leading_arguments(const Interface& interface) {
+  std::vector<std::string> arguments = c_dim_names(interface, CFile::source);
   for (size_t i = 0; i < inputs_passed(interface); ++i) arguments.push_back(fmt::format("input{}", i));
   for (size_t i = 0; i < outputs_passed(interface); ++i) arguments.push_back(fmt::format("output{}", i));
+  if (has_sizes(interface)) arguments.emplace_back("sizes");
   if (!interface.states.empty()) arguments.emplace_back("(uint8_t *)state");
   for (const Region& region : interface.other_workspaces)
     arguments.push_back("(uint8_t *)context->" + c_member(region));
@@ -43,7 +44,7 @@ std::string unused_parameters(const Interface& interface, const std::vector<std:
 
 std::string run_function(const Module& module, const Interface& interface) {
   const Function& entry = module.functions.back();
-  std::vector<std::string> arguments = buffer_arguments(interface);
+  std::vector<std::string> arguments = leading_arguments(interface);
   if (entry.parameters.size() > arguments.size()) arguments.emplace_back("(uint8_t *)workspace");
   if (interface.tasks > 1) arguments.emplace_back("parallel_for, pool");
   for (const Function& function : module.functions) {
@@ -59,8 +60,8 @@ std::string run_function(const Module& module, const Interface& interface) {
   const std::string body =
       fmt::format("{}{}{}{};\n{}return {};\n", check, c_team_start(interface), has_status ? "const int status = " : "",
                   call, c_team_stop(interface), has_status ? "status" : "0");
-  return fmt::format("{} {{\n{}{}}}\n", c_run_signature(interface), unused_parameters(interface, arguments),
-                     indented(body));
+  return fmt::format("{} {{\n{}{}}}\n", c_run_signature(interface, CFile::source),
+                     unused_parameters(interface, arguments), indented(body));
 }
 
 // The gaps are cleared too, so that equal states have equal bytes.
@@ -99,9 +100,10 @@ std::string accessors(const Interface& interface) {
 
 }  // namespace
 
-std::string c_run_signature(const Interface& interface) {
+std::string c_run_signature(const Interface& interface, CFile file) {
   std::string parameters;
   if (has_context(interface)) parameters += fmt::format("const {}_context *context, ", interface.name);
+  parameters += c_dim_parameters(interface, file);
   if (interface.io == Io::stream) parameters += fmt::format("{}_reader read, void *user, ", interface.name);
   for (size_t i = 0; i < inputs_passed(interface); ++i) {
     parameters += fmt::format("const {} *input{}, ", c_type(interface.inputs[i].type), i);
@@ -109,6 +111,7 @@ std::string c_run_signature(const Interface& interface) {
   for (size_t i = 0; i < outputs_passed(interface); ++i) {
     parameters += fmt::format("{} *output{}, ", c_type(interface.outputs[i].type), i);
   }
+  if (has_sizes(interface)) parameters += "int32_t *sizes, ";
   if (!interface.states.empty()) parameters += "void *state, ";
   return fmt::format("int {}_run({}void *workspace)", interface.name, parameters);
 }
@@ -131,6 +134,10 @@ std::string c_external_call(const std::string& function, std::vector<std::string
   arguments.insert(arguments.begin(), "weir_" + function + "_user");
   return fmt::format("if ({}(weir_status = weir_{}({})) != 0) return weir_status;\n",
                      function == kHook ? "weir_hook && " : "", function, c_list(arguments));
+}
+
+std::string c_refusal(const Interface& interface, const Refuse& refuse) {
+  return fmt::format("return {}_WRONG_SIZE; /* {} */\n", interface.name, c_comment_text(refuse.reason));
 }
 
 std::string c_interface_functions(const Module& module, const Interface& interface) {

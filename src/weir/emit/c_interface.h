@@ -1,13 +1,14 @@
 // The functions that NAME.h declares: how C spells them, and their definitions in terms of the module's entry.
 #pragma once
 
+#include "weir/emit/c_sizes.h"
 #include "weir/emit/interface.h"
 #include "weir/ir/module.h"
 
 namespace weir {
 
 // `int NAME_run(...)`
-std::string c_run_signature(const Interface& interface);
+std::string c_run_signature(const Interface& interface, CFile file);
 
 // A condition: the bytes at the pointer `start`, on the host, do not begin with the stamp of NAME.weights.
 std::string c_lacks_stamp(const Interface& interface, std::string_view start);
@@ -17,6 +18,8 @@ std::vector<std::string> c_entry_parameters(const Module& module, const Interfac
 
 // Inside the entry: a statement that returns the function's status unless that is 0.
 std::string c_external_call(const std::string& function, std::vector<std::string> arguments);
+
+std::string c_refusal(const Interface& interface, const Refuse& refuse);
 
 // The interface fixes the names of the entry's parameters and gives the workspace no type, so the entry is a kernel
 // like the others, behind functions that pass them on.

@@ -91,9 +91,7 @@ class FunctionPrinter : CStatementPrinter {
     return packed_tensor(view.buffer, expr().place(view.place, element_type(view.buffer)));
   }
 
-  std::string print(const Refuse& refuse) override {
-    return fmt::format("return {}_WRONG_SIZE; /* {} */\n", interface_.name, c_comment_text(refuse.reason));
-  }
+  std::string print(const Refuse& refuse) override { return c_refusal(interface_, refuse); }
 
   // Allocations that directly hold each other are printed as one.
   std::string print(const Allocate& outermost) override {
@@ -183,12 +181,13 @@ std::string c_source(const Module& module, const Interface& interface, const Tar
     if (function.task) kernels += printer.function(function);
   }
 
+  const std::string shapes = c_shape_functions(interface, helpers);
   std::string includes = c_assumptions(module) + "\n#include <math.h>\n#include <string.h>\n";
   for (const std::string& header : target.headers) includes += "#include <" + header + ">\n";
   return fmt::format(
       "{}#include \"{}.h\"\n\n{}\n{}\n{}\n{}{}{}{}{}", c_banner(interface, target), interface.name, includes,
       kAttributes, c_constants_preamble(interface.name, target.alignment) + c_section_macros(interface), helpers.text(),
-      constants, kernels, entry, c_interface_functions(module, interface) + packed_entry(interface, target));
+      constants, kernels, entry, c_interface_functions(module, interface) + shapes + packed_entry(interface, target));
 }
 
 }  // namespace weir

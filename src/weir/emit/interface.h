@@ -6,6 +6,9 @@
 //
 //   typedef int (*NAME_reader)(void *user, int input, size_t offset, size_t size, void *destination);
 //
+// Each of the `dims` is an int32_t before those, and `int32_t *sizes` follows the outputs if their extents depend on
+// the data.
+//
 // If there are `states`, `void *state` comes just before the workspace, and there is a void NAME_reset(void *state).
 //
 // If `has_context`, a `const NAME_context *context` comes first in each. It has only the members that are needed, in
@@ -83,6 +86,8 @@ struct Interface {
 inline bool has_context(const Interface& interface) {
   return interface.hook || interface.pool || interface.weights_file || !interface.other_workspaces.empty();
 }
+
+inline bool has_sizes(const Interface& interface) { return !sizes_from_data(interface.outputs).empty(); }
 
 // The workspaces, the state, and the arrays that the caller must hold beside them.
 inline Bytes ram_bytes(const Interface& interface) {

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "weir/emit/c.h"
 #include "weir/emit/c_interface.h"
 #include "weir/emit/c_text.h"
@@ -198,6 +200,7 @@ class PackedEntry {
         (target.gpu && target.gpu->language != Gpu::Language::cuda)) {
       fail("--packed cannot serve --io stream, OpenCL, or tensors in several memories");
     }
+    if (!interface.dims.empty() || has_sizes(interface)) fail("--packed needs fixed shapes");
     for (const Port& port : interface.inputs) add("input", port, "READ");
     if (interface.weights_file) add_bytes("the weights", *interface.weights_file, "READ");
     for (const Port& port : interface.outputs) add("output", port, "WRITTEN");

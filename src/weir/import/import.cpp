@@ -7,6 +7,18 @@
 #include "weir/support/error.h"
 
 namespace weir {
+namespace {
+
+// A state's bytes last from run to run, and would mean other elements at other sizes.
+void require_fixed_state(const std::vector<Boundary>& side, const std::string& name) {
+  for (const Boundary& boundary : side) {
+    const Port& port = boundary.port;
+    if (port.name == name && !port.extents.is_fixed())
+      fail("--state needs a fixed shape, but \"{}\" is {}, which is known only at run time", name, port.extents.text());
+  }
+}
+
+}  // namespace
 
 std::optional<ModelFormat> model_format(std::span<const std::byte> file) {
   if (tflite::is_model(file)) return ModelFormat::tflite;
@@ -17,7 +29,11 @@ std::optional<ModelFormat> model_format(std::span<const std::byte> file) {
 Graph import_model(ModelFormat format, std::span<const std::byte> file, const ImportOptions& options) {
   if (options.signature && format != ModelFormat::tflite) fail("only TFLite models have signatures");
   Graph graph = format == ModelFormat::onnx ? onnx::read(file, options) : tflite::read(file, options);
-  for (const auto& [input, output] : options.states) graph = with_state(std::move(graph), input, output);
+  for (const auto& [input, output] : options.states) {
+    require_fixed_state(graph.inputs, input);
+    require_fixed_state(graph.outputs, output);
+    graph = with_state(std::move(graph), input, output);
+  }
   return graph;
 }
 

@@ -33,10 +33,12 @@ struct UserKernel {
 };
 
 struct ImportOptions {
-  std::map<std::string, int64_t> dims;        // --dim, by the model's name for a dimension
-  std::map<std::string, Shape> shapes;        // --shape, by input name
-  std::map<std::string, Array> constants;     // --const
-  std::map<std::string, std::string> states;  // --state: the output that is carried into each of these inputs
+  // --dim: by the model's name for a dimension, or by the name of a node whose size depends on the data. A range of
+  // several values is left to run time.
+  std::map<std::string, Interval> dims;
+  std::map<std::string, std::vector<Interval>> shapes;  // --shape, by input name
+  std::map<std::string, Array> constants;               // --const
+  std::map<std::string, std::string> states;            // --state: the output that is carried into each of these inputs
   std::vector<Shape> given_shapes;  // Of the arrays that `run` has, one for each input that is still the caller's. They
                                     // fix the dynamic dimensions that `shapes` leaves open.
   std::map<std::string, Shape> named_shapes;  // The same for arrays that come with a name; the others go in order.
@@ -44,6 +46,7 @@ struct ImportOptions {
   std::vector<std::string> extra_outputs;     // --tensor
   std::optional<std::string> signature;       // --signature: which function of a TFLite model
   bool pad_nms = false;                       // --pad-nms
+  uint32_t seed = 0;                          // --seed: of the generator behind random operators
   std::map<std::string, UserKernel> kernels;  // by the name of a node or an operator
   std::function<void(const std::string&)> notice = [](const std::string&) {};
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "weir/support/conversion.h"
 #include "weir/support/error.h"
@@ -13,6 +14,36 @@ namespace {
 
 using Symbols = std::map<std::string, int64_t>;
 
+using NamedRanges = std::map<std::string, Interval>;
+
+// "128" or "1..512"
+std::string range_text(Interval range) {
+  return range.min == range.max ? std::to_string(range.max) : fmt::format("{}..{}", range.min, range.max);
+}
+
+// "1x1..512x40"
+std::string ranges_text(const std::vector<Interval>& ranges) {
+  std::vector<std::string> words(ranges.size());
+  std::ranges::transform(ranges, words.begin(), range_text);
+  return words.empty() ? shape_text({}) : fmt::format("{}", fmt::join(words, "x"));
+}
+
+// Of a dimension that has an extent.
+Interval values_of(const Dimension& d) { return {d.least.value_or(*d.extent), *d.extent}; }
+
+void set_range(Dimension& d, Interval range) {
+  d.extent = range.max;
+  d.least = range.min == range.max ? std::nullopt : std::optional(range.min);
+}
+
+// The values that each axis takes, where `shape` has the bounds.
+std::vector<Interval> ranges_at(const Shape& shape, const DeclaredInput& input) {
+  std::vector<Interval> ranges;
+  for (const int64_t extent : shape)
+    ranges.push_back({input.dimensions ? (*input.dimensions)[ranges.size()].least.value_or(extent) : extent, extent});
+  return ranges;
+}
+
 // "batch x 3 x ? x ?"
 std::string declared_text(const std::vector<Dimension>& dimensions) {
   std::vector<std::string> words;
@@ -21,7 +52,7 @@ std::string declared_text(const std::vector<Dimension>& dimensions) {
     const std::string name = d.symbol.empty() ? "?" : d.symbol;
     words.push_back(!d.extent          ? name
                     : d.symbol.empty() ? std::to_string(*d.extent)
-                                       : fmt::format("{0} (--dim {1}={0})", *d.extent, name));
+                                       : fmt::format("{0} (--dim {1}={0})", range_text(values_of(d)), name));
   }
   return words.empty() ? "scalar" : fmt::format("{}", fmt::join(words, " x "));
 }
@@ -36,36 +67,86 @@ void check_name(std::string_view option, const std::string& name, const std::vec
   fail("{} names \"{}\", which is not an input; the model has {}", option, name, fmt::join(names, ", "));
 }
 
-std::vector<DeclaredInput> with_dims(std::vector<DeclaredInput> inputs, const Symbols& dims) {
+std::set<std::string> symbols_of(const std::vector<DeclaredInput>& inputs) {
   std::set<std::string> names;
-  for (DeclaredInput& input : inputs) {
-    for (Dimension& d : input.dimensions ? std::span(*input.dimensions) : std::span<Dimension>()) {
-      if (d.symbol.empty()) continue;
-      names.insert(d.symbol);
-      if (dims.contains(d.symbol)) d.extent = dims.at(d.symbol);
-    }
+  for (const DeclaredInput& input : inputs) {
+    for (const Dimension& d : input.dimensions.value_or(std::vector<Dimension>())) names.insert(d.symbol);
   }
-  for (const auto& [name, extent] : dims) {
-    if (names.empty()) fail("--dim names \"{}\", but the model names no dimension of an input; use --shape", name);
-    if (!names.contains(name))
-      fail("--dim names \"{}\", which is no dimension of an input; the model has \"{}\"", name,
-           fmt::join(names, "\", \""));
+  names.erase("");
+  return names;
+}
+
+std::string unknown_dim_text(const std::string& name, const std::vector<DeclaredInput>& inputs) {
+  const std::set<std::string> names = symbols_of(inputs);
+  if (names.empty())
+    return fmt::format("--dim names \"{}\", but the model names no dimension of an input; use --shape", name);
+  return fmt::format(R"(--dim names "{}", which is no dimension of an input; the model has "{}")", name,
+                     fmt::join(names, "\", \""));
+}
+
+// For each dimension that has one of these names and no extent yet.
+void apply_ranges(DeclaredInput& input, const NamedRanges& ranges) {
+  for (Dimension& d : input.dimensions ? std::span(*input.dimensions) : std::span<Dimension>()) {
+    if (!d.extent && !d.symbol.empty() && ranges.contains(d.symbol)) set_range(d, ranges.at(d.symbol));
+  }
+}
+
+[[noreturn]] void refuse_shape(std::string_view option, const std::string& shape, const DeclaredInput& input) {
+  fail("{} gives input \"{}\" the shape {}, but the model declares {}", option, input.name, shape,
+       declared_text(*input.dimensions));
+}
+
+Shape constant_shape(const Array& value, const DeclaredInput& input) {
+  const auto fits = [](int64_t extent, const Dimension& d) {
+    return !d.extent || values_of(d).contains({extent, extent});
+  };
+  if (input.dimensions && !std::ranges::equal(value.shape(), *input.dimensions, fits))
+    refuse_shape("--const", shape_text(value.shape()), input);
+  return value.shape();
+}
+
+// An exporter declares the size of its example even where the model serves others, so a range may open a fixed axis.
+void check_shape(const std::vector<Interval>& shape, const DeclaredInput& input) {
+  const auto fits = [](Interval range, const Dimension& d) {
+    return !d.extent || range == values_of(d) || (range.min < range.max && d.symbol.empty());
+  };
+  if (input.dimensions && !std::ranges::equal(shape, *input.dimensions, fits))
+    refuse_shape("--shape", ranges_text(shape), input);
+}
+
+// Some exporters call every dynamic dimension "?", and do not mean that they are equal.
+bool is_placeholder(const std::string& symbol) { return symbol.empty() || symbol == "?"; }
+
+// Names the ranges of --shape. One has the model's name unless there is none, or another range has taken it.
+void open_axes(DeclaredInput& input, const std::vector<Interval>& shape, std::set<std::string>& taken,
+               NamedRanges& opened) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis].min == shape[axis].max) continue;
+    if (!input.dimensions) input.dimensions.emplace(shape.size());
+    Dimension& d = (*input.dimensions)[axis];
+    if (d.least) continue;
+    if (is_placeholder(d.symbol) || opened.emplace(d.symbol, shape[axis]).first->second != shape[axis]) {
+      d.symbol = fmt::format("{}_{}", input.name, axis);
+      while (!taken.insert(d.symbol).second) d.symbol += '_';
+    }
+    set_range(d, shape[axis]);
+  }
+}
+
+// With the values of --dim, and the ranges of --shape. A named range reaches the inputs that have no --shape too.
+std::vector<DeclaredInput> with_ranges(std::vector<DeclaredInput> inputs, const ImportOptions& options) {
+  std::set<std::string> taken = symbols_of(inputs);
+  NamedRanges opened;
+  for (DeclaredInput& input : inputs) {
+    apply_ranges(input, options.dims);
+    if (!options.shapes.contains(input.name) || options.constants.contains(input.name)) continue;
+    check_shape(options.shapes.at(input.name), input);
+    open_axes(input, options.shapes.at(input.name), taken, opened);
+  }
+  for (DeclaredInput& input : inputs) {
+    if (!options.shapes.contains(input.name)) apply_ranges(input, opened);
   }
   return inputs;
-}
-
-bool fits(const Shape& shape, const DeclaredInput& input) {
-  return !input.dimensions ||
-         std::equal(shape.begin(), shape.end(), input.dimensions->begin(), input.dimensions->end(),
-                    [](int64_t extent, const Dimension& d) { return d.extent.value_or(extent) == extent; });
-}
-
-Shape checked(std::string_view option, const Shape& shape, const DeclaredInput& input) {
-  if (!fits(shape, input)) {
-    fail("{} gives input \"{}\" the shape {}, but the model declares {}", option, input.name, shape_text(shape),
-         declared_text(*input.dimensions));
-  }
-  return shape;
 }
 
 // Takes only the dynamic dimensions from an array. Whoever has the array checks it against the result.
@@ -78,7 +159,7 @@ std::optional<Shape> filled_from(Shape given, const DeclaredInput& input) {
   return shape;
 }
 
-// The shapes that the options settle.
+// The shapes that the options settle, at their bounds.
 std::vector<std::optional<Shape>> chosen_shapes(const std::vector<DeclaredInput>& inputs,
                                                 const ImportOptions& options) {
   std::vector<std::optional<Shape>> shapes;
@@ -86,7 +167,7 @@ std::vector<std::optional<Shape>> chosen_shapes(const std::vector<DeclaredInput>
   for (const DeclaredInput& input : inputs) {
     std::optional<Shape>& shape = shapes.emplace_back();
     if (const auto constant = options.constants.find(input.name); constant != options.constants.end()) {
-      shape = checked("--const", constant->second.shape(), input);
+      shape = constant_shape(constant->second, input);
       continue;
     }
     if (options.named_shapes.contains(input.name)) {
@@ -94,7 +175,9 @@ std::vector<std::optional<Shape>> chosen_shapes(const std::vector<DeclaredInput>
     } else if (!options.states.contains(input.name) && next_given < options.given_shapes.size()) {
       shape = filled_from(options.given_shapes[next_given++], input);
     }
-    if (options.shapes.contains(input.name)) shape = checked("--shape", options.shapes.at(input.name), input);
+    if (!options.shapes.contains(input.name)) continue;
+    shape.emplace();
+    for (const Interval range : options.shapes.at(input.name)) shape->push_back(range.max);
   }
   return shapes;
 }
@@ -111,7 +194,43 @@ Symbols symbols_in(const std::vector<DeclaredInput>& inputs, const std::vector<s
   return symbols;
 }
 
-Shape default_shape(const DeclaredInput& input, const Symbols& symbols, const ImportOptions& options) {
+// "--dim a=1 --dim 'b + 1'=1", as a shell takes it.
+std::string dim_options(const std::set<std::string>& names, Interval range) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
+  };
+  std::vector<std::string> options;
+  options.reserve(names.size());
+  for (const std::string& name : names)
+    options.push_back(
+        fmt::format("--dim {0}{1}{0}={2}", std::ranges::all_of(name, is_plain) ? "" : "'", name, range_text(range)));
+  return fmt::format("{}", fmt::join(options, " "));
+}
+
+// `shape` has 1 on the open axes. The options that it shows keep a batch at 1, since RAM grows with each bound.
+std::string advice_on_shape(const DeclaredInput& input, const Shape& shape, const std::vector<size_t>& open) {
+  constexpr Interval kExample{1, 512};
+  std::vector<Interval> ranges = ranges_at(shape, input);
+  const std::string fixed = ranges_text(ranges);
+  std::set<std::string> all;
+  std::set<std::string> ranged;
+  for (const size_t axis : open) {
+    all.insert((*input.dimensions)[axis].symbol);
+    if (axis == 0) continue;
+    ranged.insert((*input.dimensions)[axis].symbol);
+    ranges[axis] = kExample;
+  }
+  const std::string dims = all.contains("") ? "" : dim_options(all, {1, 1}) + " or ";
+
+  return fmt::format(
+      "fix it with an option like {}--shape {}={}, or leave it to run time with one like {}", dims, input.name, fixed,
+      std::ranges::any_of(ranged, is_placeholder) ? fmt::format("--shape {}={}", input.name, ranges_text(ranges))
+                                                  : dim_options(ranged, kExample));
+}
+
+// `remark` goes after any error.
+Shape default_shape(const DeclaredInput& input, const Symbols& symbols, const ImportOptions& options,
+                    const std::string& remark) {
   if (!input.dimensions) fail("input \"{0}\" has no declared shape; give it one with --shape {0}=1x...", input.name);
   Shape shape;
   std::vector<size_t> open;
@@ -121,16 +240,22 @@ Shape default_shape(const DeclaredInput& input, const Symbols& symbols, const Im
   }
   if (open.empty()) return shape;
   if (open.back() > 0) {
-    std::set<std::string> by_name;
-    for (const size_t axis : open) by_name.insert((*input.dimensions)[axis].symbol);
-    const std::string dims = by_name.contains("") ? "" : fmt::format("--dim {}=1 or ", fmt::join(by_name, "=1 --dim "));
-    fail("input \"{0}\" has the dynamic shape {1}; fix it with an option like {3}--shape {0}={2}", input.name,
-         declared_text(*input.dimensions), shape_text(shape), dims);
+    fail("input \"{}\" has the dynamic shape {}; {}{}", input.name, declared_text(*input.dimensions),
+         advice_on_shape(input, shape, open), remark);
   }
   options.notice(
       fmt::format("input \"{0}\" has a dynamic batch size, so it gets the shape {1}; --shape {0}=... sets another",
-                  input.name, shape_text(shape)));
+                  input.name, ranges_text(ranges_at(shape, input))));
   return shape;
+}
+
+Tensor callers_input(Builder& b, const DeclaredInput& input, const Shape& shape) {
+  Extents extents = shape;
+  for (size_t axis = 0; input.dimensions && axis < shape.size(); ++axis) {
+    const Dimension& d = (*input.dimensions)[axis];
+    if (d.least) extents[axis] = b.dimension(d.symbol, values_of(d));
+  }
+  return b.input({input.name, input.type, shape, input.quantization, extents.is_fixed() ? Extents() : extents});
 }
 
 Tensor constant_input(Builder& b, const DeclaredInput& input, const Array& value) {
@@ -146,9 +271,14 @@ Tensor constant_input(Builder& b, const DeclaredInput& input, const Array& value
 }  // namespace
 
 std::vector<Tensor> bind_inputs(Builder& b, const std::vector<DeclaredInput>& declared, const ImportOptions& options) {
-  const std::vector<DeclaredInput> inputs = with_dims(declared, options.dims);
-  for (const auto& [name, shape] : options.shapes) check_name("--shape", name, inputs);
-  for (const auto& [name, value] : options.constants) check_name("--const", name, inputs);
+  NamedRanges of_nodes = options.dims;
+  for (const std::string& symbol : symbols_of(declared)) of_nodes.erase(symbol);
+  b.set_bounds(of_nodes);
+  // A misspelt name looks like a node's, and leaves the dimension that was meant without a size.
+  const std::string remark = of_nodes.empty() ? "" : "\n  " + unknown_dim_text(of_nodes.begin()->first, declared);
+  for (const auto& [name, shape] : options.shapes) check_name("--shape", name, declared);
+  for (const auto& [name, value] : options.constants) check_name("--const", name, declared);
+  const std::vector<DeclaredInput> inputs = with_ranges(declared, options);
   const std::vector<std::optional<Shape>> shapes = chosen_shapes(inputs, options);
   const Symbols symbols = symbols_in(inputs, shapes);
 
@@ -158,14 +288,18 @@ std::vector<Tensor> bind_inputs(Builder& b, const std::vector<DeclaredInput>& de
     if (options.constants.contains(input.name)) {
       tensors.push_back(constant_input(b, input, options.constants.at(input.name)));
     } else {
-      const Shape shape = shapes[k] ? *shapes[k] : default_shape(input, symbols, options);
-      tensors.push_back(at_place(fmt::format("input \"{}\"", input.name), [&] {
-        return b.input({input.name, input.type, shape, input.quantization});
-      }));
+      const Shape shape = shapes[k] ? *shapes[k] : default_shape(input, symbols, options, remark);
+      tensors.push_back(
+          at_place(fmt::format("input \"{}\"", input.name), [&] { return callers_input(b, input, shape); }));
     }
     tensors.back().quantization = input.quantization;
   }
   return tensors;
+}
+
+void refuse_unused_dims(const Builder& b, const std::vector<DeclaredInput>& declared) {
+  const std::vector<std::string> names = b.unused_bounds();
+  if (!names.empty()) fail("{}", unknown_dim_text(names.front(), declared));
 }
 
 }  // namespace weir

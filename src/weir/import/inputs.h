@@ -9,6 +9,7 @@ namespace weir {
 struct Dimension {
   std::optional<int64_t> extent;  // unless it is dynamic
   std::string symbol;             // Dynamic dimensions with one symbol are equal, unless the user says otherwise.
+  std::optional<int64_t> least;   // The options set it to leave the dimension to run time. `extent` is then its bound.
 };
 
 struct DeclaredInput {
@@ -18,7 +19,11 @@ struct DeclaredInput {
   std::optional<Quantization> quantization;
 };
 
-// A tensor for each input: a constant if the options give it a value, and otherwise an input of the graph.
+// A tensor for each input: a constant if the options give it a value, and otherwise an input of the graph. The builder
+// also gets the ranges of --dim that name no dimension, as bounds for sizes from data.
 std::vector<Tensor> bind_inputs(Builder& b, const std::vector<DeclaredInput>& declared, const ImportOptions& options);
+
+// Once all nodes are built: throws Error for a --dim that neither an input nor a node had a use for.
+void refuse_unused_dims(const Builder& b, const std::vector<DeclaredInput>& declared);
 
 }  // namespace weir

@@ -93,20 +93,20 @@ std::vector<FunctionCounts> by_function(const std::vector<Symbol>& functions, st
 
 }  // namespace
 
-std::vector<std::byte> run_emulated(const Artifacts& artifacts, const Target& target, const std::string& inputs,
+std::vector<std::byte> run_emulated(const Artifacts& artifacts, const Target& target, const Inference& inference,
                                     const Progress& progress) {
-  const Image image(artifacts, target, Purpose::run);
+  const Image image(artifacts, target, inference.dims, Purpose::run);
   progress(Activity::running);
-  return emulate(image, {{"inputs", inputs}}, patience_for(artifacts));
+  return emulate(image, {{"inputs", inference.inputs}}, patience_for(artifacts));
 }
 
-Counts count_emulated(const Artifacts& artifacts, const Target& target, const std::string& inputs,
+Counts count_emulated(const Artifacts& artifacts, const Target& target, const Inference& inference,
                       const Progress& progress) {
-  const Image image(artifacts, target, Purpose::measure);
+  const Image image(artifacts, target, inference.dims, Purpose::measure);
   const std::vector<Symbol> functions = image.model_functions();
   progress(Activity::running);
-  const std::vector<int64_t> numbers =
-      numbers_in(emulate(image, {{"inputs", inputs}, {"functions", list_of(functions)}}, patience_for(artifacts)));
+  const std::vector<int64_t> numbers = numbers_in(
+      emulate(image, {{"inputs", inference.inputs}, {"functions", list_of(functions)}}, patience_for(artifacts)));
   return {.instructions = numbers.at(0),
           .stack = numbers.at(1),
           .flash = image.model_flash(),

@@ -7,13 +7,14 @@
 #include "weir/driver/compile.h"
 #include "weir/driver/measurement.h"
 #include "weir/run/board.h"
+#include "weir/run/harness.h"
 
 namespace weir {
 
-std::vector<std::byte> run_emulated(const Artifacts& artifacts, const Target& target, const std::string& inputs,
+std::vector<std::byte> run_emulated(const Artifacts& artifacts, const Target& target, const Inference& inference,
                                     const Progress& progress);
 
-Counts count_emulated(const Artifacts& artifacts, const Target& target, const std::string& inputs,
+Counts count_emulated(const Artifacts& artifacts, const Target& target, const Inference& inference,
                       const Progress& progress);
 
 }  // namespace weir

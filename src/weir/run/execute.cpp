@@ -1,6 +1,7 @@
 #include "weir/run/execute.h"
 
 #include <cmath>
+#include <utility>
 
 #include "weir/run/emulate.h"
 #include "weir/run/native.h"
@@ -33,41 +34,78 @@ Value value_from(uint32_t bits, Scalar type) {
   return {bits >> (type == Scalar::boolean ? 31 : 32 - 8 * size_of(type))};
 }
 
-std::vector<Array> random_inputs(const Interface& interface) {
+std::vector<Array> random_inputs(const Interface& interface, const DimValues& dims) {
   uint32_t state = 2654435761;
   std::vector<Array> arrays;
   for (const Port& port : interface.inputs) {
-    std::vector<std::byte> bytes(bytes_of(port));
+    std::vector<std::byte> bytes(dims.bytes_of(port));
     for (size_t at = 0; at < bytes.size(); at += size_of(port.type)) {
       store_value(port.type, value_from(advance(state), port.type), &bytes[at]);
     }
-    arrays.emplace_back(port.type, port.shape, std::move(bytes));
+    arrays.emplace_back(port.type, dims.shape_of(port), std::move(bytes));
   }
   return arrays;
 }
 
-}  // namespace
+// A refusal's status does not say which requirement failed, so its message gains those that might have.
+template <typename Body>
+auto explaining_refusals(const Interface& interface, Body body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    std::string message = error.what();
+    if (message.find(kRefusedSize) == std::string::npos) throw;
+    message = kRefusedSize;
+    for (const auto& [condition, reason] : interface.requirements) {
+      if (depends_on_data(condition)) message += "\n  " + reason;
+    }
+    throw Error(message);
+  }
+}
 
-std::vector<Array> execute(const Artifacts& artifacts, const Target& target, const std::vector<Array>& inputs,
-                           const Progress& progress) {
-  progress(Activity::building);
-  const auto run = board_for(target) == nullptr ? run_natively : run_emulated;
-  const std::vector<std::byte> results = run(artifacts, target, bytes_to_load(artifacts, inputs), progress);
+// The harness writes all the room that each output had, and then `sizes`.
+std::vector<Array> outputs_in(const std::vector<std::byte>& results, const Interface& interface,
+                              const DimValues& dims) {
+  Bytes end = 0;
+  for (const Port& port : interface.outputs) end += dims.bytes_of(port);
+  const Bytes each_size = size_of(Scalar::i32);
+  ensure(std::ssize(results) == end + each_size * std::ssize(sizes_from_data(interface.outputs)),
+         "the harness writes every output");
   std::vector<Array> outputs;
   auto next = results.begin();
-  for (const Port& port : artifacts.interface.outputs) {
-    ensure(results.end() - next >= bytes_of(port), "the harness writes every output");
-    outputs.emplace_back(port.type, port.shape, std::vector(next, next + bytes_of(port)));
-    next += bytes_of(port);
+  for (const Port& port : interface.outputs) {
+    Shape shape = dims.shape_of(port);
+    for (size_t axis = 0; axis < port.extents.size(); ++axis) {
+      if (!depends_on_data(port.extents[axis])) continue;
+      const int64_t size = load_value(Scalar::i32, &results[std::exchange(end, end + each_size)]).integer;
+      ensure(size >= 0 && size <= shape[axis], "a size from data is within its bounds");
+      shape[axis] = size;
+    }
+    outputs.emplace_back(port.type, shape, std::vector(next, next + element_count(shape) * size_of(port.type)));
+    next += dims.bytes_of(port);
   }
   return outputs;
 }
 
-Measurement measure(const Artifacts& artifacts, const Target& target, const Progress& progress) {
+}  // namespace
+
+std::vector<Array> execute(const Artifacts& artifacts, const Target& target, const DimValues& dims,
+                           const std::vector<Array>& inputs, const Progress& progress) {
   progress(Activity::building);
-  const std::string inputs = bytes_to_load(artifacts, random_inputs(artifacts.interface));
-  if (board_for(target) == nullptr) return Timing{median_seconds(artifacts, target, inputs, progress)};
-  return count_emulated(artifacts, target, inputs, progress);
+  const auto run = board_for(target) == nullptr ? run_natively : run_emulated;
+  const Inference inference{dims, bytes_to_load(artifacts, inputs)};
+  return explaining_refusals(artifacts.interface, [&] {
+    return outputs_in(run(artifacts, target, inference, progress), artifacts.interface, dims);
+  });
+}
+
+Measurement measure(const Artifacts& artifacts, const Target& target, const DimValues& dims, const Progress& progress) {
+  progress(Activity::building);
+  const Inference inference{dims, bytes_to_load(artifacts, random_inputs(artifacts.interface, dims))};
+  return explaining_refusals(artifacts.interface, [&]() -> Measurement {
+    if (board_for(target) == nullptr) return Timing{median_seconds(artifacts, target, inference, progress)};
+    return count_emulated(artifacts, target, inference, progress);
+  });
 }
 
 }  // namespace weir

@@ -4,15 +4,18 @@
 #include <vector>
 
 #include "weir/driver/compile.h"
+#include "weir/driver/dim_values.h"
 #include "weir/driver/measurement.h"
 
 namespace weir {
 
-// The outputs of one inference. The inputs have the types and shapes that the interface states.
-std::vector<Array> execute(const Artifacts& artifacts, const Target& target, const std::vector<Array>& inputs,
-                           const Progress& progress = ignore_progress);
+// The outputs of one inference, at their actual shapes. The inputs have the types that the interface states, and the
+// shapes that the dimensions give.
+std::vector<Array> execute(const Artifacts& artifacts, const Target& target, const DimValues& dims,
+                           const std::vector<Array>& inputs, const Progress& progress = ignore_progress);
 
 // The cost of one inference, on inputs that are random but always the same.
-Measurement measure(const Artifacts& artifacts, const Target& target, const Progress& progress = ignore_progress);
+Measurement measure(const Artifacts& artifacts, const Target& target, const DimValues& dims,
+                    const Progress& progress = ignore_progress);
 
 }  // namespace weir

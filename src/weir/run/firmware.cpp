@@ -254,8 +254,8 @@ void start(void) {
 
 }  // namespace
 
-std::string firmware_source(const Interface& interface, const Board& board, Purpose purpose) {
-  std::string text = std::string(kServices).append(model_calls(interface)).append(kFiles);
+std::string firmware_source(const Interface& interface, const Board& board, const DimValues& dims, Purpose purpose) {
+  std::string text = std::string(kServices).append(model_calls(interface, dims)).append(kFiles);
   if (purpose == Purpose::run) return text.append(kRun);
   return text.append(board.architecture.definitions).append(kProfiler).append(kMeasure);
 }

@@ -11,6 +11,7 @@
 // that are checked afterwards.
 #pragma once
 
+#include "weir/driver/dim_values.h"
 #include "weir/emit/interface.h"
 #include "weir/run/board.h"
 
@@ -18,7 +19,7 @@ namespace weir {
 
 enum class Purpose { run, measure };
 
-std::string firmware_source(const Interface& interface, const Board& board, Purpose purpose);
+std::string firmware_source(const Interface& interface, const Board& board, const DimValues& dims, Purpose purpose);
 
 // The code of objects named model-*.o lies between the symbols `model_code_begins` and `model_code_ends`. The symbol
 // `flash_size` is the size of all code, constants and initial data.

@@ -178,15 +178,16 @@ int main(int argc, char **argv) {{
 
 }  // namespace
 
-std::string gpu_harness(const Interface& interface, const Gpu& gpu) {
+std::string gpu_harness(const Interface& interface, const Gpu& gpu, const DimValues& dims) {
   const bool cuda = gpu.language == Gpu::Language::cuda;
   const std::string program = cuda ? "" : "program, ";
   std::string arguments = (interface.weights_file ? "&context, " : "") + program;
+  for (const int64_t value : dims.values()) arguments += fmt::format("{}, ", value);
   std::vector<Bytes> sizes;
   const auto add = [&](const std::vector<Port>& ports) {
     for (const Port& port : ports) {
       arguments += fmt::format("{}arrays[{}], ", cuda ? fmt::format("({} *)", c_type(port.type)) : "", sizes.size());
-      sizes.push_back(bytes_of(port));
+      sizes.push_back(dims.bytes_of(port));
     }
   };
   add(interface.inputs);

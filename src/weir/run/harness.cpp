@@ -43,7 +43,7 @@ static void prepare(void) {{
 __attribute__((noinline)) static void stopped(int status) {{
   static const char words[] = "the model returned the status ";
   char message[sizeof words + 12], *at = message + sizeof message;
-  *--at = 0;
+{refusal}  *--at = 0;
   for (int rest = status; rest != 0; rest /= 10) *--at = (char)('0' + (rest < 0 ? -(rest % 10) : rest % 10));
   if (status < 0) *--at = '-';
   require(0, (const char *)memcpy(at - (sizeof words - 1), words, sizeof words - 1));
@@ -59,12 +59,13 @@ __attribute__((always_inline)) static inline void infer(void) {{
 size_t first_output(const Interface& interface) { return interface.inputs.size() + (interface.weights_file ? 1 : 0); }
 
 // A statement for each input and output, which sets its entry in `arrays`.
-std::string array_bindings(const Interface& interface) {
+std::string array_bindings(const Interface& interface, const DimValues& dims) {
   std::string text;
   const auto bind = [&](const std::vector<Port>& ports, size_t slot, std::string_view accessor,
                         std::string_view macro) {
     for (size_t i = 0; i < ports.size(); ++i) {
-      const std::string size = fmt::format("{}_{}{}_SIZE", interface.name, macro, i);
+      const std::string size = ports[i].extents.is_fixed() ? fmt::format("{}_{}{}_SIZE", interface.name, macro, i)
+                                                           : std::to_string(dims.bytes_of(ports[i]));
       const std::string data = interface.io == Io::shared
                                    ? fmt::format("(void *){}_{}{}(workspace)", interface.name, accessor, i)
                                    : fmt::format("allocate({}, {})", size, size_of(ports[i].type));
@@ -73,7 +74,9 @@ std::string array_bindings(const Interface& interface) {
   };
   bind(interface.inputs, 0, "input", "INPUT");
   bind(interface.outputs, first_output(interface), "output", "OUTPUT");
-  return text;
+  if (!has_sizes(interface)) return text;
+  return text + fmt::format("  arrays[INPUTS + OUTPUTS - 1] = (Array){{allocate({0}, 4), {0}}};\n",
+                            4 * sizes_from_data(interface.outputs).size());
 }
 
 std::string context_bindings(const Interface& interface) {
@@ -96,29 +99,36 @@ std::string state_binding(const Interface& interface) {
 }
 
 // Those before the workspace.
-std::string arguments(const Interface& interface) {
+std::string arguments(const Interface& interface, const DimValues& dims) {
   std::string text = has_context(interface) ? "&context, " : "";
+  for (const int64_t value : dims.values()) text += fmt::format("{}, ", value);
   const auto pass = [&](size_t first, size_t count) {
     for (size_t slot = first; slot < first + count; ++slot) text += fmt::format("arrays[{}].data, ", slot);
   };
   if (interface.io == Io::stream) text += "supply, arrays, ";
   if (interface.io == Io::separate) pass(0, interface.inputs.size());
   if (interface.io != Io::shared) pass(first_output(interface), interface.outputs.size());
+  if (has_sizes(interface)) pass(first_output(interface) + interface.outputs.size(), 1);
   return interface.states.empty() ? text : text + "state, ";
 }
 
 }  // namespace
 
-std::string model_calls(const Interface& interface) {
-  std::string text = fmt::format(
-      kDeclarations, fmt::arg("name", interface.name), fmt::arg("inputs", first_output(interface)),
-      fmt::arg("outputs", interface.outputs.size()), fmt::arg("shared", interface.io == Io::shared ? 1 : 0));
+std::string model_calls(const Interface& interface, const DimValues& dims) {
+  std::string text =
+      fmt::format(kDeclarations, fmt::arg("name", interface.name), fmt::arg("inputs", first_output(interface)),
+                  fmt::arg("outputs", interface.outputs.size() + (has_sizes(interface) ? 1 : 0)),
+                  fmt::arg("shared", interface.io == Io::shared ? 1 : 0));
   if (!interface.states.empty()) text += "static void *state;\n";
   if (has_context(interface)) text += fmt::format("static {}_context context;\n", interface.name);
   if (interface.io == Io::stream) text += fmt::format(kReaderSource, fmt::arg("name", interface.name));
   if (interface.hook) text += kHookSource;
-  return text + fmt::format(kCalls, fmt::arg("name", interface.name), fmt::arg("arguments", arguments(interface)),
-                            fmt::arg("bindings", array_bindings(interface) + state_binding(interface) +
+  const std::string refusal =
+      interface.refuses ? fmt::format("  require(status != {}_WRONG_SIZE, \"{}\");\n", interface.name, kRefusedSize)
+                        : "";
+  return text + fmt::format(kCalls, fmt::arg("refusal", refusal), fmt::arg("name", interface.name),
+                            fmt::arg("arguments", arguments(interface, dims)),
+                            fmt::arg("bindings", array_bindings(interface, dims) + state_binding(interface) +
                                                      context_bindings(interface)));
 }
 

@@ -6,11 +6,12 @@
 //
 // and the C after it calls `prepare()` once, fills the first INPUTS of `arrays`, calls `infer()`, and finds the results
 // in the next OUTPUTS. If CONSUMES_INPUTS, it fills them again before another inference. A file of weights counts as
-// the last input.
+// the last input, and any `sizes` as the last output.
 #pragma once
 
 #include <string>
 
+#include "weir/driver/dim_values.h"
 #include "weir/emit/interface.h"
 
 namespace weir {
@@ -18,6 +19,16 @@ namespace weir {
 // The hyphen keeps it apart from any model's NAME.c.
 inline constexpr std::string_view kHarnessSource = "weir-harness.c";
 
-std::string model_calls(const Interface& interface);
+// What the program says if the model returns NAME_WRONG_SIZE.
+inline constexpr std::string_view kRefusedSize = "the model has no answer for a size that it finds in these inputs";
+
+// One call of a model.
+struct Inference {
+  DimValues dims;
+  std::string inputs;  // raw arrays, end to end
+};
+
+// Each array has only the bytes that these dimensions need.
+std::string model_calls(const Interface& interface, const DimValues& dims);
 
 }  // namespace weir

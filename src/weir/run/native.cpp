@@ -120,12 +120,13 @@ HostCompiler compiler_for(const Target& target) {
   return {"NVCC", "NVCCFLAGS", "nvcc", flags, {}, std::string(kHarnessSource) + "pp"};
 }
 
-fs::path build_harness(const fs::path& folder, const Artifacts& artifacts, const Target& target) {
+fs::path build_harness(const fs::path& folder, const Artifacts& artifacts, const Target& target,
+                       const DimValues& dims) {
   const HostCompiler compiler = compiler_for(target);
   Files files = artifacts.files;
   files[compiler.harness_source] =
-      target.gpu ? gpu_harness(artifacts.interface, *target.gpu)
-                 : std::string(kHostServices).append(model_calls(artifacts.interface)).append(kMain);
+      target.gpu ? gpu_harness(artifacts.interface, *target.gpu, dims)
+                 : std::string(kHostServices).append(model_calls(artifacts.interface, dims)).append(kMain);
   if (needs_simde(target)) files["immintrin.h"] = simde_header();
   write_files(folder, files);
 
@@ -147,16 +148,16 @@ fs::path build_harness(const fs::path& folder, const Artifacts& artifacts, const
 }
 
 std::vector<std::byte> call_harness(const Artifacts& artifacts, const Target& target, const std::string& mode,
-                                    const std::string& inputs, const Progress& progress) {
+                                    const Inference& inference, const Progress& progress) {
   if (!target.gpu && !runs_here(target) && !(mode == "run" && (needs_simde(target) || needs_qemu_user(target)))) {
     fail("this machine cannot run code for the target {}; --target host picks one that it can", target.name);
   }
   const TemporaryFolder scratch;
   const fs::path& folder = scratch.path();
-  const fs::path program = build_harness(folder, artifacts, target);
+  const fs::path program = build_harness(folder, artifacts, target, inference.dims);
 
   progress(Activity::running);
-  write_files(folder, {{"inputs", inputs}});
+  write_files(folder, {{"inputs", inference.inputs}});
   std::vector<std::string> command;
   append_words(command, "WEIR_RUNNER");
   if (needs_qemu_user(target)) command.push_back(kAarch64Emulator.program);
@@ -167,14 +168,14 @@ std::vector<std::byte> call_harness(const Artifacts& artifacts, const Target& ta
 
 }  // namespace
 
-std::vector<std::byte> run_natively(const Artifacts& artifacts, const Target& target, const std::string& inputs,
+std::vector<std::byte> run_natively(const Artifacts& artifacts, const Target& target, const Inference& inference,
                                     const Progress& progress) {
-  return call_harness(artifacts, target, "run", inputs, progress);
+  return call_harness(artifacts, target, "run", inference, progress);
 }
 
-double median_seconds(const Artifacts& artifacts, const Target& target, const std::string& inputs,
+double median_seconds(const Artifacts& artifacts, const Target& target, const Inference& inference,
                       const Progress& progress) {
-  const std::vector<std::byte> results = call_harness(artifacts, target, "time", inputs, progress);
+  const std::vector<std::byte> results = call_harness(artifacts, target, "time", inference, progress);
   const int64_t count = std::ssize(results) / size_of(Scalar::f64);
   ensure(count > 0, "the harness times an inference");
   std::vector<double> seconds = Array(Scalar::f64, {count}, results).reals();

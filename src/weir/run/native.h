@@ -9,14 +9,15 @@
 #include <vector>
 
 #include "weir/driver/compile.h"
+#include "weir/run/harness.h"
 
 namespace weir {
 
-std::vector<std::byte> run_natively(const Artifacts& artifacts, const Target& target, const std::string& inputs,
+std::vector<std::byte> run_natively(const Artifacts& artifacts, const Target& target, const Inference& inference,
                                     const Progress& progress);
 
 // The median time of one inference, with warm caches.
-double median_seconds(const Artifacts& artifacts, const Target& target, const std::string& inputs,
+double median_seconds(const Artifacts& artifacts, const Target& target, const Inference& inference,
                       const Progress& progress);
 
 }  // namespace weir

@@ -163,7 +163,8 @@ std::string cuda_entry(const GpuProgram& program, CHelpers& helpers) {
   const Function& entry = program.module.functions.back();
   std::vector<std::string> parameters;
   for (const Parameter& parameter : entry.parameters) {
-    parameters.push_back(fmt::format("{} *{}", cuda_element(std::get<Buffer>(parameter)), c_local(name_of(parameter))));
+    const auto* buffer = std::get_if<Buffer>(&parameter);
+    parameters.push_back((buffer != nullptr ? cuda_element(*buffer) + " *" : "int32_t ") + c_local(name_of(parameter)));
   }
   parameters.emplace_back("cudaStream_t weir_stream");
   CScope scope;
@@ -202,7 +203,7 @@ std::string cuda_run(const GpuProgram& program) {
                      interface.weights_file
                          ? fmt::format("#ifndef {}_WEIGHTS_CHECKED\n{}#endif\n\n", interface.name, kCudaFetch)
                          : definition,
-                     gpu_run_signature(interface, gpu_of(program.target)), lookup,
+                     gpu_run_signature(interface, gpu_of(program.target), CFile::source), lookup,
                      gpu_entry_call(program, own ? "weights" : "nullptr", "stream"));
 }
 
@@ -215,13 +216,14 @@ std::string cuda_source(const GpuProgram& program) {
   for (const Function& function : program.module.functions) {
     functions += function.kernel ? cuda_kernel(program, function, helpers) : cuda_entry(program, helpers);
   }
+  const std::string shapes = c_shape_functions(interface, helpers);
   std::string includes;
   for (const std::string& header : program.target.headers) includes += "#include <" + header + ">\n";
   return fmt::format(
       "{0}#include \"{1}.h\"\n\n{2}{3}\n{4}{5}#define {1}_WEIGHTS_ATTRIBUTE alignas(16) __device__\n{6}\n{7}{8}",
       c_banner(interface, program.target), interface.name, includes, kCudaPreamble, helpers.text(), functions,
       c_constants_preamble(interface.name, program.target.alignment), cuda_reset(interface, gpu_of(program.target)),
-      cuda_run(program) + packed_entry(interface, program.target));
+      cuda_run(program) + shapes + packed_entry(interface, program.target));
 }
 
 }  // namespace weir

@@ -39,8 +39,8 @@ std::string gpu_weights_check(const Interface& interface, const Gpu& gpu) {
 
 }  // namespace
 
-std::string gpu_run_signature(const Interface& interface, const Gpu& gpu) {
-  std::string parameters;
+std::string gpu_run_signature(const Interface& interface, const Gpu& gpu, CFile file) {
+  std::string parameters = c_dim_parameters(interface, file);
   for (size_t i = 0; i < interface.inputs.size(); ++i) {
     parameters +=
         gpu_parameter(gpu, fmt::format("const {}", c_type(interface.inputs[i].type)), fmt::format("input{}", i));
@@ -66,7 +66,7 @@ std::string gpu_entry_call(const GpuProgram& program, const std::string& weights
   const Interface& interface = program.interface;
   const Function& entry = program.module.functions.back();
   const std::string bytes = is_cuda(gpu_of(program.target)) ? "(uint8_t *)" : "";
-  std::vector<std::string> arguments;
+  std::vector<std::string> arguments = c_dim_names(interface, CFile::source);
   for (size_t i = 0; i < interface.inputs.size(); ++i) arguments.push_back(fmt::format("input{}", i));
   for (size_t i = 0; i < interface.outputs.size(); ++i) arguments.push_back(fmt::format("output{}", i));
   if (!interface.states.empty()) arguments.push_back(bytes + "state");
@@ -130,7 +130,7 @@ std::string gpu_declarations(const Interface& interface, const Gpu& gpu) {
                                 : "It only enqueues work.",
                             is_cuda(gpu) ? "The pointers are the device's, aligned to 16 bytes."
                                          : "The queue must be in order, and a buffer of no bytes may be null.",
-                            gpu_run_signature(interface, gpu));
+                            gpu_run_signature(interface, gpu, CFile::header));
 }
 
 }  // namespace weir

@@ -1,11 +1,12 @@
 // What the two GPU printers share of a model's interface.
 #pragma once
 
+#include "weir/emit/c_sizes.h"
 #include "weir/emit/gpu/gpu.h"
 
 namespace weir {
 
-std::string gpu_run_signature(const Interface& interface, const Gpu& gpu);
+std::string gpu_run_signature(const Interface& interface, const Gpu& gpu, CFile file);
 std::string gpu_reset_signature(const Interface& interface, const Gpu& gpu);
 std::string opencl_create_signature(const Interface& interface);
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "weir/emit/c.h"
+#include "weir/emit/c_interface.h"
 #include "weir/emit/c_text.h"
 #include "weir/ir/kernel.h"
 #include "weir/ir/linear.h"
@@ -143,12 +144,15 @@ std::string KernelPrinter::print(const Shuffle& shuffle) {
 }
 
 HostPrinter::HostPrinter(const GpuProgram& program, Launcher launcher, CHelpers& helpers, CScope& scope)
-    : CStatementPrinter(plain_host(), helpers, scope), module_(program.module), launcher_(std::move(launcher)) {}
+    : CStatementPrinter(plain_host(), helpers, scope),
+      module_(program.module),
+      interface_(program.interface),
+      launcher_(std::move(launcher)) {}
 
 std::string HostPrinter::body(const Function& entry) {
   for (const Parameter& parameter : entry.parameters) {
-    const auto& buffer = std::get<Buffer>(parameter);
-    locations_[buffer.name] = {c_local(buffer.name), 0, size_of(buffer.type)};
+    const auto* buffer = std::get_if<Buffer>(&parameter);
+    if (buffer != nullptr) locations_[buffer->name] = {c_local(buffer->name), 0, size_of(buffer->type)};
   }
   return unused_parameters(entry) + statements(entry.body);
 }
@@ -171,6 +175,8 @@ std::string HostPrinter::print(const View& view) {
 std::string HostPrinter::print(const Allocate& allocate) {
   fail("{} is private, and so no launch can use it", allocate.buffer.name);
 }
+
+std::string HostPrinter::print(const Refuse& refuse) { return c_refusal(interface_, refuse); }
 
 std::string HostPrinter::print(const Call& call) {
   const Function& kernel = *find_function(module_, call.function);

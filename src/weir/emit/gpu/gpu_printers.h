@@ -78,10 +78,12 @@ class HostPrinter : CStatementPrinter {
   std::string print(const View& view) override;
   std::string print(const Allocate& allocate) override;
   std::string print(const Call& call) override;
+  std::string print(const Refuse& refuse) override;
 
   Location locate(const Place& place) const;
 
   const Module& module_;
+  const Interface& interface_;
   Launcher launcher_;
   std::map<std::string, Location> locations_;
 };

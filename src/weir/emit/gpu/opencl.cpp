@@ -191,16 +191,19 @@ std::string opencl_launch(const Module& module, const Function& kernel, const st
 std::string opencl_entry(const GpuProgram& program) {
   const Function& entry = program.module.functions.back();
   std::vector<std::string> parameters;
-  for (const Parameter& parameter : entry.parameters) parameters.push_back("cl_mem " + c_local(name_of(parameter)));
+  for (const Parameter& parameter : entry.parameters)
+    parameters.push_back((std::holds_alternative<Buffer>(parameter) ? "cl_mem " : "int32_t ") +
+                         c_local(name_of(parameter)));
   parameters.push_back(fmt::format("{}_program *weir_program, cl_command_queue weir_queue", program.interface.name));
   CHelpers helpers;
   CScope scope;
   const std::string body =
       HostPrinter(program, std::bind_front(opencl_launch, std::cref(program.module)), helpers, scope).body(entry);
+  const std::string shapes = c_shape_functions(program.interface, helpers);
   const bool launches = program.module.functions.size() > 1;
-  return fmt::format("{}{}static cl_int {}({}) {{\n{}  return CL_SUCCESS;\n}}\n\n", helpers.text(),
+  return fmt::format("{}{}static cl_int {}({}) {{\n{}  return CL_SUCCESS;\n}}\n{}\n", helpers.text(),
                      launches ? kOpenClLaunch : "", c_global(program.interface, entry.name), c_list(parameters),
-                     indented(launches ? body : "(void)weir_program;\n(void)weir_queue;\n" + body));
+                     indented(launches ? body : "(void)weir_program;\n(void)weir_queue;\n" + body), shapes);
 }
 
 std::string opencl_lifetime(const GpuProgram& program) {
@@ -250,13 +253,13 @@ std::string opencl_source(const GpuProgram& program) {
   names.emplace_back("NULL");
   const std::string source =
       as_string_list(fmt::format("{}{}\n{}{}", kOpenClPreamble, opencl_macros(), helpers.text(), kernels));
-  return fmt::format("{}#include \"{}.h\"\n\n{}{}{}\n{}{}{} {{\n{}}}\n", c_banner(interface, program.target),
-                     interface.name,
-                     fmt::format(fmt::runtime(kOpenClHost), fmt::arg("name", interface.name), fmt::arg("count", count),
-                                 fmt::arg("names", c_list(names)), fmt::arg("source", source)),
-                     opencl_entry(program), c_constants_preamble(interface.name, program.target.alignment),
-                     opencl_lifetime(program), opencl_reset(interface, gpu), gpu_run_signature(interface, gpu),
-                     gpu_entry_call(program, "program->weights", "program, queue"));
+  return fmt::format(
+      "{}#include \"{}.h\"\n\n{}{}{}\n{}{}{} {{\n{}}}\n", c_banner(interface, program.target), interface.name,
+      fmt::format(fmt::runtime(kOpenClHost), fmt::arg("name", interface.name), fmt::arg("count", count),
+                  fmt::arg("names", c_list(names)), fmt::arg("source", source)),
+      opencl_entry(program), c_constants_preamble(interface.name, program.target.alignment), opencl_lifetime(program),
+      opencl_reset(interface, gpu), gpu_run_signature(interface, gpu, CFile::source),
+      gpu_entry_call(program, "program->weights", "program, queue"));
 }
 
 }  // namespace weir

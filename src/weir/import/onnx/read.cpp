@@ -35,9 +35,10 @@ Graph read(std::span<const std::byte> file, const ImportOptions& options) {
     model.graph.outputs.push_back(name);
   }
   Builder builder;
-  ops::Noise noise(builder, 0);
+  ops::Noise noise(builder, options.seed);
   const Tensors outputs =
       import_main_graph(model, options, builder, noise, bind_inputs(builder, model.inputs, options));
+  refuse_unused_dims(builder, model.inputs);
   for (size_t k = 0; k < outputs.size(); ++k) builder.output(model.graph.outputs[k], outputs[k]);
   return noise.finish_graph();
 }

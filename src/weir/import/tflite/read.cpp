@@ -90,8 +90,9 @@ Graph read(std::span<const std::byte> file, const ImportOptions& options) {
     graph.outputs.push_back(index_named(graph, names.emplace_back(name)));
 
   Builder builder;
-  Context context{*model, file, options, {*model, index}, {builder, 0}};
+  Context context{*model, file, options, {*model, index}, {builder, options.seed}};
   const Tensors outputs = build_subgraph(builder, context, index, inputs_for(builder, graph, options));
+  refuse_unused_dims(builder, {});
   context.variables.update_states(builder);
   for (size_t k = 0; k < outputs.size(); ++k) builder.output(names[k], outputs[k]);
   return context.noise.finish_graph();

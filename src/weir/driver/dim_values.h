@@ -1,0 +1,36 @@
+// The value of each dimension in one run, and the shapes that follow.
+#pragma once
+
+#include <map>
+
+#include "weir/ir/port.h"
+
+namespace weir {
+
+class DimValues {
+ public:
+  DimValues() = default;
+  // A dimension that `chosen` does not name is at its bound. Throws Error, in words for the user, for a name that is no
+  // dimension's, and for values that a run would refuse.
+  DimValues(const std::vector<Dim>& dims, const std::vector<Requirement>& requirements,
+            const std::map<std::string, int64_t>& chosen);
+
+  const std::vector<int64_t>& values() const { return values_; }  // in the order of the dimensions
+
+  // An extent from data counts at its bound.
+  Shape shape_of(const Extents& extents) const;
+  Shape shape_of(const Port& port) const { return shape_of(extents_of(port)); }
+  Bytes bytes_of(const Port& port) const { return element_count(shape_of(port)) * size_of(port.type); }
+
+  // "batch = 2, length = 12"
+  const std::string& text() const { return text_; }
+
+ private:
+  int64_t value_of(const Expr& of_dims) const;
+
+  std::vector<int64_t> values_;
+  Bindings bindings_;
+  std::string text_;
+};
+
+}  // namespace weir
