@@ -28,23 +28,44 @@ Block allocate(size_t size) {
   return block;
 }
 
+constexpr int32_t kUnknown = -1;
+
+// The value of each dimension in one call.
+using Dims = std::vector<int32_t>;
+
 // From weir._model.Port.
 struct Port {
   explicit Port(nb::handle port)
       : dtype(port.attr("dtype")),
         shape(port.attr("shape")),
         extents(nb::cast<std::vector<int64_t>>(shape)),
+        least(nb::cast<std::vector<int64_t>>(port.attr("least"))),
+        dims(nb::cast<std::vector<int64_t>>(port.attr("dims"))),
+        is_open(nb::cast<bool>(port.attr("is_open"))),
         code(nb::cast<uint8_t>(port.attr("dlpack_code"))),
         item_size(nb::cast<size_t>(dtype.attr("itemsize"))) {}
 
-  bool has_shape_of(const DenseArray& array) const {
-    return array.itemsize() == item_size && reinterpret_cast<uintptr_t>(array.data()) % item_size == 0 &&
-           std::equal(extents.begin(), extents.end(), array.shape_ptr(), array.shape_ptr() + array.ndim());
+  // The array gives their values to the dimensions that have none yet.
+  bool has_shape_of(const DenseArray& array, Dims& values) const {
+    if (array.itemsize() != item_size || reinterpret_cast<uintptr_t>(array.data()) % item_size != 0) return false;
+    if (array.ndim() != extents.size()) return false;
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      const int64_t extent = array.shape_ptr()[axis];
+      if (extent < least[axis] || extent > extents[axis]) return false;
+      if (dims[axis] < 0) continue;
+      int32_t& value = values[dims[axis]];
+      if (value != kUnknown && value != extent) return false;
+      value = static_cast<int32_t>(extent);
+    }
+    return true;
   }
 
   nb::object dtype;
   nb::object shape;
-  std::vector<int64_t> extents;
+  std::vector<int64_t> extents;  // at the bounds
+  std::vector<int64_t> least;
+  std::vector<int64_t> dims;  // Of an input: which dimension each axis is, or -1.
+  bool is_open;
   uint8_t code;
   size_t item_size;
 };
@@ -59,18 +80,21 @@ void* data_of(nb::handle new_array) {
 
 class Function {
  public:
-  // The library has the two functions that weir._glue writes.
-  void load(const nb::bytes& path, const nb::list& inputs, const nb::list& outputs, size_t workspace_bytes,
-            size_t state_bytes, DenseArray weights) {
+  // The library has the three functions that weir._glue writes.
+  void load(const nb::bytes& path, const nb::list& inputs, const nb::list& outputs, size_t dim_count, size_t size_count,
+            size_t workspace_bytes, size_t state_bytes, DenseArray weights) {
     library_.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
     if (!library_) throw std::runtime_error(dlerror());
     for (const nb::handle port : inputs) inputs_.emplace_back(port);
     for (const nb::handle port : outputs) outputs_.emplace_back(port);
+    dim_count_ = dim_count;
+    size_count_ = size_count;
     workspace_bytes_ = workspace_bytes;
     weights_ = std::move(weights);
     empty_ = nb::module_::import_("numpy").attr("empty");
     if (state_bytes > 0) state_ = allocate(state_bytes);
     reset_ = function_named<decltype(reset_)>("weir_glue_restart");
+    shape_ = function_named<decltype(shape_)>("weir_glue_shape");
     run_ = function_named<decltype(run_)>("weir_glue_call");
     reset();
   }
@@ -84,7 +108,8 @@ class Function {
 
   nb::object call(nb::handle self, const nb::args& given) {
     std::vector<DenseArray> inputs;
-    if (!take(given, true, inputs) && !take(nb::tuple(self.attr("_dense")(given)), false, inputs)) {
+    Dims dims;
+    if (!take(given, true, inputs, dims) && !take(nb::tuple(self.attr("_dense")(given)), false, inputs, dims)) {
       throw std::logic_error("internal error: expected that the inputs were made dense");
     }
     std::vector<void*> arrays;
@@ -95,12 +120,13 @@ class Function {
     nb::object outputs = nb::steal(PyTuple_New(count));
     if (!outputs.is_valid()) throw nb::python_error();
     for (Py_ssize_t k = 0; k < count; ++k) {
-      nb::object output = empty_(outputs_[k].shape, outputs_[k].dtype);
+      nb::object output = empty_(shape_of_output(k, dims), outputs_[k].dtype);
       arrays.push_back(data_of(output));
       PyTuple_SET_ITEM(outputs.ptr(), k, output.release().ptr());
     }
-    if (const int status = run(arrays); status != 0) self.attr("_fail")(status);
-    return outputs;
+    std::vector<int32_t> sizes(size_count_);
+    if (const int status = run(dims, arrays, sizes); status != 0) self.attr("_fail")(status);
+    return sizes.empty() ? outputs : self.attr("_trimmed")(outputs, sizes);
   }
 
  private:
@@ -111,19 +137,27 @@ class Function {
     return reinterpret_cast<Pointer>(address);
   }
 
-  bool take(const nb::tuple& given, bool check_types, std::vector<DenseArray>& inputs) const {
+  nb::object shape_of_output(size_t k, const Dims& dims) const {
+    if (!outputs_[k].is_open) return outputs_[k].shape;
+    std::vector<int32_t> shape(outputs_[k].extents.size());
+    shape_(dims.data(), k, shape.data());
+    return nb::cast(shape);
+  }
+
+  bool take(const nb::tuple& given, bool check_types, std::vector<DenseArray>& inputs, Dims& dims) const {
     if (run_ == nullptr || given.size() != inputs_.size()) return false;
     inputs.resize(inputs_.size());
+    dims.assign(dim_count_, kUnknown);
     for (size_t k = 0; k < inputs.size(); ++k) {
       if (!nb::try_cast(given[k], inputs[k], false) || !inputs[k].is_valid()) return false;
-      if (!inputs_[k].has_shape_of(inputs[k])) return false;
+      if (!inputs_[k].has_shape_of(inputs[k], dims)) return false;
       if (check_types && (inputs[k].dtype().code != inputs_[k].code || inputs[k].dtype().lanes != 1)) return false;
     }
     return true;
   }
 
   // Each call in progress has a workspace of its own. The GIL guards the idle ones.
-  int run(const std::vector<void*>& arrays) {
+  int run(const Dims& dims, const std::vector<void*>& arrays, std::vector<int32_t>& sizes) {
     if (idle_workspaces_.empty()) idle_workspaces_.push_back(allocate(workspace_bytes_));
     Block workspace = std::move(idle_workspaces_.back());
     idle_workspaces_.pop_back();
@@ -132,19 +166,23 @@ class Function {
       const nb::gil_scoped_release others_may_run;
       std::unique_lock lock(state_mutex_, std::defer_lock);
       if (state_) lock.lock();
-      status = run_(arrays.data(), state_.get(), workspace.get(), weights_.data());
+      status = run_(dims.data(), arrays.data(), sizes.data(), state_.get(), workspace.get(), weights_.data());
     }
     idle_workspaces_.push_back(std::move(workspace));
     return status;
   }
 
   std::unique_ptr<void, int (*)(void*)> library_{nullptr, dlclose};
-  int (*run_)(void* const* arrays, void* state, void* workspace, const void* weights) = nullptr;
+  int (*run_)(const int32_t* dims, void* const* arrays, int32_t* sizes, void* state, void* workspace,
+              const void* weights) = nullptr;
   void (*reset_)(void* state) = nullptr;
+  void (*shape_)(const int32_t* dims, size_t output, int32_t* shape) = nullptr;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
   DenseArray weights_;
   nb::object empty_;
+  size_t dim_count_ = 0;
+  size_t size_count_ = 0;
   size_t workspace_bytes_ = 0;
   std::vector<Block> idle_workspaces_;
   Block state_{nullptr, std::free};

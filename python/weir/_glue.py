@@ -16,8 +16,14 @@ static inline int weir_glue_read(void *arrays, int input, size_t offset, size_t 
 
 WEIR_GLUE void weir_glue_restart(void *state) {{ {reset}; }}
 
-WEIR_GLUE int weir_glue_call(void *const *arrays, void *state, void *workspace, const void *weights) {{
-  (void)arrays, (void)state, (void)weights;
+WEIR_GLUE void weir_glue_shape(const int32_t *dims, size_t output, int32_t *shape) {{
+  (void)dims, (void)output, (void)shape;
+  {shapes}
+}}
+
+WEIR_GLUE int weir_glue_call(const int32_t *dims, void *const *arrays, int32_t *sizes, void *state, void *workspace,
+                             const void *weights) {{
+  (void)dims, (void)arrays, (void)sizes, (void)state, (void)weights;
   {body}
   return status;
 }}
@@ -37,6 +43,29 @@ def context_members(manifest: dict[str, Any]) -> list[str]:
     return members + [f".{key} = {value}" for key, value in values.items() if key in manifest]
 
 
+def dims_of_axes(manifest: dict[str, Any], port: dict[str, Any]) -> list[int]:
+    """Which dimension each axis is, or -1."""
+    names = [dim["name"] for dim in manifest.get("dims", [])]
+    return [names.index(extent) if extent in names else -1 for extent in port.get("extents", port["shape"])]
+
+
+def input_bytes(manifest: dict[str, Any], k: int) -> str:
+    port = manifest["inputs"][k]
+    axes = zip(port["shape"], dims_of_axes(manifest, port), strict=True)
+    return f"(size_t){manifest['name']}_INPUT{k}_SIZE" + "".join(
+        f" / {bound} * (size_t)dims[{dim}]" for bound, dim in axes if dim >= 0
+    )
+
+
+def shape_call(manifest: dict[str, Any], k: int, shape: str) -> str:
+    dims = "".join(f"dims[{dim}], " for dim in range(len(manifest.get("dims", []))))
+    return f"{manifest['name']}_output{k}_shape({dims}{shape})"
+
+
+def output_bytes(manifest: dict[str, Any], k: int) -> str:
+    return shape_call(manifest, k, "0") if "extents" in manifest["outputs"][k] else f"{manifest['name']}_OUTPUT{k}_SIZE"
+
+
 def glue_source(manifest: dict[str, Any], has_state: bool) -> str:
     name, io = manifest["name"], manifest["io"]
     inputs = [f"arrays[{k}]" for k in range(len(manifest["inputs"]))]
@@ -44,13 +73,22 @@ def glue_source(manifest: dict[str, Any], has_state: bool) -> str:
     arguments = {"separate": inputs + outputs, "shared": [], "stream": ["weir_glue_read", "(void *)arrays", *outputs]}[
         io
     ]
+    arguments[:0] = [f"dims[{k}]" for k in range(len(manifest.get("dims", [])))]
+    arguments += ["sizes"] if "sizes" in manifest else []
     arguments += ["state", "workspace"] if has_state else ["workspace"]
     before, after = [], []
     if members := context_members(manifest):
         before.append(f"const {name}_context context = {{{', '.join(members)}}};")
         arguments.insert(0, "&context")
     if io == "shared":
-        before += [f"memcpy({name}_input{k}(workspace), {x}, {name}_INPUT{k}_SIZE);" for k, x in enumerate(inputs)]
-        after += [f"memcpy({y}, {name}_output{k}(workspace), {name}_OUTPUT{k}_SIZE);" for k, y in enumerate(outputs)]
+        before += [
+            f"memcpy({name}_input{k}(workspace), {x}, {input_bytes(manifest, k)});" for k, x in enumerate(inputs)
+        ]
+        after += [
+            f"memcpy({y}, {name}_output{k}(workspace), {output_bytes(manifest, k)});" for k, y in enumerate(outputs)
+        ]
     body = "\n  ".join([*before, f"const int status = {name}_run({', '.join(arguments)});", *after])
-    return TEMPLATE.format(name=name, reset=f"{name}_reset(state)" if has_state else "(void)state", body=body)
+    opened = (k for k, port in enumerate(manifest["outputs"]) if "extents" in port)
+    shapes = "\n  ".join(f"if (output == {k}) {shape_call(manifest, k, 'shape')};" for k in opened)
+    reset = f"{name}_reset(state)" if has_state else "(void)state"
+    return TEMPLATE.format(name=name, reset=reset, shapes=shapes, body=body)

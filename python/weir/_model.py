@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import math
 import os
 import warnings
 from pathlib import Path
@@ -13,23 +14,31 @@ from numpy.typing import NDArray
 from weir import _native
 from weir._build import Build
 from weir._command import Error
-from weir._glue import workspace_offsets
+from weir._glue import dims_of_axes, workspace_offsets
 from weir._options import Options, Request, Source
+
+WRONG_SIZE = -22360  # NAME_WRONG_SIZE
 
 
 class Port:
     """An input or an output, from its entry in the manifest."""
 
-    def __init__(self, entry: dict[str, Any]) -> None:
+    def __init__(self, entry: dict[str, Any], manifest: dict[str, Any]) -> None:
         self.entry = entry
-        self.shape = tuple(entry["shape"])
+        self.shape = tuple(entry["shape"])  # at the bounds
+        self.is_open = "extents" in entry
+        self.extents = entry.get("extents", self.shape)
+        self.dims = dims_of_axes(manifest, entry)
+        self.least = [
+            manifest["dims"][dim]["min"] if dim >= 0 else n for dim, n in zip(self.dims, self.shape, strict=True)
+        ]
         if entry["dtype"] == "bfloat16":
             import ml_dtypes  # noqa: F401  It teaches NumPy the name.
         self.dtype = np.dtype(entry["dtype"])
         self.dlpack_code = 4 if entry["dtype"] == "bfloat16" else {"i": 0, "u": 1, "f": 2, "b": 6}[self.dtype.kind]
 
-    def dense(self, index: int, value: Any) -> NDArray[Any]:
-        """The value's bits, row-major and aligned. They are copied only if they are not."""
+    def dense(self, index: int, value: Any, known: dict[str, int]) -> NDArray[Any]:
+        """The value's bits, row-major and aligned. They are copied only if they are not. `known` gains its dimensions."""
         place = f"input {index} ({self.entry['name']!r})"
         if isinstance(value, np.ndarray | np.generic):
             array = np.asarray(value)
@@ -39,16 +48,36 @@ class Port:
             try:
                 array = np.from_dlpack(value)
             except (BufferError, RuntimeError, TypeError, ValueError) as error:
-                wanted = f"a dense {self.dtype} array of shape {self.shape} in the CPU's memory"
+                wanted = f"a dense {self.dtype} array of shape {tuple(self.extents)} in the CPU's memory"
                 raise TypeError(f"{place} must be {wanted}, and NumPy cannot convert this one: {error}") from error
         if array.dtype != self.dtype:
             hint = ""
             if "scale" in self.entry:
                 hint = f"; it is quantized, with scale {self.entry['scale']} and zero point {self.entry['zero_point']}"
             raise TypeError(f"{place} must be {self.dtype}, not {array.dtype}{hint}")
-        if array.shape != self.shape:
-            raise ValueError(f"{place} must have the shape {self.shape}, not {array.shape}")
+        self._check_shape(place, array.shape, known)
         return np.require(array, requirements=["C", "ALIGNED"]).view(f"u{self.dtype.itemsize}")
+
+    def _check_shape(self, place: str, shape: tuple[int, ...], known: dict[str, int]) -> None:
+        wrong = f"{place} must have the shape {tuple(self.extents)}, not {shape}"
+        if len(shape) != len(self.shape):
+            raise ValueError(wrong)
+        for given, extent, least, bound in zip(shape, self.extents, self.least, self.shape, strict=True):
+            if not least <= given <= bound:
+                raise ValueError(wrong + (f"; {extent} must be in {least}..{bound}" if least < bound else ""))
+            if least < bound and known.setdefault(extent, given) != given:
+                raise ValueError(f"{wrong}; an earlier axis has made {extent} {known[extent]}")
+
+
+def check_dims_are_axes(inputs: list[Port], manifest: dict[str, Any]) -> None:
+    """Only a graph's text can have other inputs. Their sizes would not be known to be enough."""
+    axes = {
+        (dim, isinstance(extent, str)) for port in inputs for dim, extent in zip(port.dims, port.extents, strict=True)
+    }
+    if {dim for dim, is_open in axes if is_open} != set(range(len(manifest.get("dims", [])))):
+        raise Error(
+            "to be called from Python, each dimension must be an axis of an input, and each open axis a dimension"
+        )
 
 
 class Model(_native.Function):
@@ -62,14 +91,16 @@ class Model(_native.Function):
         if not build.library:
             return
         manifest = build.manifest
-        self._inputs = [Port(entry) for entry in manifest["inputs"]]
-        outputs = [Port(entry) for entry in manifest["outputs"]]
+        self._inputs = [Port(entry, manifest) for entry in manifest["inputs"]]
+        check_dims_are_axes(self._inputs, manifest)
+        outputs = [Port(entry, manifest) for entry in manifest["outputs"]]
         weights: NDArray[np.uint8] = np.empty(0, np.uint8)
         if manifest.get("weights_bytes"):
             weights = np.memmap(build.folder / "generated" / manifest["weights"], mode="r")
+        counts = len(manifest.get("dims", [])), len(manifest.get("sizes", []))
         sizes = workspace_offsets(manifest)[-1], manifest["state_bytes"]
         try:
-            self._load(os.fsencode(build.library), self._inputs, outputs, *sizes, weights)
+            self._load(os.fsencode(build.library), self._inputs, outputs, *counts, *sizes, weights)
         except RuntimeError as error:
             raise Error(f"the built model cannot be loaded: {error}") from None
 
@@ -108,10 +139,25 @@ class Model(_native.Function):
         if len(values) != len(self._inputs):
             names = [port.entry["name"] for port in self._inputs]
             raise TypeError(f"{name} takes an array for each of the inputs {names}, but was given {len(values)}")
-        return tuple(port.dense(k, values[k]) for k, port in enumerate(self._inputs))
+        known: dict[str, int] = {}
+        return tuple(port.dense(k, values[k], known) for k, port in enumerate(self._inputs))
+
+    def _trimmed(self, outputs: tuple[NDArray[Any], ...], sizes: list[int]) -> tuple[NDArray[Any], ...]:
+        """An output whose size depends on the data is dense at the start of its room, which a copy lets go."""
+        shapes = [list(output.shape) for output in outputs]
+        for place, size in zip(self._build.manifest["sizes"], sizes, strict=True):
+            shapes[place["output"]][place["axis"]] = size
+        return tuple(
+            output if list(output.shape) == shape else output.reshape(-1)[: math.prod(shape)].reshape(shape).copy()
+            for output, shape in zip(outputs, shapes, strict=True)
+        )
 
     def _fail(self, status: int) -> NoReturn:
-        raise Error(f"{self._build.manifest['name']}_run failed with status {status}")
+        manifest = self._build.manifest
+        if status == WRONG_SIZE:
+            requirements = "".join(f"\n  {reason}" for reason in manifest.get("requirements", []))
+            raise ValueError(f"{manifest['name']} has no answer for the sizes of these inputs{requirements}")
+        raise Error(f"{manifest['name']}_run failed with status {status}")
 
 
 def compile(model: Source, **options: Unpack[Options]) -> Model:

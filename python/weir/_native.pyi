@@ -11,6 +11,8 @@ class Function:
         path: bytes,
         inputs: list[Any],
         outputs: list[Any],
+        dim_count: int,
+        size_count: int,
         workspace_bytes: int,
         state_bytes: int,
         weights: NDArray[Any],

@@ -20,6 +20,8 @@ class Serializable(Protocol):
 
 
 Source = str | os.PathLike[str] | bytes | bytearray | Serializable
+# A size, or its bounds: (1, 512), range(1, 513) and "1..512" are the same.
+Size = int | tuple[int, int] | range | str
 
 
 class Options(TypedDict, total=False):
@@ -27,13 +29,14 @@ class Options(TypedDict, total=False):
 
     name: str
     target: str | os.PathLike[str]
-    dim: Mapping[str, int]
-    shape: Mapping[str, Sequence[int]]
+    dim: Mapping[str, Size]
+    shape: Mapping[str, Sequence[Size]]
     const: Mapping[str, ArrayLike]
     state: Mapping[str, str]
     signature: str
     tensor: Sequence[str]
     pad_nms: bool
+    seed: int
     ram: int | str | None
     io: Literal["separate", "shared", "stream"]
     no_cascade: bool
@@ -62,6 +65,12 @@ def digest_of(path: Path) -> bytes:
             return hashlib.file_digest(file, "sha256").digest()
     except OSError:
         return b"unreadable"
+
+
+def size_text(size: Size) -> str:
+    if isinstance(size, range) and size and size.step == 1:
+        return f"{size[0]}..{size[-1]}"
+    return "..".join(map(str, size)) if isinstance(size, tuple | list) else str(size)
 
 
 class Request:
@@ -159,5 +168,5 @@ class Request:
         if option in ("shape", "kernel_rows") and not isinstance(value, str):
             if not isinstance(value, Iterable):
                 raise TypeError(f"{option} takes a tuple of integers for each name, not {value!r}")
-            return ("x" if option == "shape" else ",").join(map(str, value))
-        return str(value)
+            return "x".join(map(size_text, value)) if option == "shape" else ",".join(map(str, value))
+        return size_text(value) if option == "dim" else str(value)

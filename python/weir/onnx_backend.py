@@ -4,7 +4,10 @@ outputs = weir.onnx_backend.prepare(model, ram="min").run([x])
 """
 
 import copy
+import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
 import numpy as np
@@ -14,19 +17,42 @@ from onnx import helper
 from onnx.backend import base
 
 import weir
+from weir._bounds import GrowingBounds, Ranges, Sizes
 
 __all__ = ["is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 
 _Arrays = dict[str, NDArray[Any]]
+_Compiled = tuple[weir.Model, type[tuple[Any, ...]]]
+
+# What Weir says of an input that must be a constant.
+_NEEDS_A_CONSTANT = "must be known at compile time", "no bound follows from the shapes"
+
+
+def _is_fixed(dim: onnx.TensorShapeProto.Dimension) -> bool:
+    return dim.HasField("dim_value") and dim.dim_value >= 0
 
 
 def _is_static(port: onnx.ValueInfoProto) -> bool:
     tensor = port.type.tensor_type
-    return tensor.HasField("shape") and all(d.HasField("dim_value") and d.dim_value >= 0 for d in tensor.shape.dim)
+    return tensor.HasField("shape") and all(map(_is_fixed, tensor.shape.dim))
+
+
+def _open_axes(port: onnx.ValueInfoProto, rank: int) -> dict[int, str]:
+    """A name for each dynamic axis. Those with one name get one range, so that Weir takes them for one dimension."""
+    dims = list(port.type.tensor_type.shape.dim) or [onnx.TensorShapeProto.Dimension()] * rank
+    return {
+        axis: dim.dim_param if dim.dim_param not in ("", "?") else f"{port.name}[{axis}]"
+        for axis, dim in enumerate(dims[:rank])
+        if not _is_fixed(dim)
+    }
+
+
+def _shape(array: NDArray[Any], axes: dict[int, str], sizes: Mapping[str, Any]) -> tuple[Any, ...]:
+    return tuple(sizes.get(axes.get(axis, ""), extent) for axis, extent in enumerate(array.shape))
 
 
 class _Prepared(base.BackendRep):
-    """Compiles on the first run, and again for other shapes, or other values of inputs that decide a shape."""
+    """Compiles on the first run, and again if a size passes its bound, or an input that decides a shape changes."""
 
     def __init__(self, model: onnx.ModelProto, options: dict[str, Any]) -> None:
         self._model = model.SerializeToString()
@@ -34,14 +60,25 @@ class _Prepared(base.BackendRep):
         bound = {*(tensor.name for tensor in model.graph.initializer), *options.get("const", {})}
         ports = [port for port in model.graph.input if port.name not in {*bound, *options.get("state", {})}]
         self._names = [port.name for port in ports]
-        self._dynamic = [port.name for port in ports if not _is_static(port)]
+        self._dynamic = [
+            copy.deepcopy(port) for port in ports if not _is_static(port) and port.name not in options.get("shape", {})
+        ]
         self._constants: list[str] = []
-        self._compiled: dict[object, tuple[weir.Model, type[tuple[Any, ...]]]] = {}
+        self._bounds: dict[object, GrowingBounds] = defaultdict(GrowingBounds)
+        self._compiled: dict[object, _Compiled] = {}
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Shapes, axes and scales are vectors or scalars. If one must be constant, those of integers go first."""
         arrays = self._by_name(inputs)
-        model, outputs = self._compile(arrays)
-        return outputs(*model(*(array for name, array in arrays.items() if name not in self._constants)))
+        small = [name for name, array in arrays.items() if array.ndim <= 1]
+        for wider in ([name for name in small if arrays[name].dtype.kind == "i"], small):
+            try:
+                return self._run(arrays)
+            except weir.Error as error:
+                if not any(words in str(error) for words in _NEEDS_A_CONSTANT):
+                    raise
+                self._constants = wider
+        return self._run(arrays)
 
     def _by_name(self, inputs: Any) -> _Arrays:
         if not isinstance(inputs, Mapping):
@@ -53,24 +90,37 @@ class _Prepared(base.BackendRep):
             raise TypeError(f"the model has the inputs {self._names}, but was given {list(inputs)}")
         return {name: np.asarray(inputs[name]) for name in self._names}
 
-    def _compile(self, arrays: _Arrays) -> tuple[weir.Model, type[tuple[Any, ...]]]:
-        """Shapes, axes and scales are vectors or scalars. If one must be constant, those of integers go first."""
-        small = [name for name, array in arrays.items() if array.ndim <= 1]
-        for wider in ([name for name in small if arrays[name].dtype.kind == "i"], small):
-            try:
-                return self._specialize(arrays)
-            except weir.Error as error:
-                if "must be known at compile time" not in str(error):
-                    raise
-                self._constants = wider
-        return self._specialize(arrays)
+    def _run(self, arrays: _Arrays) -> tuple[Any, ...]:
+        inputs = [array for name, array in arrays.items() if name not in self._constants]
+        ports = (port for port in self._dynamic if port.name not in self._constants and arrays[port.name].ndim)
+        axes = {port.name: _open_axes(port, arrays[port.name].ndim) for port in ports}
+        if found := self._with_open_sizes(arrays, axes):
+            with suppress(ValueError):  # A size of 1 broadcasts only if it is fixed.
+                return found[1](*found[0](*inputs))
+        model, outputs = self._compile(arrays, axes, {})
+        return outputs(*model(*inputs))
 
-    def _specialize(self, arrays: _Arrays) -> tuple[weir.Model, type[tuple[Any, ...]]]:
-        constants = {name: arrays[name] for name in self._constants}
-        shapes = {name: arrays[name].shape for name in self._dynamic if arrays[name].ndim}
-        key = (*shapes.items(), *((name, a.dtype, a.shape, a.tobytes()) for name, a in constants.items()))
+    def _with_open_sizes(self, arrays: _Arrays, axes: dict[str, dict[int, str]]) -> _Compiled | None:
+        sizes = {dim: arrays[name].shape[axis] for name in axes for axis, dim in axes[name].items()}
+        sizes = {dim: size for dim, size in sizes.items() if dim not in self._options.get("dim", {})}
+        if not sizes or "state" in self._options:  # The next build would lose the state.
+            return None
+
+        def input_bytes(bounds: Sizes) -> int:
+            return sum(arrays[name].itemsize * math.prod(_shape(arrays[name], axes[name], bounds)) for name in axes)
+
+        bounds = self._bounds[self._constants_key(arrays), *(arrays[name].ndim for name in axes)]
+        return bounds.serve(sizes, input_bytes, lambda ranges: self._compile(arrays, axes, ranges))
+
+    def _constants_key(self, arrays: _Arrays) -> object:
+        return tuple((name, (a := arrays[name]).dtype, a.shape, a.tobytes()) for name in self._constants)
+
+    def _compile(self, arrays: _Arrays, axes: dict[str, dict[int, str]], ranges: Ranges) -> _Compiled:
+        shapes = {name: _shape(arrays[name], axes[name], ranges | self._options.get("dim", {})) for name in axes}
+        key = repr(shapes), self._constants_key(arrays)
         if key not in self._compiled:
-            options = self._options | {"shape": shapes, "const": {**self._options.get("const", {}), **constants}}
+            constants = {**self._options.get("const", {}), **{name: arrays[name] for name in self._constants}}
+            options = self._options | {"shape": {**self._options.get("shape", {}), **shapes}, "const": constants}
             model = weir.compile(self._model, **cast(weir.Options, options))
             names = [port["name"] for port in model.manifest["outputs"]]
             self._compiled[key] = model, base.namedtupledict("Outputs", names)

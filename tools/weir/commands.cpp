@@ -10,6 +10,7 @@
 #include "output_files.h"
 #include "progress_line.h"
 #include "spelling.h"
+#include "trial_sizes.h"
 #include "weir/driver/manifest.h"
 #include "weir/driver/model.h"
 #include "weir/driver/opt.h"
@@ -50,6 +51,13 @@ Options options_to_run(const Request& request) {
   Options options = options_of(request);
   options.packed = false;
   return options;
+}
+
+// What it takes to choose a run's arguments.
+Interface callers_side_of(const Graph& graph) {
+  Interface side{.dims = graph.dims, .requirements = graph.requirements};
+  for (const Boundary& input : graph.inputs) side.inputs.push_back(input.port);
+  return side;
 }
 
 std::string memory_text(const Artifacts& artifacts) {
@@ -108,14 +116,21 @@ void verify_command(const Request& request) {
          request.model.string());
 
   const auto& graph = std::get<Graph>(model);
-  Interface interface { .dims = graph.dims, .requirements = graph.requirements };
-  for (const Boundary& input : graph.inputs) interface.inputs.push_back(input.port);
-  const std::vector<Array> inputs =
-      request.inputs.empty()
-          ? seeded_inputs(interface.inputs, {graph.dims, graph.requirements, {}}, options.import.seed)
-          : arguments_for(request.model, interface, given, request.quantize).arrays;
   end_progress();
-  verify_in_python(request.model, *format, inputs, request.verification);
+  if (!request.inputs.empty()) {
+    const Arguments arguments = arguments_for(request.model, callers_side_of(graph), given, request.quantize);
+    return verify_in_python(request.model, *format, arguments.arrays, request.verification);
+  }
+  const std::vector<DimValues> trials = in_file(request.model, [&] {
+    return options.at.empty() ? trial_sizes(graph.dims, graph.requirements, options.import.seed)
+                              : std::vector{DimValues(graph.dims, graph.requirements, options.at)};
+  });
+  for (const DimValues& dims : trials) {
+    if (!graph.dims.empty()) fmt::print("At {}:\n", dims.text());
+    std::fflush(stdout);
+    verify_in_python(request.model, *format, seeded_inputs(callers_side_of(graph).inputs, dims, options.import.seed),
+                     request.verification);
+  }
 }
 
 void bench_command(const Request& request) {

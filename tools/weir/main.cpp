@@ -175,11 +175,13 @@ void add_given_inputs(CLI::App& command, Request& request) {
   command.add_flag("--quantize", request.quantize, "Take real numbers for quantized inputs, and quantize them");
 }
 
-void add_at(CLI::App& command, Options& options, const std::string& help) {
-  add_value(command, "--at", "NAME=12", help, [&](const std::string& text) {
-    const Assignment dim = parse_assignment(text);
-    options.at[dim.input] = parse_extent(dim.value);
-  })->take_all();
+void add_at(CLI::App& command, Options& options) {
+  add_value(command, "--at", "NAME=12", "The value of a dimension that is left to run time (default: its bound)",
+            [&](const std::string& text) {
+              const Assignment dim = parse_assignment(text);
+              options.at[dim.input] = parse_extent(dim.value);
+            })
+      ->take_all();
 }
 
 // The model's options go on to `weir run` as they were given.
@@ -196,6 +198,10 @@ void add_verify(CLI::App& app, Request& request) {
       ->check(CLI::NonNegativeNumber.description(""))
       ->type_name("N");
   verify.add_flag("--all", verification.all, "Compare the inner tensors even if the outputs agree");
+  add_at(verify, request.options);
+  verify.get_option("--at")
+      ->description("Compare only with a dimension at this value, and not at three sizes")
+      ->excludes("--input");
   const size_t own = verify.get_options().size();
   add_model_options(verify, request);
   for (const char* flag : {"--state", "--signature", "--tensor"}) verify.remove_option(verify.get_option(flag));
@@ -219,6 +225,7 @@ void add_tune(CLI::App& app, Request& request) {
   tune.add_option("--candidates", request.candidates, "How many to build and time at most (8)")
       ->check(CLI::Range(1, 100'000).description(""))
       ->type_name("N");
+  add_at(tune, request.options);
   add_model_options(tune, request);
   for (const char* flag : {"--schedule", "--tuning"}) tune.remove_option(tune.get_option(flag));
 }
@@ -259,10 +266,11 @@ void add_commands(CLI::App& app, Request& request) {
   CLI::App& bench =
       add_command(app, "bench", "Time one inference, or count its instructions under QEMU", bench_command, request);
   bench.add_flag("--json", request.json, "Print the manifest, with the figures");
-  add_at(bench, request.options, "The value of a dimension that is left to run time (default: its bound)");
+  add_at(bench, request.options);
 
   CLI::App& plan = add_command(app, "plan", "Show the cascades, and what RAM buys in speed", plan_command, request);
   plan.add_flag("--json", request.json, "Print JSON in place of tables");
+  add_at(plan, request.options);
   add_value(plan, "--html", "FILE", "Write a page with the memory map, the graph and the costs, in place of tables",
             [&](const std::string& file) {
               if (file.empty()) fail("the file needs a name");

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -12,6 +13,30 @@ import onnxruntime
 from onnx import helper, numpy_helper
 
 from weir.verify.oracle import Array, Feed, Tensor, blaming
+
+RANDOM = {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+
+
+def subgraphs_of(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.GraphProto]:
+    for node in nodes:
+        for graph in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+            yield from (graph, *subgraphs_of(graph.node))
+
+
+def forget_other_shapes(graph: onnx.GraphProto, arrays: dict[str, Array]) -> None:
+    """A range in --shape may open an axis that the file declares as fixed, and all that follows from it."""
+    dims = (
+        pair
+        for port in graph.input
+        if port.name in arrays
+        for pair in zip(port.type.tensor_type.shape.dim, arrays[port.name].shape, strict=False)
+    )
+    if all(dim.dim_value == size for dim, size in dims if dim.HasField("dim_value")):
+        return
+    del graph.value_info[:]
+    for port in (*graph.input, *graph.output):
+        for dim in port.type.tensor_type.shape.dim:
+            dim.Clear()
 
 
 def nodes_in_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
@@ -83,6 +108,10 @@ class OnnxOracle:
             for name in node.output
             if name and node.op_type not in ("Constant", "DequantizeLinear") and readers[name] - {"QuantizeLinear"}
         ]
+        self.drawn = [computed[node.output[0]] for node in graph.node if node.op_type in RANDOM]
+        bodies = (*subgraphs_of(graph.node), *self.model.functions)
+        if any(node.op_type in RANDOM for body in bodies for node in body.node):
+            self.doubt = "this may be no fault: each side draws its own random numbers in a loop, branch or function"
 
     def _tensor(self, name: str, node: onnx.NodeProto) -> Tensor:
         source = f'node "{node.name or node.output[0]}" ({node.op_type})'
@@ -93,6 +122,10 @@ class OnnxOracle:
 
     def run(self, feed: Feed, tensors: list[Tensor]) -> dict[Tensor, Array]:
         model = copy.deepcopy(self.model)
+        bound = {*self.constants, *(each.values.name for each in model.graph.sparse_initializer), *feed.constants}
+        names = [port.name for port in model.graph.input if port.name not in bound]
+        given = dict(zip(names, feed.inputs, strict=True)) | feed.constants
+        forget_other_shapes(model.graph, given)
         own, changes = intercept(model, feed)
         keys = [own.get(tensor.key, tensor.key) for tensor in tensors]
         declared = {port.name for port in model.graph.output}
@@ -104,7 +137,5 @@ class OnnxOracle:
         options.add_session_config_entry("session.x64quantprecision", "1")  # Else its int8 sums saturate without VNNI.
         with blaming(self.name):
             session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-            named = feed.constants | changes
-            names = [port.name for port in session.get_inputs() if port.name not in named]
-            values = session.run(keys, dict(zip(names, feed.inputs, strict=True)) | named)
+            values = session.run(keys, given | changes)
         return {tensor: value for tensor, value in zip(tensors, values, strict=True) if isinstance(value, np.ndarray)}

@@ -38,6 +38,7 @@ class Oracle(Protocol):
     doubt: str  # why a difference may be the oracle's fault, if there is a reason
     outputs: list[Tensor]
     inner: list[Tensor]  # in the order in which the model computes them
+    drawn: list[Tensor]  # the results of random operators
 
     def run(self, feed: Feed, tensors: list[Tensor]) -> dict[Tensor, Array]:
         """What their nodes compute, before any change to them. Those that are no arrays are left out."""

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from weir.verify.comparison import Comparison, Tolerance, compare, is_alike
+from weir.verify.draws import WithDraws
 from weir.verify.oracle import Array, Feed, Oracle, Tensor, VerifyError
 from weir.verify.rounding import Spread, Values, has_fractions, ties, with_rounded_inputs, with_rounded_results
 
@@ -119,6 +120,10 @@ def listing(results: Results) -> str:
 
 def verify(compiled: Compiled, oracle: Oracle, tolerance: Tolerance, everything: bool) -> str:
     """Returns a report if all agree, and raises VerifyError otherwise."""
+    if oracle.drawn:
+        oracle = WithDraws(
+            oracle, dict(zip(oracle.drawn, compiled.run(oracle.drawn)[len(oracle.outputs) :], strict=True))
+        )
     search = Search(compiled, oracle, tolerance)
     shipped, expected = search.both([])
     outputs = search.compared(shipped, expected)

@@ -20,6 +20,7 @@ INSTALLED = version("ai-edge-litert")
 LEFT_OUT = {
     getattr(BuiltinOperator, name) for name in ("CEIL", "CUMSUM", "CUSTOM", "ELU", "RFFT2D", "ROUND", "SEGMENT_SUM")
 }
+RANDOM = ("MULTINOMIAL", "RANDOM_STANDARD_NORMAL", "RANDOM_UNIFORM")
 QUANTIZED = (TensorType.INT8, TensorType.UINT8, TensorType.INT16)
 
 
@@ -153,6 +154,9 @@ class TfliteOracle:
             if index in arrays and node["op_name"] != "VAR_HANDLE"
         }
         self.inner = list(computed.values())
+        self.drawn = [
+            computed[node["outputs"][0]] for node in interpreter._get_ops_details() if node["op_name"] in RANDOM
+        ]
         self.outputs = [
             computed.get(port["index"], Tensor(f"#{port['index']}", port["name"], "the file"))
             for port in interpreter.get_output_details()

@@ -35,10 +35,13 @@ DimValues::DimValues(const std::vector<Dim>& dims, const std::vector<Requirement
     bindings_[dim.size.name()] = value;
     text_ += fmt::format("{}{} = {}", text_.empty() ? "" : ", ", dim.name, value);
   }
-  for (const auto& [condition, reason] : requirements) {
-    if (!depends_on_data(condition) && value_of(condition) == 0)
-      fail("the model has no answer at {}: {}", text_, reason);
+  for (const Requirement& requirement : requirements) {
+    if (breaks(requirement)) fail("the model has no answer at {}: {}", text_, requirement.reason);
   }
+}
+
+bool DimValues::breaks(const Requirement& requirement) const {
+  return !depends_on_data(requirement.condition) && value_of(requirement.condition) == 0;
 }
 
 Shape DimValues::shape_of(const Extents& extents) const {
@@ -47,8 +50,10 @@ Shape DimValues::shape_of(const Extents& extents) const {
   return shape;
 }
 
+Expr DimValues::applied_to(const Expr& e) const { return simplify(substitute(e, bindings_)); }
+
 int64_t DimValues::value_of(const Expr& of_dims) const {
-  const std::optional<int64_t> value = as_integer(simplify(substitute(of_dims, bindings_)));
+  const std::optional<int64_t> value = as_integer(applied_to(of_dims));
   ensure(value.has_value(), "each dimension has a value");
   return *value;
 }

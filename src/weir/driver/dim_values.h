@@ -17,10 +17,16 @@ class DimValues {
 
   const std::vector<int64_t>& values() const { return values_; }  // in the order of the dimensions
 
+  // It breaks none that depends on the data.
+  bool breaks(const Requirement& requirement) const;
+
   // An extent from data counts at its bound.
   Shape shape_of(const Extents& extents) const;
   Shape shape_of(const Port& port) const { return shape_of(extents_of(port)); }
   Bytes bytes_of(const Port& port) const { return element_count(shape_of(port)) * size_of(port.type); }
+
+  // With the dimensions' values in place of their variables, and simplified.
+  Expr applied_to(const Expr& e) const;
 
   // "batch = 2, length = 12"
   const std::string& text() const { return text_; }

@@ -17,6 +17,7 @@ namespace {
 constexpr std::string_view kPackedServices = R"(
 #include <stdio.h>
 #include <stdlib.h>
+#include <algorithm>
 
 #ifdef __cplusplus
 extern "C" {
@@ -106,6 +107,30 @@ static int weir_unpack(const weir_any *arguments, int32_t count, const weir_expe
 }
 )";
 
+// A tensor of the wrong kind gives the bound, and is refused when the arguments are checked.
+constexpr std::string_view kPackedDimension = R"(
+static int weir_dimension(const weir_any *argument, const weir_expected *expected, int32_t axis, int32_t least, int32_t bound, int32_t *value) {
+  const weir_tensor *const tensor = weir_tensor_in(argument);
+  const int64_t extent = tensor && tensor->ndim == expected->ndim ? tensor->shape[axis] : bound;
+  char range[64];
+  if (extent >= least && extent <= bound) {
+    *value = (int32_t)extent;
+    return 0;
+  }
+  snprintf(range, sizeof range, "axis %d must be in %d..%d", (int)axis, (int)least, (int)bound);
+  return weir_raise("ValueError", expected->name, "has the wrong shape; ", range);
+}
+)";
+
+constexpr std::string_view kPackedResize = R"(
+/* Makes a parameter expect these extents, for which `shape` is the room. */
+static void weir_resize(weir_expected *expected, int64_t *shape, const int32_t *extents) {
+  expected->shape = shape;
+  expected->size = (size_t)expected->dtype.bits / 8;
+  for (int32_t axis = 0; axis < expected->ndim; ++axis) expected->size *= (size_t)(shape[axis] = extents[axis]);
+}
+)";
+
 // Each kind of machine says how a call begins, gets memory and ends.
 constexpr std::string_view kPackedCpu = R"(
 #define WEIR_DEVICE "the CPU"
@@ -124,7 +149,7 @@ static int weir_is_raised(void) {{
 static int weir_finish(int status) {{
   char number[16];
   if (status == 0 || (status == -1 && weir_is_raised())) return status;
-  snprintf(number, sizeof number, "%d", status);
+{refusal}  snprintf(number, sizeof number, "%d", status);
   return weir_raise("RuntimeError", "{name}", "was stopped by a kernel, with the status ", number);
 }}
 )";
@@ -192,7 +217,8 @@ std::string packed_signature(const std::string& name) {
                      name);
 }
 
-// The arguments in order: inputs, any weights, outputs, any state, and the workspace.
+// The arguments in order: inputs, any weights, outputs, any sizes, any state, and the workspace. Dimensions come from
+// the inputs' shapes.
 class PackedEntry {
  public:
   PackedEntry(const Interface& interface, const Target& target) : interface_(interface), cuda_(target.gpu.has_value()) {
@@ -200,10 +226,13 @@ class PackedEntry {
         (target.gpu && target.gpu->language != Gpu::Language::cuda)) {
       fail("--packed cannot serve --io stream, OpenCL, or tensors in several memories");
     }
-    if (!interface.dims.empty() || has_sizes(interface)) fail("--packed needs fixed shapes");
-    for (const Port& port : interface.inputs) add("input", port, "READ");
+
+    for (const Port& port : interface.inputs) add("input", port, "READ", {});
     if (interface.weights_file) add_bytes("the weights", *interface.weights_file, "READ");
-    for (const Port& port : interface.outputs) add("output", port, "WRITTEN");
+    first_output_ = rows_.size();
+    for (const Port& port : interface.outputs) add("output", port, "WRITTEN", rows_.size() - first_output_);
+    if (has_sizes(interface))
+      add("output", {"sizes", Scalar::i32, {std::ssize(sizes_from_data(interface.outputs))}}, "WRITTEN", {});
     required_ = rows_.size();
     if (!interface.states.empty()) add_bytes("the state", interface.state, "WRITTEN");
     add_bytes("the workspace", interface.workspace, "SCRATCH");
@@ -211,33 +240,36 @@ class PackedEntry {
   }
 
   std::string usage() const {
-    return fmt::format("{} input(s), {}{} output(s), and then optionally {}the workspace", interface_.inputs.size(),
+    return fmt::format("{} input(s), {}{} output(s), {}and then optionally {}the workspace", interface_.inputs.size(),
                        interface_.weights_file ? "the weights, " : "", interface_.outputs.size(),
-                       interface_.states.empty() ? "" : "the state and ");
+                       has_sizes(interface_) ? "the sizes, " : "", interface_.states.empty() ? "" : "the state and ");
   }
 
   std::string text() const {
     const auto name = fmt::arg("name", interface_.name);
-    std::string all =
-        fmt::format(fmt::runtime(cuda_ ? kPackedCuda : kPackedCpu), name, fmt::arg("services", kPackedServices));
+    std::string all = fmt::format(fmt::runtime(cuda_ ? kPackedCuda : kPackedCpu), name,
+                                  fmt::arg("services", kPackedServices), fmt::arg("refusal", refusal()));
+    if (!interface_.dims.empty()) all.append(kPackedDimension).append(kPackedResize);
     all += fmt::format(
         "\nstatic const int64_t weir_shapes[] = {{{}}};\n\nstatic const weir_expected weir_parameters[] = {{\n{}}};\n",
         fmt::join(extents_, ", "), fmt::join(rows_, ""));
     const std::string call =
         fmt::format(fmt::runtime(cuda_ ? kPackedCudaRun : kPackedCpuRun), name, fmt::arg("body", indented(run())));
-    all += function(interface_.name, required_, rows_.size(), usage(), 0, weights_check() + needed() + call);
+    all += function(interface_.name, required_, rows_.size(), usage(),
+                    resized() + unpack(table()) + weights_check() + needed() + call);
     if (interface_.states.empty()) return all;
     const std::string reset = fmt::format(fmt::runtime(cuda_ ? kPackedCudaReset : kPackedCpuReset), name);
-    return all + function(interface_.name + "_reset", 1, 1, "only the state", required_, reset);
+    return all + function(interface_.name + "_reset", 1, 1, "only the state",
+                          unpack(fmt::format("weir_parameters + {}", required_)) + reset);
   }
 
  private:
-  void add(std::string_view role, const Port& port, std::string_view use) {
+  void add(std::string_view role, const Port& port, std::string_view use, std::optional<size_t> output) {
     const Bytes alignment = cuda_ ? interface_.alignment : size_of(port.type);
     const std::string name = c_string_text(port.name);
     rows_.push_back(fmt::format(
         "  {{\"argument {} ({} \\\"{}\\\")\", \"{} {}, aligned to {}\", {}, {}, weir_shapes + {}, {}, {}, WEIR_{}}},\n",
-        rows_.size(), role, name.substr(0, kLongestPackedName), numpy_name(port.type), shape_text(port.shape),
+        rows_.size(), role, name.substr(0, kLongestPackedName), numpy_name(port.type), packed_shape(port, output),
         alignment, packed_dtype(port.type), port.shape.size(), extents_.size(), bytes_of(port), alignment, use));
     extents_.insert(extents_.end(), port.shape.begin(), port.shape.end());
   }
@@ -247,6 +279,76 @@ class PackedEntry {
         fmt::format("  {{\"{0}\", \"uint8 with one axis, and hold {1} bytes from an address aligned to {2}\", {3}, -1, "
                     "NULL, {1}, {2}, WEIR_{4}}},\n",
                     name, size, interface_.alignment, packed_dtype(Scalar::u8), use));
+  }
+
+  // An extent from data counts at its bound, since the caller makes the room before the run.
+  std::string packed_shape(Port port, std::optional<size_t> output) const {
+    for (Extent& extent : port.extents) extent = depends_on_data(extent) ? Extent(extent.bound()) : extent;
+    return c_shape_text(interface_, port, output);
+  }
+
+  std::string refusal() const {
+    if (!interface_.refuses) return "";
+    return fmt::format(
+        "  if (status == {0}_WRONG_SIZE) return weir_raise(\"ValueError\", \"{0}\", \"has no answer at these sizes; "
+        "\", \"{0}.h lists its requirements\");\n",
+        interface_.name);
+  }
+
+  std::string table() const { return interface_.dims.empty() ? "weir_parameters" : "expected"; }
+
+  static std::string unpack(const std::string& table) {
+    return fmt::format("  if (weir_unpack(arguments, count, {}, data) != 0) return -1;\n", table);
+  }
+
+  // Statements that take a dimension from the first axis that has it.
+  std::string dimension(const Dim& dim) const {
+    const Interval range = bounds(dim.size, {});
+    for (size_t k = 0; k < interface_.inputs.size(); ++k) {
+      const Extents& extents = interface_.inputs[k].extents;
+      const auto axis = std::ranges::find(extents, dim.size, &Extent::expr);
+      if (axis == extents.end()) continue;
+      return fmt::format(
+          "int32_t {0} = 0;\nif (weir_dimension(&arguments[{1}], &expected[{1}], {2}, {3}, {4}, &{0}) != 0) return "
+          "-1;\n",
+          c_local(dim.size.name()), k, axis - extents.begin(), range.min, range.max);
+    }
+    fail("--packed takes the dimensions from the inputs' shapes, but \"{}\" is no axis of an input", dim.name);
+  }
+
+  static std::string input_extents(const Port& port) {
+    std::vector<std::string> words;
+    for (const Extent& extent : port.extents) {
+      if (!extent.is_fixed() && !is_size(extent.expr()))
+        fail("--packed needs each axis of an input to be a number or a dimension, and not {}", extent);
+      words.push_back(extent.is_fixed() ? std::to_string(extent.bound()) : c_local(extent.expr().name()));
+    }
+    return fmt::format("{}", fmt::join(words, ", "));
+  }
+
+  // Statements that find the dimensions, and make a copy of the table that expects the shapes that follow.
+  std::string resized() const {
+    if (interface_.dims.empty()) return "";
+    std::string text =
+        fmt::format("weir_expected expected[{}];\nmemcpy(expected, weir_parameters, sizeof expected);\n", rows_.size());
+    for (const Dim& dim : interface_.dims) text += dimension(dim);
+    const auto resize = [&](size_t row, const Port& port, const std::string& values, const std::string& call) {
+      text += fmt::format(
+          "int64_t shape{0}[{1}];\nint32_t extents{0}[{1}] = {{{2}}};\n{3}weir_resize(&expected[{0}], shape{0}, "
+          "extents{0});\n",
+          row, port.shape.size(), values, call);
+    };
+    for (size_t k = 0; k < interface_.inputs.size(); ++k) {
+      const Port& port = interface_.inputs[k];
+      if (!port.extents.is_fixed()) resize(k, port, input_extents(port), "");
+    }
+    for (size_t k = 0; k < interface_.outputs.size(); ++k) {
+      if (!has_shape_function(interface_.outputs[k])) continue;
+      resize(first_output_ + k, interface_.outputs[k], "0",
+             fmt::format("{}_output{}_shape({}, extents{});\n", interface_.name, k,
+                         fmt::join(c_dim_names(interface_, CFile::source), ", "), first_output_ + k));
+    }
+    return indented(text);
   }
 
   Bytes state_offset() const { return round_up(interface_.workspace, interface_.alignment); }
@@ -269,28 +371,27 @@ class PackedEntry {
     return fmt::format("  const size_t needed = count > {} ? 0 : {};\n", rows_.size() - 1, without_workspace);
   }
 
-  // An exported function, whose arguments are the rows from `first` on.
+  // An exported function.
   static std::string function(const std::string& name, size_t fewest, size_t most, const std::string& usage,
-                              size_t first, const std::string& body) {
+                              const std::string& body) {
     return fmt::format(R"(
 {signature} {{
   char *data[{most}] = {{NULL}};
   (void)handle;
   (void)result;
   if (count < {fewest} || count > {most}) return weir_raise("TypeError", "{name}", "has the wrong number of arguments; it takes ", "{usage}");
-  if (weir_unpack(arguments, count, weir_parameters + {first}, data) != 0) return -1;
 {body}}}
 )",
                        fmt::arg("signature", packed_signature(name)), fmt::arg("name", name),
                        fmt::arg("fewest", fewest), fmt::arg("most", most), fmt::arg("usage", usage),
-                       fmt::arg("first", first), fmt::arg("body", body));
+                       fmt::arg("body", body));
   }
 
   // Statements that set `status`. What the caller did not pass lies at `spare`.
   std::string run() const {
     const std::string& name = interface_.name;
     const size_t inputs = interface_.inputs.size();
-    const size_t outputs = required_ - interface_.outputs.size();
+    const size_t outputs = first_output_;
     const std::string stream = cuda_ ? ", on.stream" : "";
     const std::string go_on = cuda_ ? "if (status == cudaSuccess) " : "";
     std::string before = fmt::format("char *const workspace = count > {0} ? data[{0}] : spare;\n", rows_.size() - 1);
@@ -301,11 +402,14 @@ class PackedEntry {
       if (interface_.weights_file) before += fmt::format("context.weights = data[{}];\n", inputs);
       arguments.emplace_back("&context");
     }
+    for (const std::string& dim : c_dim_names(interface_, CFile::source)) arguments.push_back(dim);
     const auto pass = [&](const Port& port, size_t position, const std::string& copy, std::string& when) {
       if (interface_.io == Io::separate)
         arguments.push_back(fmt::format("({} *)data[{}]", c_type(port.type), position));
-      if (interface_.io == Io::shared && bytes_of(port) > 0)
-        when += fmt::format("memcpy({}, {});\n", copy, bytes_of(port));
+      if (interface_.io != Io::shared || bytes_of(port) == 0) return;
+      when += port.extents.is_fixed()
+                  ? fmt::format("memcpy({}, {});\n", copy, bytes_of(port))
+                  : fmt::format("if ({0}[{1}].size > 0) memcpy({2}, {0}[{1}].size);\n", table(), position, copy);
     };
     for (size_t k = 0; k < inputs; ++k) {
       pass(interface_.inputs[k], k, fmt::format("{0}_input{1}(workspace), data[{1}]", name, k), before);
@@ -314,6 +418,8 @@ class PackedEntry {
       pass(interface_.outputs[k], outputs + k, fmt::format("data[{}], {}_output{}(workspace)", outputs + k, name, k),
            after);
     }
+    if (interface_.refuses && !after.empty()) after = "if (status == 0) {\n" + indented(after) + "}\n";
+    if (has_sizes(interface_)) arguments.push_back(fmt::format("(int32_t *)data[{}]", required_ - 1));
     if (!interface_.states.empty()) {
       before += fmt::format(
           "char *const state = count > {0} ? data[{0}] : spare + {1};\nif (count == {0}{2}) {3}{4}_reset(state{5});\n",
@@ -330,6 +436,7 @@ class PackedEntry {
   bool cuda_;
   std::vector<std::string> rows_;
   Shape extents_{0};  // C has no empty arrays.
+  size_t first_output_ = 0;
   size_t required_ = 0;
 };
 

@@ -10,6 +10,7 @@
 #include "weir/plan/stage_cycles.h"
 #include "weir/report/gpu_report.h"
 #include "weir/report/graph_report.h"
+#include "weir/report/live_work.h"
 #include "weir/report/memory_map.h"
 #include "weir/report/page.h"
 #include "weir/report/report_tables.h"
@@ -103,6 +104,8 @@ Json report(std::span<const std::byte> file, const Options& options, bool with_m
   const Model model = load_model(file, options);
   if (!std::holds_alternative<Graph>(model)) fail("IR text has its loops already, so there is nothing to plan");
   const auto& graph = std::get<Graph>(model);
+  // The bounds may break a requirement, and still have a plan.
+  const DimValues dims(graph.dims, options.at.empty() ? std::vector<Requirement>() : graph.requirements, options.at);
   Front front = plans_for(graph, options);
   const Plan& plan = choose_plan(graph, front, options);
   Options baseline = options;
@@ -126,6 +129,7 @@ Json report(std::span<const std::byte> file, const Options& options, bool with_m
               {"macs", model_macs(graph, plan, options.target)},
               {"recomputed_macs", recomputed_macs(plan)},
               {"cascades", cascades_report(plan, options.target)}};
+  scale_to_live_work(result, graph, plan, dims);
   result.update(ports_report(plan.graph()));
   if (options.target.gpu) result["gpu"] = true;
   if (with_maps) {

@@ -43,6 +43,21 @@ std::string memories_text(const Json& plan) {
   return text;
 }
 
+std::string dims_text(const Json& plan) {
+  if (!plan.contains("dims")) return "";
+  std::vector<std::string> ranges;
+  std::vector<std::string> values;
+  for (const Json& dim : plan["dims"]) {
+    const std::string name = c_comment_text(dim["name"].get<std::string>());
+    ranges.push_back(fmt::format("{} in {}..{}", name, dim["min"].dump(), dim["max"].dump()));
+    values.push_back(fmt::format("{} = {}", name, plan["at"][dim["name"].get<std::string>()].dump()));
+  }
+  return fmt::format(
+      "Each run takes {}. RAM, shapes and the last table are at the bounds.\nAt {}, it does {} multiply-adds in about "
+      "{} cycles, and the shares of time are of those.\n",
+      fmt::join(ranges, ", "), fmt::join(values, ", "), plan["macs"].dump(), plan["cycles"].dump());
+}
+
 std::string stripe_text(const Json& stage) {
   if (stage.contains("steps")) return "scan of " + stage["steps"].dump();
   return stage.value("routine", stage["accumulates"] ? "accumulates" : shape_text(stage["stripe"]));
@@ -83,7 +98,7 @@ void add_cascade_rows(const Json& cascades, const std::string& prefix, double sh
 std::string cascades_table(const Json& plan) {
   std::vector<std::vector<std::string>> rows{
       {"cascade", "live", "time", "layers", "output", "stripe", "kept", "held", ""}};
-  add_cascade_rows(plan["cascades"], "", 1 / plan["cycles"].get<double>(), rows);
+  add_cascade_rows(plan["cascades"], "", 1 / std::max(1.0, plan["cycles"].get<double>()), rows);
   return table(">>><<<<><", rows);
 }
 
@@ -96,7 +111,7 @@ std::string launches_table(const Json& plan) {
     std::vector<std::string> row{
         std::to_string(++number), launched ? cascade["workgroups"].dump() : "",
         launched ? size_text(cascade["workgroup_bytes"]) : "",
-        fmt::format("{:.1f}%", 100 * cascade["cycles"].get<double>() / plan["cycles"].get<double>())};
+        fmt::format("{:.1f}%", 100 * cascade["cycles"].get<double>() / std::max(1.0, plan["cycles"].get<double>()))};
     for (const auto& stage : cascade["stages"]) {
       row.insert(row.end(),
                  {layers_text(stage), shape_text(stage["shape"]), shape_text(stage["stripe"]), stage["storage"]});
@@ -128,7 +143,8 @@ std::string report_tables(const Json& plan, const std::string& model, const Targ
       c_comment_text(model), target.name, plan["io"].get<std::string>(), size_text(plan["ram_bytes"]),
       size_text(plan["ram_bytes_without_cascades"]), plan["workspace_bytes"].dump(),
       target.gpu ? "" : fmt::format(", and at most {} are live at once", plan["live_bytes"].dump()),
-      memories_text(plan), target.gpu ? launches_table(plan) : cascades_table(plan), front_table(plan));
+      memories_text(plan) + dims_text(plan), target.gpu ? launches_table(plan) : cascades_table(plan),
+      front_table(plan));
 }
 
 }  // namespace weir

@@ -13,7 +13,10 @@ function drawHeader(plan, header) {
       bar(bytes / Math.max(ram, before, 1)),
       html("span", {}, sizeText(bytes)),
     );
-  const slowdown = plan.cycles / Math.max(1, plan.front.at(-1).cycles);
+  // The front is at the bounds of any dimensions, where the plan's own cycles need not be.
+  const slowdown = plan.front.find((point) => point.chosen).cycles / Math.max(1, plan.front.at(-1).cycles);
+  const dims = plan.dims ?? [];
+  const at = dims.length > 0 ? ` at ${dims.map((dim) => `${dim.name} = ${plan.at[dim.name]}`).join(", ")}` : "";
 
   document.title = `${plan.model}: Weir plan`;
   header.append(
@@ -23,6 +26,7 @@ function drawHeader(plan, header) {
       html("bdi", { class: "name" }, plan.model),
       html("code", {}, `target ${plan.target}`),
       html("code", {}, `--io ${plan.io}`),
+      ...dims.map((dim) => html("code", {}, `--dim ${dim.name}=${dim.min}..${dim.max}`)),
     ),
     html(
       "div",
@@ -30,7 +34,7 @@ function drawHeader(plan, header) {
       html(
         "div",
         { class: "figure ram" },
-        figure("RAM", sizeText(ram), plural(ram, "byte")),
+        figure(dims.length > 0 ? "RAM at the bounds" : "RAM", sizeText(ram), plural(ram, "byte")),
         html(
           "div",
           { class: "comparison" },
@@ -39,12 +43,12 @@ function drawHeader(plan, header) {
         ),
       ),
       figure(
-        "Estimated cycles",
+        `Estimated cycles${at}`,
         countText(plan.cycles),
         slowdown < 1.0005 ? "the fastest plan" : `${percentText(slowdown - 1)} above the fastest`,
       ),
       figure(
-        "Multiply-adds",
+        `Multiply-adds${at}`,
         countText(plan.macs),
         plan.recomputed_macs > 0 ? `and ${countText(plan.recomputed_macs)} recomputed` : "none recomputed",
       ),

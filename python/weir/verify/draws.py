@@ -1,0 +1,19 @@
+"""No two frameworks draw the same random numbers, so the oracle is given those that Weir drew."""
+
+from dataclasses import replace
+
+from weir.verify.oracle import Array, Feed, Oracle, Tensor
+
+
+class WithDraws:
+    """An oracle whose random operators have these results."""
+
+    def __init__(self, oracle: Oracle, draws: dict[Tensor, Array]) -> None:
+        self._oracle, self._draws = oracle, draws
+        self.name = f"{oracle.name}, given Weir's own random numbers"
+        self.doubt, self.outputs, self.drawn = oracle.doubt, oracle.outputs, oracle.drawn
+        self.inner = [tensor for tensor in oracle.inner if tensor not in draws]
+
+    def run(self, feed: Feed, tensors: list[Tensor]) -> dict[Tensor, Array]:
+        values = self._oracle.run(replace(feed, replaced=feed.replaced | self._draws), tensors)
+        return {tensor: self._draws.get(tensor, value) for tensor, value in values.items()}
