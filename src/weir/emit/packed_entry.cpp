@@ -17,7 +17,6 @@ namespace {
 constexpr std::string_view kPackedServices = R"(
 #include <stdio.h>
 #include <stdlib.h>
-#include <algorithm>
 
 #ifdef __cplusplus
 extern "C" {
