@@ -43,10 +43,10 @@ UNREACHABLE_OPERATORS = re.compile("Bernoulli|Multinomial|Random.*|ImageDecoder|
 SHAPING_INPUTS = {
     "AffineGrid|CenterCropPad|Cum.*|Expand|LogCumSumExp|OneHot|Reduce.*|Reshape|Split|Squeeze|Tile": [1],
     "Unpack|Unsqueeze|Upsample": [1],
-    ".*Window|ConstantOfShape|Loop": [0],
+    ".*Window|ConstantOfShape": [0],
     "Col2Im|DFT": [1, 2],
     "MaxUnpool": [2],
-    "MelWeightMatrix": [0, 1],
+    "Loop|MelWeightMatrix": [0, 1],
     "Pad|STFT": [1, 3],
     "Range": [0, 1, 2],
     "Resize": [2, 3],

@@ -105,7 +105,9 @@ def test_what_changes_its_form_is_refused(tmp_path):
         branch(model, condition, lambda: [x], lambda: [model.op("Unsqueeze", x, [0])])
 
     def growing(model, x, going):
-        body = subgraph(model, lambda _, again, value: [again, model.op("Concat", value, value, axis=0)], *COUNTER, FLOAT)
+        body = subgraph(
+            model, lambda _, again, value: [again, model.op("Concat", value, value, axis=0)], *COUNTER, FLOAT
+        )
         model.op("Loop", np.array(3), going, x, body=body)
 
     assert "(If): result 0 of the branches is first float32 of shape 2 and then float32 of shape 1x2" in message(uneven)

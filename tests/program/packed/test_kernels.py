@@ -315,7 +315,9 @@ def test_only_the_axis_of_rows_may_be_open(tmp_path):
     flags = [f"--kernel=my.Difference={write(tmp_path, 'k.weir', FUNCTIONS)}", "--dim=n=1..9"]
     padded = np.pad(model.inputs[0], [(0, 0), (0, 0), (0, 1), (0, 0)])
     expected = padded[:, :, 1::2] - padded[:, :, ::2] + np.arange(3, dtype=np.float32)[:, None]
-    assert_same(run(path, model.inputs, *flags, "--kernel-rows=my.Difference=2,0,1,2", sanitize=True), [expected], ["y"])
+    assert_same(
+        run(path, model.inputs, *flags, "--kernel-rows=my.Difference=2,0,1,2", sanitize=True), [expected], ["y"]
+    )
     assert "(my.Difference): a kernel takes fixed shapes" in refusal("compile", path, *flags, "-o", tmp_path / "out")
 
 
