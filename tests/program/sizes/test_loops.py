@@ -73,15 +73,16 @@ def test_sizes_that_follow_from_the_step_stay_fixed(tmp_path):
 
 @pytest.mark.parametrize(("steps", "width", "condition"), [(1, 4, False), (3, 2, True), (5, 1, True)])
 def test_scans_and_branches(tmp_path, steps, width, condition):
+    """The carried value has another name for the width than the slices that are added to it."""
     model = OnnxModel()
     xs = model.input_of(model.weights(steps, width), ["n", "m"])
-    first, choice = model.input_of(model.weights(width), ["m"]), model.input_of(np.array(condition))
+    first, choice = model.input_of(model.weights(width), ["width"]), model.input_of(np.array(condition))
 
     def positive(x):
         return model.op("Compress", x, model.op("Greater", model.op("Reshape", x, [-1]), 0.0))
 
     def step(total, x):
-        return [model.op("Add", total, x), model.op("ReduceSum", positive(x))]
+        return [model.op("Add", x, total), model.op("ReduceSum", positive(x))]
 
     body = subgraph(model, step, FLOAT, FLOAT)
     model.multi_op("Scan", 2, first, xs, body=body, num_scan_inputs=1, scan_input_directions=[1])
@@ -92,4 +93,4 @@ def test_scans_and_branches(tmp_path, steps, width, condition):
         lambda: [positive(xs), xs],
         lambda: [model.op("Identity", model.weights(0)), model.op("Concat", xs, xs, axis=1)],
     )
-    model.check(tmp_path, "--dim=n=1..5", "--dim=m=1..4", *PORTABLE, sanitize=True)
+    model.check(tmp_path, "--dim=n=1..5", "--dim=m=1..4", "--dim=width=1..6", *PORTABLE, sanitize=True)

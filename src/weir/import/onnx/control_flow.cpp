@@ -1,4 +1,5 @@
 // ONNX's operators that hold graphs.
+#include <algorithm>
 #include <numeric>
 
 #include "weir/import/onnx/scope.h"
@@ -25,6 +26,26 @@ std::vector<T> followed_by(std::vector<T> front, const std::vector<T>& back) {
 Tensor as_condition(Builder& b, const Tensor& x) {
   ops::require_type(x, Scalar::boolean, "the condition");
   return ops::reshape(b, x, {});
+}
+
+// Two formulas that share no size, as when the model has two names for one dimension. A value that grows is no such
+// case.
+bool are_unrelated(const Extent& a, const Extent& b) {
+  if (a.is_fixed() || b.is_fixed() || depends_on_data(b)) return false;
+  return std::ranges::none_of(sizes_in(a), [&](const Expr& size) { return uses(b, size.name()); });
+}
+
+// A body's outputs, of which the first are the next `carried` values. Where only the run can tell that one has kept its
+// extents, it is given those that it had.
+Tensors as_carried(Builder& b, Tensors outputs, const Tensors& carried) {
+  for (size_t k = 0; k < std::min(carried.size(), outputs.size()); ++k) {
+    Extents shape = outputs[k].extents;
+    for (size_t axis = 0; axis < std::min(shape.size(), carried[k].rank()); ++axis) {
+      if (are_unrelated(carried[k].extents[axis], shape[axis])) shape[axis] = carried[k].extents[axis];
+    }
+    outputs[k] = ops::conformed(b, outputs[k], shape, "a carried value");
+  }
+  return outputs;
 }
 
 Items if_then_else(Node& node) {
@@ -99,7 +120,7 @@ Tensors scan_of(Node& node, const ScanForm& form, const Tensors& operands) {
     sequences[k] = form.inputs.in_turn(b, k, with_axis_moved(b, sequences[k], form.inputs.axis(k, sequences[k]), 0));
   }
   Tensors results = scan_over(node, initial, sequences, [&](const Tensors& carried, const Tensors& slices) {
-    return import_graph(form.body, b, followed_by(carried, slices));
+    return as_carried(b, import_graph(form.body, b, followed_by(carried, slices)), carried);
   });
   for (size_t k = 0; initial.size() + k < results.size(); ++k) {
     Tensor& stack = results[initial.size() + k];
@@ -245,7 +266,7 @@ class RolledLoop {
     if (outputs.size() < values.size()) fail("its graph has too few outputs");
     Tensors next;
     for (const size_t k : changing_) next.push_back(k == 1 ? as_condition(b_, outputs[k]) : outputs[k]);
-    return followed_by(next, {outputs.begin() + std::ssize(values), outputs.end()});
+    return followed_by(as_carried(b_, next, carried), {outputs.begin() + std::ssize(values), outputs.end()});
   }
 
   Builder& b_;
