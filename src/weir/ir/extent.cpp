@@ -16,6 +16,8 @@ namespace {
 
 // Past this many halvings, a range stays as wide as it then is.
 constexpr int kMostHalvings = 512;
+// A longer quotient stays a division.
+constexpr int kMostQuotientTerms = 64;
 
 // Branch and bound: the box of sizes that might give the greatest value is halved, until it is a single point.
 int64_t greatest_value(const Expr& e) {
@@ -75,21 +77,39 @@ Expr multiplied_out(const Expr& a, const Expr& b) {
   return to_expr(sum);
 }
 
-// Where the divisor is one monomial that goes into each of the other's: (12*n*m + 4*n) / (4*n) is 3*m + 1.
-std::optional<Expr> cancelled(const Expr& a, const Expr& b) {
-  const std::vector<Monomial> divisor = monomials_of(b);
-  if (a == b || divisor.size() != 1) return a == b ? std::optional<Expr>(1) : std::nullopt;
-  Linear sum;
-  for (Monomial term : monomials_of(a)) {
-    if (term.coefficient % divisor[0].coefficient != 0) return std::nullopt;
-    for (const Expr& factor : divisor[0].factors) {
-      const auto found = std::ranges::find(term.factors, factor);
-      if (found == term.factors.end()) return std::nullopt;
-      term.factors.erase(found);
-    }
-    sum.add(product_of(term.factors), term.coefficient / divisor[0].coefficient);
+std::optional<Expr> quotient_of_monomials(Monomial term, const Monomial& divisor) {
+  if (term.coefficient % divisor.coefficient != 0) return std::nullopt;
+  for (const Expr& factor : divisor.factors) {
+    const auto found = std::ranges::find(term.factors, factor);
+    if (found == term.factors.end()) return std::nullopt;
+    term.factors.erase(found);
   }
-  return to_expr(sum);
+  return product_of(term.factors) * (term.coefficient / divisor.coefficient);
+}
+
+// The first by degree and then by its factors, an order that multiplication keeps.
+Monomial leading_monomial(const Expr& e) {
+  return std::ranges::max(monomials_of(e), {}, [](const Monomial& term) {
+    std::vector<uint64_t> hashes;
+    for (const Expr& factor : term.factors) hashes.push_back(factor.hash());
+    std::ranges::sort(hashes);
+    return std::pair(hashes.size(), hashes);
+  });
+}
+
+// By long division, if that leaves nothing over: (12*n*m + 12*m) / (4*n + 4) is 3*m.
+std::optional<Expr> cancelled(const Expr& a, const Expr& b) {
+  if (a == b || monomials_of(b).empty()) return a == b ? std::optional<Expr>(1) : std::nullopt;
+  const Monomial divisor = leading_monomial(b);
+  Linear quotient;
+  int steps = 0;
+  for (Expr rest = multiplied_out(a, 1); !monomials_of(rest).empty();) {
+    const std::optional<Expr> term = quotient_of_monomials(leading_monomial(rest), divisor);
+    if (!term || ++steps > kMostQuotientTerms) return std::nullopt;
+    quotient.add(*term);
+    rest = to_expr(linear(rest - multiplied_out(*term, b)));
+  }
+  return to_expr(quotient);
 }
 
 // (x / 2 + 1) / 4 is (x + 2) / 8, so a chain of strides leaves one division.
