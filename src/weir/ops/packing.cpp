@@ -40,7 +40,7 @@ Tensor recut(Builder& b, const Tensor& x, size_t axis, int64_t from, int64_t to,
     return apply(Op::shift_left, apply(Op::shift_right, source, cast(Scalar::i64, position % from)) & 1,
                  cast(Scalar::i64, r[0]));
   };
-  return b.reduce(with_extent(x.extents.fixed(), axis, count), Op::add, {to}, bit,
+  return b.reduce(with_extent(x.extents, axis, count), Op::add, {to}, bit,
                   [&](const Index&, const Expr& total) { return cast(type, total); });
 }
 
@@ -51,11 +51,10 @@ Tensor pack_codes(Builder& b, const Tensor& codes, const Codes& form, Scalar wor
   if (word != Scalar::u8 && word != Scalar::u32) fail("words must be uint8 or uint32, not {}", numpy_name(word));
   const Digits digits = digits_of(b, form);
   const int64_t groups = ceil_div(codes.extents[form.axis], form.group);
-  const Tensor numbers =
-      b.reduce(with_extent(codes.extents.fixed(), form.axis, groups), Op::add, {form.group},
-               [&](const Index& i, const Index& r) {
-                 return element_or_zero(codes, i, form.axis, i[form.axis] * form.group + r[0]) * digits.values(r);
-               });
+  const Tensor numbers = b.reduce(
+      with_extent(codes.extents, form.axis, groups), Op::add, {form.group}, [&](const Index& i, const Index& r) {
+        return element_or_zero(codes, i, form.axis, i[form.axis] * form.group + r[0]) * digits.values(r);
+      });
   const int64_t word_bits = size_of(word) * 8;
   return recut(b, numbers, form.axis, digits.bits, word_bits, ceil_div(groups * digits.bits, word_bits), word);
 }
@@ -66,10 +65,9 @@ Tensor unpack_codes(Builder& b, const Tensor& words, const Codes& form, int64_t 
   const Digits digits = digits_of(b, form);
   const int64_t groups = ceil_div(count, form.group);
   const int64_t word_bits = size_of(words.type) * 8;
-  require_shape(words, with_extent(words.extents.fixed(), form.axis, ceil_div(groups * digits.bits, word_bits)),
-                "the words");
+  require_shape(words, with_extent(words.extents, form.axis, ceil_div(groups * digits.bits, word_bits)), "the words");
   const Tensor numbers = recut(b, words, form.axis, word_bits, digits.bits, groups, Scalar::i64);
-  return b.map(with_extent(words.extents.fixed(), form.axis, count), [&](Index i) {
+  return b.map(with_extent(words.extents, form.axis, count), [&](Index i) {
     const Expr place = digits.values({i[form.axis] % form.group});
     i[form.axis] = i[form.axis] / form.group;
     return cast(Scalar::u8, numbers(i) / place % form.radix);

@@ -38,8 +38,7 @@ Tensor overlap_add(Builder& b, const Tensor& patches, const Extents& image, cons
   const int64_t taps = std::max<int64_t>(element_count(pool.kernel), 1);
   const Extents shape =
       in_order<Extent>({patches.extents[0], image, patches.extents[1] / taps}, Layout::channels_first);
-  Tensor canvas;
-  set_extents(canvas, shape);
+  const Tensor canvas{.shape = shape.bounds(), .extents = shape};
   const Extents windows =
       as_image(Sliding(b, canvas, pool.kernel, pool.window).output_shape(1), Layout::channels_first).spatial;
   require_shape(b, patches, {shape[0], shape[1] * taps, windows.product()}, "the input");
