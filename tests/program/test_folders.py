@@ -25,3 +25,15 @@ def test_includes_lead_only_upwards():
         if included not in ORDER[: position + 1]
     ]
     assert not faults
+
+
+def test_operators_read_extents_and_never_take_a_bound_for_a_size():
+    """A tensor's `shape` holds its bounds. The exempt files read shapes from a model's file, or refuse open ones."""
+    exempt = {"user_kernels.cpp", "inputs.cpp", "tensors.cpp", "subgraph.cpp", "lists.cpp", "list_updates.cpp"}
+    faults = [
+        f"{path.relative_to(SOURCE)}: {line.strip()}"
+        for path in [*(SOURCE / "ops").rglob("*.[ch]*"), *(SOURCE / "import").rglob("*.[ch]*")]
+        for line in path.read_text().splitlines()
+        if path.name not in exempt and re.search(r"[\w)\]](?<!OptionsT>\(\))(\.|->)shape\b(?!\()", line)
+    ]
+    assert not faults
