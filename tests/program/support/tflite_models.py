@@ -302,7 +302,11 @@ def reference(
     for port, value in zip(interpreter.get_input_details(), inputs, strict=True):
         interpreter.set_tensor(port["index"], value)
     interpreter.invoke()
-    return [interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()]
+    # The interpreter cannot give an empty tensor.
+    return [
+        np.zeros(port["shape"], port["dtype"]) if 0 in port["shape"] else interpreter.get_tensor(port["index"])
+        for port in interpreter.get_output_details()
+    ]
 
 
 def _empty_graph() -> Any:

@@ -61,13 +61,6 @@ ops::Pad amounts_of(Node& node, size_t input, size_t first, size_t count) {
   return amounts;
 }
 
-Tensors pad_with(Node& node, ops::Border border, std::optional<Tensor> fill) {
-  ops::Pad amounts = amounts_of(node, 1, 0, node.input(0).rank());
-  amounts.border = border;
-  amounts.fill = std::move(fill);
-  return {ops::pad(node.builder, node.input(0), amounts)};
-}
-
 Tensors space_to_batch(Node& node) {
   const Shape block = node.integers_input(1);
   const Tensor padded = ops::pad(node.builder, node.input(0), amounts_of(node, 2, 1, block.size()));
@@ -83,11 +76,25 @@ Tensors batch_to_space(Node& node) {
   return {ops::pad(node.builder, ops::batch_to_space(node.builder, node.input(0), block), crops)};
 }
 
-Tensors pad(Node& node) { return pad_with(node, ops::Border::constant, node.optional_input(2)); }
+Tensors pad(Node& node) {
+  ops::Pad amounts = amounts_of(node, 1, 0, node.input(0).rank());
+  amounts.fill = node.optional_input(2);
+  return {ops::pad(node.builder, node.input(0), amounts)};
+}
 
+// TensorFlow mirrors an axis only once, so a run in which one is too short for its padding has no answer.
 Tensors mirror_pad(Node& node) {
+  const Tensor& x = node.input(0);
   const bool reflect = node.options<schema::MirrorPadOptionsT>().mode == schema::Mirror::REFLECT;
-  return pad_with(node, reflect ? ops::Border::reflect : ops::Border::symmetric, std::nullopt);
+  ops::Pad amounts = amounts_of(node, 1, 0, x.rank());
+  amounts.border = reflect ? ops::Border::reflect : ops::Border::symmetric;
+  for (size_t axis = 0; axis < x.rank(); ++axis) {
+    const Extent widest = max(amounts.before[axis], amounts.after[axis]);
+    const Extent room = x.extents[axis] - (reflect ? 1 : 0) - widest;
+    if (widest != 0 && !room.is_fixed())
+      node.builder.require(less_equal(0, room), fmt::format("axis {} must be long enough to mirror", axis));
+  }
+  return {ops::pad(node.builder, x, amounts)};
 }
 
 // Pieces of int8 have no quantizations of their own. The reference kernel copies int16, and rescales uint8 in floats.

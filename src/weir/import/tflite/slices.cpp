@@ -84,8 +84,9 @@ ops::Slice subscript(Node& node, const schema::StridedSliceOptionsT& options, si
   if (has_bit(options.end_mask, k)) {
     slice.end = forward ? INT32_MAX : INT32_MIN;
   } else if (options.offset) {
-    const Interval reach{2 * near.min, near.max + 1};
-    slice.end = first_taken(slice, extent) + min(max(listed_extent(node, 2, k, reach), reach.min), reach.max);
+    const Extent length = min(max(listed_extent(node, 2, k, near), near.min), near.max);
+    const Extent end = first_taken(slice, extent) + length;
+    slice.end = Extent(select(less(end.expr(), 0), Expr(near.min), end));
   } else {
     slice.end = listed_extent(node, 2, k, near);
   }
