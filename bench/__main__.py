@@ -4,7 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from bench import compile_time, cortex_m, front, large, layers, placement, ram, scaling, speed, threads
+from bench import compile_time, cortex_m, front, large, layers, placement, ram, scaling, sizes, speed, threads
 from bench.generated import printed_lines
 from bench.models import ROOT, default_models, load_model
 
@@ -24,7 +24,7 @@ def print_machine() -> None:
 
 
 def main() -> None:
-    names = ["speed", *REPORTS, "large", "cortex-m", "placement", "scaling"]
+    names = ["speed", *REPORTS, "large", "sizes", "cortex-m", "placement", "scaling"]
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("models", nargs="*", type=Path, help="models' files or folders (default: the suite)")
     parser.add_argument("--suite", type=Path, default=ROOT.parent / "shared" / "models", help="where the suite is")
@@ -40,6 +40,8 @@ def main() -> None:
             REPORTS.get(name, partial(speed.report, chart=arguments.chart))(models)
     if "large" in chosen:
         large.report()
+    if "sizes" in chosen:
+        sizes.report()
     if "cortex-m" in chosen:
         cortex_m.report(arguments.suite)
     if "scaling" in chosen:

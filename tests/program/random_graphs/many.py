@@ -12,6 +12,7 @@ from pathlib import Path
 
 from control.streams import state_flags
 from random_graphs.edge_values import edge_trial
+from random_graphs.open_sizes import open_trial
 from random_graphs.shrink import node_count, shrunk
 from random_graphs.trial import Trial, random_trial
 from support.weir import ROOT, input_flags
@@ -28,14 +29,14 @@ def fault_of(trial: Trial) -> str | None:
 
 
 def report_of(seed: int, shrinks: bool = True) -> str | None:
-    """Every third seed is a model on edge values, which is short already."""
-    on_edges = seed % 3 == 2
+    """Of three seeds, one is a model on edge values and one has open sizes. Only the third kind shrinks."""
+    kind = (random_trial, open_trial, edge_trial)[seed % 3]
     with tempfile.TemporaryDirectory() as scratch:
-        trial = (edge_trial if on_edges else random_trial)(seed, Path(scratch))
+        trial = kind(seed, Path(scratch))
         fault = fault_of(trial)
         if fault is None or not shrinks:
             return fault
-        if not on_edges:
+        if kind is random_trial:
             trial = shrunk(trial, lambda smaller: fault_of(smaller) is not None, Path(scratch))
         folder = FAILURES / str(seed)
         shutil.rmtree(folder, ignore_errors=True)

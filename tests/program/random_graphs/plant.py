@@ -20,11 +20,13 @@ FAULTS = {
     "moving-edge": ("schedule/stripe_loop.cpp", "origin.max + span.extent - 1};", "origin.max + span.extent - 2};"),
     "touching-blocks": ("placement/placement.cpp", "life.last < own.life.first", "life.last <= own.life.first"),
     "narrow-propagator": ("graph/propagator.cpp", "{0, shape[axis] - 1}", "{1, shape[axis] - 1}"),
-    "dropped-transpose": ("rewrite/drop_reshapes.cpp", "return in_place && ", "return (in_place || true) && "),
+    "dropped-transpose": ("rewrite/drop_reshapes.cpp", "&& in_place &&", "&& (in_place || true) &&"),
     "undecided-guard": ("ir/bounds.cpp", "truth(a.max < b.min, a.min >=", "truth(a.max <= b.min, a.min >="),
     "lost-remainder": ("passes/vectorize.cpp", "*known % lanes != 0", "*known % lanes > 1"),
     "dead-loop": ("passes/simplify.cpp", "ranges_).max <= bounds(loop.begin", "ranges_).max - 1 <= bounds(loop.begin"),
     "lost-copy": ("passes/unroll.cpp", "step < *end &&", "step < *end && step != 5 &&"),
+    "short-rest": ("backend/cpu/loops.cpp", "own > 0; own /= 2", "own > 1; own /= 2"),
+    "wide-interior": ("schedule/guards.cpp", "(stride - 1 - bounds", "(stride - bounds"),
 }
 
 

@@ -4,6 +4,7 @@ import onnx
 import pytest
 
 from random_graphs.edge_values import edge_trial
+from random_graphs.open_sizes import open_trial
 from random_graphs.shrink import node_count, shrunk
 from random_graphs.trial import random_trial
 from support.tflite_models import read_model
@@ -17,6 +18,11 @@ def test_trial(tmp_path, seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_edge_values(tmp_path, seed):
     edge_trial(seed, tmp_path).check()
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_open_sizes(tmp_path, seed):
+    open_trial(seed, tmp_path).check()
 
 
 @pytest.mark.parametrize("seed", [0, 1, 4])

@@ -177,9 +177,6 @@ Kernel lower_kernel(const Nest& planned, const Tile& tile) {
     const Expr count = simplify(nest.output.shape[0] * (carries_between_calls(nest) ? 2 : 1));
     function.parameters.emplace_back(Buffer{kSums, nest.reduction->term.type(), {count}});
   }
-  for (Parameter& parameter : function.parameters) {
-    if (auto& buffer = std::get<Buffer>(parameter); nest.overhangs && !buffer.row_table) buffer.shape = {kAnyLength};
-  }
   if (tile.scratch > 0 && tile.dot) {
     function.parameters.emplace_back(Buffer{kStaged, tile.dot->operand, {tile.scratch / size_of(tile.dot->operand)}});
   }

@@ -9,9 +9,6 @@ namespace weir {
 inline const std::string kSums = "sums";
 inline const std::string kStaged = "staged";
 
-// The extent that a buffer claims if its function serves every length.
-constexpr int64_t kAnyLength = INT32_MAX;
-
 struct Kernel {
   Function function;  // It has no name yet, and no constant is part of it, so that equal layers can share it.
   std::vector<Constant> constants;
