@@ -50,6 +50,13 @@ bool is_measure(const Graph& graph, TensorId tensor) {
   return std::ranges::any_of(graph.measures, [&](const auto& measure) { return measure.second == tensor; });
 }
 
+bool is_measured_in(const Graph& body, const Expr& e) {
+  return std::ranges::any_of(body.parts, [&](const Part& part) {
+    const Measure* measure = part.routine ? std::get_if<Measure>(&part.routine->kind) : nullptr;
+    return measure != nullptr && uses(e, measure->size.name());
+  });
+}
+
 // Appends the other tensors that the body takes from outside.
 void add_captured(const Graph& outer, const Graph& body, std::vector<TensorId>& inputs) {
   std::set<TensorId> known(inputs.begin(), inputs.end());
@@ -268,15 +275,20 @@ Tensors Builder::repeat(Scan scan, const Tensors& initial, const Tensors& sequen
     require_carried(initial, results);
     scan.body = varying_with(graph_, cut_out(graph_, first, results, graph_.requirements), inputs);
   }
+  // What is the same in every step is computed before the loop, so it must be checked before it too.
+  std::erase_if(scan.body.requirements, [&](const Requirement& requirement) {
+    if (is_measured_in(scan.body, requirement.condition)) return false;
+    graph_.requirements.push_back(requirement);
+    return true;
+  });
   add_captured(graph_, scan.body, inputs);
   operands.insert(operands.end(), inputs.begin() + std::ssize(operands), inputs.end());
   scan.body = closed(graph_, std::move(scan.body), inputs, layer);
   scan.carried = initial.size();
   scan.sequences = sequences.size();
   for (size_t k = initial.size(); k < results.size(); ++k) {
-    for (const Expr& size : sizes_in(results[k].extents.product())) {
-      if (scan.body.measures.contains(size.name())) fail("the slices that it stacks differ in size from step to step");
-    }
+    for (const Extent& extent : results[k].extents) {
+if (is_measured_in(scan.body, extent)) fail("the slices that it stacks differ in size from step to step"); }
     results[k] = stack_of(results[k], steps);
   }
   return add({std::move(scan), operands}, results);

@@ -120,14 +120,22 @@ Stage stage_along(const Graph& graph, const Part& part, const Axis& axis) {
   return stage;
 }
 
+// Whether its weights follow the output's innermost axis and not its rows. The rows are then a tile's pixels, which stop
+// exactly, and not its lanes.
+bool weighs_channels(const Graph& graph, const Part& part, const Reduction& reduction, const std::string& rows) {
+  std::vector<Axis> axes = output_axes(graph, part);
+  std::erase_if(axes, [](const Axis& axis) { return axis.extent == 1; });
+  return is_contraction(part) && !axes.empty() && std::ranges::any_of(reduction.term.args(), [&](const Expr& factor) {
+    return is_constant(graph, factor) && uses(factor, axes.back().name) && !uses(factor, rows);
+  });
+}
+
 Stage stage_by_output(const Graph& graph, const Part& part, size_t row_axis) {
   Stage stage = stage_along(graph, part, output_axes(graph, part)[row_axis]);
   const Extents& extents = graph.tensors[part.output].extents;
   if (extents.empty() || extents[row_axis].is_fixed()) return stage;
   stage.live = extents[row_axis].expr();
-  // Weights that differ by row are packed for the rows of a call, which must then all exist.
-  const auto differs = [&](const Expr& load) { return is_constant(graph, load) && uses(load, stage.axis); };
-  stage.clips = !part.reduction || std::ranges::none_of(find_all(part.reduction->term, Op::load), differs);
+  stage.clips = !part.reduction || weighs_channels(graph, part, *part.reduction, stage.axis);
   return stage;
 }
 
@@ -167,7 +175,7 @@ bool can_slide(const Graph& graph, const Stage& stage) {
   if (rows.planes > 1 || rows.elements != output.shape.back() || rows.bytes < kLeastSlidingRow) return false;
   return std::ranges::all_of(stage.sources, [&](const Source& source) {
     const int64_t stride = source.first ? stride_in(*source.first, stage.axis).value_or(0) : 1;
-    return stride != 0 && std::abs(stride) <= kLargestSlide && source.window <= kLargestWindow / 3;
+    return stride != 0 && std::abs(stride) <= kLargestSlide;
   });
 }
 

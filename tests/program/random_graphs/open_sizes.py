@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from onnxruntime.capi import onnxruntime_pybind11_state as ort
 
 from cascades.random_models import CHANNELS, Named, OnnxGenerator, TfliteGenerator, resized
@@ -141,7 +142,7 @@ class OpenTrial(Trial):
                 results = self.results(inputs, flags)
             except AssertionError as error:
                 # Without an answer Weir may refuse the sizes too, but nothing else may go wrong.
-                assert expected is None and "refuse" in str(error) and "Sanitizer" not in str(error), f"{sizes}: {error}"
+                assert expected is None and "has no answer" in str(error), f"{sizes}: {error}"
                 continue
             if expected is not None:
                 assert_same(results, expected, [f"output {k} {sizes}" for k in range(len(expected))], scaled=True)
@@ -159,7 +160,7 @@ class OpenTrial(Trial):
 
 def fills_every_tensor(path: Path, inputs: list[np.ndarray]) -> bool:
     if path.suffix == ".tflite":
-        interpreter = tflite_models.Interpreter(str(path), experimental_preserve_all_tensors=True)
+        interpreter = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
         interpreter.resize_tensor_input(interpreter.get_input_details()[0]["index"], inputs[0].shape)
         interpreter.allocate_tensors()
         return all((tensor["shape"] > 0).all() for tensor in interpreter.get_tensor_details())

@@ -158,7 +158,7 @@ Kernel lower_kernel(const Nest& planned, const Tile& tile) {
   Function& function = kernel.function;
   Block inner =
       nest.reduction ? ReductionLoops(nest, *nest.reduction, tile, kernel.constants).lower() : lower_map(nest, tile);
-  function.body = guarded(conjunction(nest.conditions), loops_over(nest, nest.outer, std::move(inner)));
+  function.body = loops_over(nest, nest.outer, guarded(conjunction(nest.conditions), std::move(inner)));
 
   function.body.insert(function.body.begin(), Comment{summary_of(nest, tile)});
 
