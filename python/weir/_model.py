@@ -38,7 +38,7 @@ class Port:
         self.dlpack_code = 4 if entry["dtype"] == "bfloat16" else {"i": 0, "u": 1, "f": 2, "b": 6}[self.dtype.kind]
 
     def dense(self, index: int, value: Any, known: dict[str, int]) -> NDArray[Any]:
-        """The value's bits, row-major and aligned. They are copied only if they are not. `known` gains its dimensions."""
+        """The value's bits, row-major and aligned, and copied only if they are not. `known` gains its dimensions."""
         place = f"input {index} ({self.entry['name']!r})"
         if isinstance(value, np.ndarray | np.generic):
             array = np.asarray(value)

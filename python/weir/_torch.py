@@ -11,8 +11,10 @@ packing them saves, they become inputs of the model.
 
 import copy
 import functools
+import operator
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,7 +26,7 @@ from numpy.typing import NDArray
 
 import weir
 from weir._bounds import GrowingBounds, Ranges
-from weir._torch_sizes import Opening, OpenSizes, value_at
+from weir._torch_sizes import Opening, OpenSizes, value_at, values_in_trace
 
 Graph = Callable[..., Sequence[Any]]
 
@@ -42,6 +44,17 @@ REMEMBERED_SHAPES = 1024
 
 def is_weight(value: Any) -> bool:
     return isinstance(value, torch.nn.Parameter) or getattr(value, "_dynamo_static_input_type", None) is not None
+
+
+def is_float_to_fix(placeholder: Any) -> bool:
+    """With dynamic=True a Python float comes as a tensor. It can stay an input only as a term or factor of tensors."""
+    if not getattr(placeholder.meta.get("grapharg"), "pass_arg_as_tensor", False):
+        return False
+    arithmetic = operator.add, operator.sub, operator.mul, operator.truediv
+    uses = (use for item in placeholder.users for use in item.users)
+    return all(item.target == "item" for item in placeholder.users) and not all(
+        use.target in arithmetic and isinstance(use.meta.get("example_value"), torch.Tensor) for use in uses
+    )
 
 
 def key_of(value: Any) -> object:
@@ -110,8 +123,7 @@ class Trace:
     sizes: list[Any]  # of all axes of the inputs
 
     def results_at(self, *sizes: int) -> list[Any]:
-        pairs = zip(self.sizes, sizes, strict=True)
-        values = {traced.node.expr: size for traced, size in pairs if isinstance(traced, torch.SymInt)}
+        values = values_in_trace(self.sizes, sizes)
         return [described_at(kind, values) for kind in self.results]
 
 
@@ -126,7 +138,7 @@ class Bound(torch.nn.Module):  # type: ignore[misc]
         sizes: dict[int, tuple[int, int]],
         note: Callable[[Trace], None],
     ) -> None:
-        """`slots` are the arguments that stay inputs, and `sizes` those that are an axis of one. `note` gets each trace."""
+        """`slots` are the arguments that stay inputs, and `sizes` those that are an axis of one."""
         super().__init__()
         self.note = note
         self.graph = graph
@@ -217,6 +229,7 @@ class Compiled:
         self.is_frozen = self.options.pop("freeze_weights", False)
         # A tensor whose address is static is an attribute of the graph. Here it follows the other arguments.
         self.attributes = dict([*graph.named_parameters(), *graph.named_buffers()])
+        self.floats = {k for k, node in enumerate(graph.graph.find_nodes(op="placeholder")) if is_float_to_fix(node)}
         self.open = OpenSizes(graph)
         self.bounds = GrowingBounds()
         self.sets: list[WeightSet] = []
@@ -225,6 +238,8 @@ class Compiled:
         self.frozen: dict[object, tuple[Specialized, list[Any]]] = {}  # Holding the weights keeps their ids unique.
 
     def run(self, *given: Any) -> Sequence[Any]:
+        if self.floats:  # A NumPy scalar has the `item` that the graph calls, and counts as a number.
+            given = tuple(value.numpy()[()] if k in self.floats else value for k, value in enumerate(given))
         arguments = (*given, *self.attributes.values())
         tensors = [value for value in arguments if isinstance(value, torch.Tensor)]
         if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
@@ -233,7 +248,8 @@ class Compiled:
             raise weir.Error("this backend runs on the CPU, but a tensor is on another device")
         places = tuple(k for k, value in enumerate(arguments) if k >= len(given) or is_weight(value))
         if self.open.can_serve(arguments, places) and (model := self._with_open_sizes(arguments, places)):
-            return model(arguments)
+            with suppress(ValueError):  # The trace or the model rules these sizes out, but fixed ones may serve.
+                return model(arguments)
         return self._find(Signature(places, tuple(map(key_of, arguments)), None), arguments)(arguments)
 
     def _with_open_sizes(self, arguments: Sequence[Any], places: tuple[int, ...]) -> Specialized | None:

@@ -81,9 +81,24 @@ class Opening:
         return self.sizes.shape(k, tensor, dict(self.ranges))
 
     def for_export(self, slots: Sequence[int]) -> Any:
-        """With these, export fails if it would have to assume more of a size than its range."""
-        dims = {symbol: torch.export.Dim(symbol, min=low, max=high) for symbol, (low, high) in self.ranges}
+        """Export may assume more of these sizes than their ranges, which `values_in_trace` checks."""
+        dims = {symbol: torch.export.Dim.DYNAMIC(min=low, max=high) for symbol, (low, high) in self.ranges}
         return (tuple({axis: dims[symbol] for axis, symbol in self.sizes.axes.get(k, {}).items()} for k in slots),)
+
+
+def values_in_trace(traced: Sequence[Any], sizes: Sequence[int]) -> dict[Any, int]:
+    """The value of each of a trace's symbols. Raises ValueError for sizes that break what the trace assumed."""
+    pairs = [(each.node, size) for each, size in zip(traced, sizes, strict=True) if isinstance(each, torch.SymInt)]
+    if not pairs:
+        return {}
+    values = {node.expr: size for node, size in pairs if node.expr.is_Symbol}
+    known = pairs[0][0].shape_env
+    assumed = [*known.guards, *(each for group in known.deferred_runtime_asserts.values() for each in group)]
+    results = [known.replace(each.expr).subs(values) for each in assumed]
+    fits = all(node.expr.subs(values) == size and size in known.bound_sympy(node.expr) for node, size in pairs)
+    if not fits or not all(result for result in results if not result.free_symbols):
+        raise ValueError("the exported graph does not hold for these sizes")
+    return values
 
 
 def value_at(number: Any, values: dict[Any, int]) -> Any:

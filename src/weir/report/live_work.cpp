@@ -86,8 +86,9 @@ double live_macs(const Graph& graph, const DimValues& dims) {
 double scale_cascades(Json& cascades, const Plan& plan, const DimValues& dims);
 
 // Returns the share of its cycles that is left.
-double scale_stage(Json& stage, const Graph& graph, const RoutinePlan* routine, const DimValues& dims) {
-  const Part& part = *std::ranges::find(graph.parts, TensorId(stage["writes"][0].get<size_t>()), &Part::output);
+double scale_stage(Json& stage, const Graph& graph, const Slot& slot, const DimValues& dims) {
+  const Part& part = slot.stage->part;
+  const RoutinePlan* routine = slot.routine.get();
   scale(stage["macs"], share_of_macs(graph, part, dims));
   double share = share_of_part(graph, part, dims);
   if (stage.contains("steps")) scale(stage["steps"], share);
@@ -101,11 +102,11 @@ double scale_stage(Json& stage, const Graph& graph, const RoutinePlan* routine, 
     }
     share *= ratio(live, whole);
   }
-  if (stage.contains("cycles")) scale(stage["cycles"], share);
+  scale(stage["cycles"], share);
   return share;
 }
 
-// Likewise. The stages of a launch have no cycles of their own, so their multiply-adds weigh them.
+// Likewise, for all of a plan.
 double scale_cascades(Json& cascades, const Plan& plan, const DimValues& dims) {
   double live = 0;
   double whole = 0;
@@ -113,15 +114,14 @@ double scale_cascades(Json& cascades, const Plan& plan, const DimValues& dims) {
     const std::vector<Slot>& slots = plan.cascades[i].cascade.slots;
     Json& stages = cascades[i]["stages"];
     double left = 0;
-    double weights = 0;
-    for (size_t k = 0; k < stages.size(); ++k) {
-      if (!stages[k].contains("macs")) continue;
-      const auto weight = stages[k].value("cycles", 1 + stages[k]["macs"].get<double>());
-      left += weight * scale_stage(stages[k], plan.graph(), k < slots.size() ? slots[k].routine.get() : nullptr, dims);
-      weights += weight;
+    double all = 0;
+    for (size_t k = 0; k < slots.size(); ++k) {
+      const auto cycles = stages[k]["cycles"].get<double>();
+      left += cycles * scale_stage(stages[k], plan.graph(), slots[k], dims);
+      all += cycles;
     }
     whole += cascades[i]["cycles"].get<double>();
-    scale(cascades[i]["cycles"], ratio(left, weights));
+    scale(cascades[i]["cycles"], ratio(left, all));
     live += cascades[i]["cycles"].get<double>();
   }
   return ratio(live, whole);
@@ -137,6 +137,7 @@ void scale_to_live_work(Json& report, const Graph& model, const Plan& plan, cons
     report["dims"].push_back({{"name", dim.name}, {"min", range.min}, {"max", range.max}});
     report["at"][dim.name] = dims.values()[k];
   }
+  if (report.contains("gpu")) return;
   scale(report["cycles"], scale_cascades(report["cascades"], plan, dims));
   const double share = ratio(live_macs(model, dims), static_cast<double>(macs_of(model)));
   for (const char* key : {"macs", "recomputed_macs"}) scale(report[key], share);

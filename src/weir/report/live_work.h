@@ -9,7 +9,8 @@
 
 namespace weir {
 
-// Adds the dimensions to the plan's report, and scales its cycles and multiply-adds, but not those of its front.
+// Adds the dimensions to the plan's report, and scales its cycles and multiply-adds, but not those of its front. A
+// GPU's launches cover the bounds in every run, so its figures stay.
 void scale_to_live_work(nlohmann::ordered_json& report, const Graph& model, const Plan& plan, const DimValues& dims);
 
 }  // namespace weir

@@ -129,9 +129,10 @@ Json report(std::span<const std::byte> file, const Options& options, bool with_m
               {"macs", model_macs(graph, plan, options.target)},
               {"recomputed_macs", recomputed_macs(plan)},
               {"cascades", cascades_report(plan, options.target)}};
-  scale_to_live_work(result, graph, plan, dims);
+
   result.update(ports_report(plan.graph()));
   if (options.target.gpu) result["gpu"] = true;
+  scale_to_live_work(result, graph, plan, dims);
   if (with_maps) {
     result["maps"] = {{"chosen", memory_map(plan, options.target)},
                       {"without_cascades", memory_map(baseline_plan, baseline.target)}};

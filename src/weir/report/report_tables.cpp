@@ -52,6 +52,9 @@ std::string dims_text(const Json& plan) {
     ranges.push_back(fmt::format("{} in {}..{}", name, dim["min"].dump(), dim["max"].dump()));
     values.push_back(fmt::format("{} = {}", name, plan["at"][dim["name"].get<std::string>()].dump()));
   }
+  if (plan.contains("gpu"))
+    return fmt::format("Each run takes {}. All figures are at the bounds, which its launches cover.\n",
+                       fmt::join(ranges, ", "));
   return fmt::format(
       "Each run takes {}. RAM, shapes and the last table are at the bounds.\nAt {}, it does {} multiply-adds in about "
       "{} cycles, and the shares of time are of those.\n",

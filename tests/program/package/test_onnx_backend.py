@@ -15,7 +15,7 @@ require_package()
 from weir import onnx_backend  # noqa: E402
 
 
-def test_compiles_for_each_shape_and_takes_inputs_in_order_or_by_name(tmp_path):
+def test_serves_each_shape_and_takes_inputs_in_order_or_by_name(tmp_path):
     model = OnnxModel()
     name = model.op("Neg", model.input_of(np.ones((1, 2), np.float32), ["rows", "columns"]))
     prepared = onnx_backend.prepare(onnx.load(model.save(tmp_path)), target="c")
@@ -49,7 +49,7 @@ def test_a_constant_is_read_when_the_model_is_prepared(tmp_path):
     model.op("Mul", model.input_of(np.ones(1, np.float32), ["length"]), model.input(1))
     factor = np.float32([3])
     prepared = onnx_backend.prepare(onnx.load(model.save(tmp_path)), target="c", const={"x1": factor})
-    for length in (1, 2):
+    for length in (1, 600):
         assert prepared.run([np.ones(length, np.float32)])[0].tolist() == [3] * length
         factor += 1
 

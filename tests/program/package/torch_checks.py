@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[3]
 
 
 def check_shapes_may_change():
+    torch.compiler.reset()  # It would remember the example's shape, and take this one for a change.
     net = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2)).eval()
     compiled = torch.compile(net, backend="weir", options={"target": "c"})
     x = torch.randn(2, 3)
@@ -28,8 +29,61 @@ def check_shapes_may_change():
         assert len(BUILT) == built
         assert [port["shape"] for port in BUILT[-1].manifest["inputs"]] == [[2, 3]]
         assert BUILT[-1].manifest["target"] == "c"
-        x = torch.randn(5, 3)
-        assert_close(compiled(x), net(x))
+        for rows in (5, 300):
+            x = torch.randn(rows, 3)
+            assert_close(compiled(x), net(x))
+        assert len(BUILT) == built + 1
+
+
+def check_one_build_serves_sizes_up_to_a_bound():
+    net = nn.Linear(3, 4)
+
+    def function(x):
+        y = net(x)
+        scores = torch.softmax(y @ y.transpose(1, 2), -1)
+        return scores.transpose(1, 2) * 2, y.reshape(x.shape[0] * x.shape[1], 4), x[:, 1], x.shape[1] + 1
+
+    compiled = torch.compile(function, backend="weir", dynamic=True, options={"target": "c"})
+    built = len(BUILT)
+    with torch.no_grad():
+        for batch, length in ((2, 5), (7, 6), (64, 2), (2, 65), (5, 70)):
+            x = torch.randn(batch, length, 3)
+            assert_close(compiled(x), function(x), check_stride=True)
+    assert [[dim["max"] for dim in model.manifest["dims"]] for model in BUILT[built:]] == [[64, 64], [64, 256]]
+
+
+def check_sizes_that_cannot_be_open_are_fixed():
+    def function(x):
+        return torch.fft.rfft(x).abs()
+
+    compiled = torch.compile(function, backend="weir", dynamic=True, options={"target": "c"})
+    for length in (4, 6):
+        x = torch.randn(length)
+        assert_close(compiled(x), function(x))
+        assert "dims" not in BUILT[-1].manifest
+
+
+def check_sizes_that_the_export_rules_out_are_fixed():
+    net = nn.Sequential(nn.Conv2d(3, 2, 3, stride=2, padding=1), nn.MaxPool2d(2)).eval()
+    torch.compiler.reset()
+    compiled = torch.compile(net, backend="weir", dynamic=True, options={"target": "c"})
+    built = len(BUILT)
+    with torch.no_grad():
+        for height, width in ((20, 24), (33, 17), (4, 9)):  # It assumes that the pool leaves more than one row.
+            x = torch.randn(1, 3, height, width)
+            assert_close(compiled(x), net(x))
+    assert ["dims" in model.manifest for model in BUILT[built:]] == [True, False]
+
+
+def check_floats_may_change():
+    def function(x, slope, factor):
+        return nn.functional.leaky_relu(x, slope) * factor
+
+    compiled = torch.compile(function, backend="weir", dynamic=True, options={"target": "c"})
+    built, x = len(BUILT), torch.randn(8)
+    for floats in ((0.1, 2.5), (0.1, 3.5), (0.3, 3.5)):
+        assert_close(compiled(x, *floats), function(x, *floats))
+    assert len(BUILT) == built + 2
 
 
 def check_no_write_to_a_weight_is_missed():
@@ -131,6 +185,10 @@ torch._dynamo.register_backend(_torch.backend, name="weir")  # An installed pack
 runpy.run_path(str(ROOT / "examples/pytorch/to_weir.py"))["main"](sys.argv[1])
 assert len(BUILT) == 3
 check_shapes_may_change()
+check_one_build_serves_sizes_up_to_a_bound()
+check_sizes_that_cannot_be_open_are_fixed()
+check_sizes_that_the_export_rules_out_are_fixed()
+check_floats_may_change()
 check_no_write_to_a_weight_is_missed()
 check_weights_that_cannot_be_inputs_compile_again()
 check_a_large_table_is_read_in_place()

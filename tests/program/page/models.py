@@ -64,6 +64,7 @@ CASES = {
     "gpu": (lambda _: SHAPES, "--target=cuda"),
     "subgraphs": (with_subgraphs, "--target=c", CARRY),
     "gpu_subgraphs": (with_subgraphs, "--target=opencl", CARRY),
+    "dims": (with_subgraphs, "--target=c", "--shape=x0=1..9x1x4", "--shape=x1=1..9x1x4"),
     "deep": (deep, "--target=c"),
     "lone_layer": (lone_layer, "--target=c"),
     "hostile": (hostile, "--target=c", "--io=shared"),

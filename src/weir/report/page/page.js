@@ -16,7 +16,8 @@ function drawHeader(plan, header) {
   // The front is at the bounds of any dimensions, where the plan's own cycles need not be.
   const slowdown = plan.front.find((point) => point.chosen).cycles / Math.max(1, plan.front.at(-1).cycles);
   const dims = plan.dims ?? [];
-  const at = dims.length > 0 ? ` at ${dims.map((dim) => `${dim.name} = ${plan.at[dim.name]}`).join(", ")}` : "";
+  const lowered = plan.gpu ? [] : dims.filter((dim) => plan.at[dim.name] < dim.max);
+  const at = lowered.length > 0 ? " with --at" : "";
 
   document.title = `${plan.model}: Weir plan`;
   header.append(
@@ -27,6 +28,7 @@ function drawHeader(plan, header) {
       html("code", {}, `target ${plan.target}`),
       html("code", {}, `--io ${plan.io}`),
       ...dims.map((dim) => html("code", {}, `--dim ${dim.name}=${dim.min}..${dim.max}`)),
+      ...lowered.map((dim) => html("code", {}, `--at ${dim.name}=${plan.at[dim.name]}`)),
     ),
     html(
       "div",
