@@ -68,10 +68,10 @@ std::string requirements_comment(const Interface& interface) {
   std::string text;
   for (const auto& [condition, reason] : interface.requirements) {
     text +=
-        fmt::format("\n *   {}: {}", depends_on_data(condition) ? "of the data" : in_header_names(interface, condition),
+        fmt::format("\n *   {}: {}", depends_on_data(condition) ? "in the data" : in_header_names(interface, condition),
                     c_comment_text(reason));
   }
-  return text.empty() ? "" : " So it does unless these hold:" + text;
+  return text.empty() ? "" : "\n * It is also the result unless all of these hold:" + text;
 }
 
 std::string shape_signature(const Interface& interface, size_t output, CFile file) {
