@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "arrays.h"
-#include "weir/support/conversion.h"
+#include "weir/import/conversion.h"
 #include "weir/support/error.h"
 #include "weir/support/npy.h"
 #include "weir/support/npz.h"

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "weir/support/conversion.h"
+#include "weir/import/conversion.h"
 #include "weir/support/error.h"
 
 namespace weir {

@@ -44,6 +44,12 @@ void find_window(const Graph& graph, const Stage& stage, Source& source) {
   if (!row) return;
   Ranges stripe = ranges_of(graph, stage.part);
   const Expr first = lower_bound_in(*row, stage.axis, stripe);
+  const auto window_at = [&](int64_t step) {
+    stripe[stage.axis] = {step, step};
+    return bounds(*row, stripe).max - bounds(first, stripe).min + 1;
+  };
+  // An index with a large size in it has no pace, and would be followed step by step.
+  if (window_at(stage.steps / 2) > kLargestWindow) return;
   const auto runs = steady_runs(stage.steps, [&](Interval steps) {
     stripe[stage.axis] = steps;
     return pace_of(*row - first, stripe, {{stage.axis, {1, 1}}});
@@ -51,10 +57,7 @@ void find_window(const Graph& graph, const Stage& stage, Source& source) {
   if (!runs) return;
   int64_t window = 1;
   for (const SteadyRun& run : *runs) {
-    at_both_ends(run.steps, run.pace.period, [&](int64_t step) {
-      stripe[stage.axis] = {step, step};
-      window = std::max(window, bounds(*row, stripe).max - bounds(first, stripe).min + 1);
-    });
+    at_both_ends(run.steps, run.pace.period, [&](int64_t step) { window = std::max(window, window_at(step)); });
   }
   if (window > kLargestWindow) return;
   std::optional<RowNeeds> needs = needs_of(graph, stage, load, {0, rows_of(graph.tensors[source.tensor]).count - 1});

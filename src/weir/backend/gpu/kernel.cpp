@@ -244,6 +244,14 @@ class PieceNests {
   Expr plain_sum_;
 };
 
+// The grid is that of the bounds, and a workgroup whose whole tile is dead leaves at once.
+Expr has_live_outputs(const Graph& graph, const Launch& launch) {
+  const Piece& output = launch.pieces.back();
+  Index corner;
+  for (const Span& span : output.box) corner.push_back(to_expr(span.origin));
+  return simplify(conjunction(graph.tensors[output.tensor].extents.guards(corner)), ranges_of(launch.grid));
+}
+
 }  // namespace
 
 LaunchKernel kernel_for(const Graph& graph, const Launch& launch) {
@@ -278,7 +286,7 @@ LaunchKernel kernel_for(const Graph& graph, const Launch& launch) {
     body.emplace_back(std::move(sweep));
   }
   append(body, std::move(phases[Phase::after]));
-  return std::move(buffers).finish(std::move(body));
+  return std::move(buffers).finish(guarded(has_live_outputs(graph, launch), std::move(body)));
 }
 
 }  // namespace weir::gpu

@@ -1,4 +1,4 @@
-#include "weir/support/conversion.h"
+#include "weir/import/conversion.h"
 
 #include <algorithm>
 #include <cmath>
