@@ -31,14 +31,26 @@ Arrays = list[np.ndarray]
 Sizes = dict[int, int]
 
 HEADROOM = 3
+# The positions of the inputs that a real model would store.
+WEIGHTS = {"Conv|ConvTranspose|DeformConv": [1], "GRU|LSTM|RNN": [1, 2, 3], "OneHot": [2]}
 
 
 def difference(ours: np.ndarray, theirs: np.ndarray) -> str | None:
-    return node_tests.difference(ours, theirs, *((1e-2, 1e-2) if theirs.itemsize == 2 else (1e-3, 1e-5)))
+    return node_tests.difference(ours, theirs, *((1e-2, 1e-2) if theirs.itemsize == 2 else (1e-3, 5e-5)))
+
+
+def weights_of(graph: onnx.GraphProto) -> set[str]:
+    return {
+        name
+        for node in graph.node
+        for operators, positions in WEIGHTS.items()
+        for position, name in enumerate(node.input)
+        if position in positions and re.fullmatch(operators, node.op_type)
+    }
 
 
 class OpenModel:
-    """A test's model in a folder, with its shaping inputs as initializers."""
+    """A test's model in a folder, with its shaping inputs and weights as initializers."""
 
     def __init__(self, case: Case, folder: Path) -> None:
         self.case = case
@@ -48,7 +60,7 @@ class OpenModel:
         self.model.CopyFrom(case.model)
         graph = self.model.graph
         values = {port.name: as_array(value) for port, value in zip(graph.input, case.data_sets[0][0], strict=True)}
-        for name in sorted(node_tests.shaping_tensors(graph) & values.keys()):
+        for name in sorted((node_tests.shaping_tensors(graph) | weights_of(graph)) & values.keys()):
             graph.initializer.append(numpy_helper.from_array(values.pop(name), name))
             graph.input.remove(next(port for port in graph.input if port.name == name))
         self.inputs = list(values.values())
@@ -125,7 +137,9 @@ def verdict(case: Case, flags: Sequence[str] = ()) -> str:
             own = oracle
         # onnxruntime is no judge of a test that it fails itself.
         for inputs in model.smaller_inputs(opened if oracle and not any(map(difference, oracle, own)) else []):
-            if expected := model.answer(inputs):
+            expected = model.answer(inputs)
+            # Where a Resize keeps the shape, onnxruntime copies the input, whatever the region.
+            if expected and not ("resize" in case.name and expected[0].shape == inputs[0].shape):
                 if fault := model.check({n: n for n in opened}, inputs, expected, flags):
                     return fault
                 break

@@ -168,6 +168,25 @@ def test_recurrent_layers_take_any_batch_and_length(tmp_path: Path) -> None:
     m.check_at(tmp_path, outputs, {"b": 1, "n": 1}, {"b": 2, "n": 4}, {"b": 3, "n": 6})
 
 
+def test_fused_and_quantized_layers_of_a_text_model(tmp_path: Path) -> None:
+    m = Model(b=(1, 3), n=(1, 6))
+    x, ids = m.open_input("b", "n", 4), m.open_input("b", "n", dtype=np.int32)
+    tokens = m.op("Abs", ids)
+    mask = m.op("Cast", m.op("Less", tokens, np.array(15, np.int32)), to=6)
+    mask = m.op("Pad", m.op("Slice", mask, [1], [END], [1]), [0, 1, 0, 0], np.array(1, np.int32))
+    vendor = {"domain": "com.microsoft"}
+    tables = m.weights(21, 4), m.weights(8, 4), None, m.weights(4), m.weights(4)
+    stored = m.random.integers(-50, 50, (4, 3), np.int8)
+    outputs = [
+        m.multi_op("EmbedLayerNormalization", 2, tokens, None, *tables, **vendor)[0],
+        m.op("Attention", x, m.weights(4, 12), m.weights(12), mask, num_heads=2, **vendor),
+        m.op("MultiHeadAttention", x, x, x, num_heads=2, unidirectional=1, **vendor),
+        m.op("SkipLayerNormalization", x, x, m.weights(4), m.weights(4), **vendor),
+        m.op("DynamicQuantizeMatMul", x, stored, 0.01, **vendor),
+    ]
+    m.check_at(tmp_path, outputs, {"b": 2, "n": 1}, {"b": 3, "n": 5})
+
+
 def test_dimensions_with_different_names_and_bounds_may_agree(tmp_path: Path) -> None:
     m = Model(n=(1, 5), k=(1, 12))
     x, y = m.open_input("n", 4), m.open_input("k", 4)
