@@ -26,14 +26,14 @@ std::optional<Array> same_numbers_as(Scalar type, const Array& array) {
 Array quantized_for(const Port& port, const Array& reals) {
   if (!port.quantization) fail("the input is not quantized");
   const auto& [scales, zero_point, axis] = *port.quantization;
-  const int64_t stride = scales.size() == 1 ? 1 : strides_of(port.shape)[axis];
+  const int64_t stride = scales.size() == 1 ? 1 : strides_of(reals.shape())[axis];
   std::vector<double> values = reals.reals();
   for (size_t i = 0; i < values.size(); ++i) {
     if (std::isnan(values[i])) fail("element {} is NaN, which cannot be quantized", i);
     const double steps = std::round(static_cast<float>(values[i]) / scales[i / stride % scales.size()]);
     values[i] = std::clamp<double>(steps + zero_point, lowest(port.type), highest(port.type));
   }
-  return Array::of_reals(port.type, port.shape, values);
+  return Array::of_reals(port.type, reals.shape(), values);
 }
 
 }  // namespace weir
