@@ -11,7 +11,7 @@
 # make bench    measures speed beside the peers, RAM, compile times, Cortex-M instructions and placement;
 #               BENCH='--only ram' passes arguments
 # make random   compares 10,000 random models with onnxruntime and LiteRT; SEEDS=0:100 picks others
-# make plant    plants twelve faults in the source, one at a time, and shows that random models catch each
+# make plant    plants fourteen faults in the source, one at a time, and shows that random models catch each
 # make fuzz     runs libFuzzer on each reader for 20 minutes; FUZZ='onnx --seconds 60' passes arguments
 # make altered  compiles 10,000 models with a wrong number in each; takes SEEDS too
 # make hub      exports four models from Hugging Face, runs them, and compares them with onnxruntime
