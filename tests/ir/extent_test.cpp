@@ -36,7 +36,8 @@ TEST(Extent, HasTightBoundsWhereASizeOccursTwice) {
 }
 
 TEST(Extent, IsNoNumberWhileItIsOpen) {
-  EXPECT_THAT([] { return static_cast<int64_t>(open_n() + 1); }, testing::ThrowsMessage<Error>(testing::HasSubstr("n + 1")));
+  EXPECT_THAT([] { return static_cast<int64_t>(open_n() + 1); },
+              testing::ThrowsMessage<Error>(testing::HasSubstr("n + 1")));
 }
 
 TEST(Extent, KeepsTheValueOfItsArithmetic) {
@@ -45,7 +46,8 @@ TEST(Extent, KeepsTheValueOfItsArithmetic) {
     const int64_t m = *rc::gen::inRange(0, 6);
     std::vector<std::pair<Extent, Extent>> made{{open_n(), n}, {open_m(), m}, {2, 2}, {3, 3}};
     for (int step = 0; step < 4; ++step) {
-      const auto [a, b] = std::pair(made[*rc::gen::inRange<size_t>(0, made.size())], made[*rc::gen::inRange<size_t>(0, 4)]);
+      const auto [a, b] =
+          std::pair(made[*rc::gen::inRange<size_t>(0, made.size())], made[*rc::gen::inRange<size_t>(0, 4)]);
       const Op op = *rc::gen::element(Op::add, Op::sub, Op::mul, Op::div, Op::mod, Op::min, Op::max);
       if ((op == Op::div || op == Op::mod) && b.first.least() <= 0) continue;
       const auto& [open, fixed] = made.emplace_back(combine(op, a.first, b.first), combine(op, a.second, b.second));

@@ -181,6 +181,14 @@ Tensors single_step(Builder& b, const Tensors& initial, const Tensors& sequences
   return results;
 }
 
+// Nothing of such a loop's body may run, not even the parts that are the same in every step.
+Tensors without_steps(Builder& b, const Tensors& initial, Tensors results) {
+  std::ranges::copy(initial, results.begin());
+  for (size_t k = initial.size(); k < results.size(); ++k)
+    results[k] = b.map(results[k].extents, [&](const Index&) { return integer(results[k].type, 0); });
+  return results;
+}
+
 // What calls a C function or has sizes of its own cannot run in the compiler, even on constants.
 bool waits_for_run(const Graph& graph);
 
@@ -275,6 +283,13 @@ Tensors Builder::repeat(Scan scan, const Tensors& initial, const Tensors& sequen
     require_carried(initial, results);
     scan.body = varying_with(graph_, cut_out(graph_, first, results, graph_.requirements), inputs);
   }
+  for (size_t k = initial.size(); k < results.size(); ++k) {
+    for (const Extent& extent : results[k].extents) {
+      if (is_measured_in(scan.body, extent)) fail("the slices that it stacks differ in size from step to step");
+    }
+    results[k] = stack_of(results[k], steps);
+  }
+  if (steps == 0) return without_steps(*this, initial, std::move(results));
   // What is the same in every step is computed before the loop, so it must be checked before it too.
   std::erase_if(scan.body.requirements, [&](const Requirement& requirement) {
     if (is_measured_in(scan.body, requirement.condition)) return false;
@@ -286,11 +301,6 @@ Tensors Builder::repeat(Scan scan, const Tensors& initial, const Tensors& sequen
   scan.body = closed(graph_, std::move(scan.body), inputs, layer);
   scan.carried = initial.size();
   scan.sequences = sequences.size();
-  for (size_t k = initial.size(); k < results.size(); ++k) {
-    for (const Extent& extent : results[k].extents) {
-if (is_measured_in(scan.body, extent)) fail("the slices that it stacks differ in size from step to step"); }
-    results[k] = stack_of(results[k], steps);
-  }
   return add({std::move(scan), operands}, results);
 }
 

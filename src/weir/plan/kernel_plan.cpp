@@ -28,7 +28,8 @@ int64_t channels_in_stripe(const Nest& nest, const Tile& tile) {
 Nest in_weight_stripes(Nest nest, int64_t channels) {
   nest.outer.insert(nest.outer.begin(), {kWeightStripe, nest.lane.extent / channels});
   nest.lane.extent = channels;
-  if (nest.is_open(nest.lane)) nest.live[nest.lane.name] = clamp(nest.end_of(nest.lane) - variable(kWeightStripe) * channels, 0, channels);
+  if (nest.is_open(nest.lane))
+    nest.live[nest.lane.name] = clamp(nest.end_of(nest.lane) - variable(kWeightStripe) * channels, 0, channels);
   const Bindings split{{nest.lane.name, variable(kWeightStripe) * channels + variable(nest.lane.name)}};
   const auto rebind = [&](Expr& formula) { formula = simplify(substitute(formula, split), ranges_of(nest)); };
   rebind(nest.value);

@@ -123,14 +123,14 @@ Stage stage_along(const Graph& graph, const Part& part, const Axis& axis) {
   return stage;
 }
 
-// Whether its weights follow the output's innermost axis and not its rows. The rows are then a tile's pixels, which stop
-// exactly, and not its lanes.
+// Whether its weights follow the output's innermost axis and not its rows. The rows are then a tile's pixels, which
+// stop exactly, and not its lanes.
 bool weighs_channels(const Graph& graph, const Part& part, const Reduction& reduction, const std::string& rows) {
   std::vector<Axis> axes = output_axes(graph, part);
   std::erase_if(axes, [](const Axis& axis) { return axis.extent == 1; });
   return is_contraction(part) && !axes.empty() && std::ranges::any_of(reduction.term.args(), [&](const Expr& factor) {
-    return is_constant(graph, factor) && uses(factor, axes.back().name) && !uses(factor, rows);
-  });
+           return is_constant(graph, factor) && uses(factor, axes.back().name) && !uses(factor, rows);
+         });
 }
 
 Stage stage_by_output(const Graph& graph, const Part& part, size_t row_axis) {

@@ -24,8 +24,22 @@ TEST(Guards, OneThatKeepsChangingIsLeftInALoop) {
 
 TEST(Guards, AComparisonOfColumnsIsAnIntervalOfPositions) {
   const Expr position = variable("x") * 8 + variable("c");
-  EXPECT_EQ(guarded_positions(less(variable("x"), 5), position, {{"c", {0, 7}}}), (Interval{INT32_MIN, 39}));
+  EXPECT_EQ(guarded_positions(less(variable("x"), 5), position, {{"c", {0, 7}}}).value().at_most,
+            (Interval{INT32_MIN, 39}));
   EXPECT_EQ(guarded_positions(less(variable("x"), 5), position, {{"c", {0, 8}}}), std::nullopt);
+}
+
+TEST(Guards, AnOpenExtentEndsThePositionsAndTheInterior) {
+  const Expr n = size_variable("dim_n", 1, 20);
+  const Expr column = variable("x") * 2 + variable("k") - 1;
+  const Expr guard = simplify(less(column, n));
+  const Positions positions = guarded_positions(guard, column * 8 + variable("c"), {{"c", {0, 7}}}).value();
+  EXPECT_EQ(positions.at_most.max, 159);
+  EXPECT_EQ(positions.last, simplify(n * 8 - 1));
+
+  const Interior interior = interior_of({"x", 10}, select(guard, variable("x"), 0), {{"k", 3}});
+  EXPECT_EQ(interior.formula, variable("x"));
+  EXPECT_EQ(interior.end, n / 2);
 }
 
 TEST(Stage, PaddingRowsLeaveTheKernel) {
