@@ -73,14 +73,19 @@ bool can_stream(const Shape& shape) {
 }  // namespace
 
 void Builder::at_node(const std::string& place, const std::function<void()>& body) {
+  const std::string outer_layer = layer_;
+  const auto leave = [&] {
+    places_.pop_back();
+    layer_ = outer_layer;
+  };
   places_.push_back(place);
   try {
     body();
   } catch (const Error& error) {
-    places_.pop_back();
+    leave();
     fail("{}: {}", place, error.what());
   }
-  places_.pop_back();
+  leave();
 }
 
 void Builder::begin_layer(std::string name) {

@@ -101,7 +101,7 @@ class Builder {
   void output(const std::string& name, const Tensor& tensor);
 
   // Runs `body`, which builds one node of the model. Any Error gets `place` before its message, also one that comes
-  // later from `require_storable`.
+  // later from `require_storable`. Afterwards, parts have the name of the node around it again.
   void at_node(const std::string& place, const std::function<void()>& body);
 
   // Names the parts that are built from now on, and counts one node.

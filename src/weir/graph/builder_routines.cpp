@@ -263,7 +263,6 @@ Tensors Builder::loop(int64_t limit, const Tensors& initial, size_t condition, c
 
 Tensors Builder::repeat(Scan scan, const Tensors& initial, const Tensors& sequences, const Step& step) {
   const Extent steps = scan.count ? Extent(*scan.count) : Extent(scan.steps);
-  const std::string layer = layer_;
   Tensors carried;
   Tensors slices;
   for (const Tensor& value : initial) carried.push_back(add_tensor(graph_, like(value)));
@@ -279,7 +278,6 @@ Tensors Builder::repeat(Scan scan, const Tensors& initial, const Tensors& sequen
   {
     const Nested nested(*this);
     results = step(carried, slices);
-    layer_ = layer;
     require_carried(initial, results);
     scan.body = varying_with(graph_, cut_out(graph_, first, results, graph_.requirements), inputs);
   }
@@ -298,7 +296,7 @@ Tensors Builder::repeat(Scan scan, const Tensors& initial, const Tensors& sequen
   });
   add_captured(graph_, scan.body, inputs);
   operands.insert(operands.end(), inputs.begin() + std::ssize(operands), inputs.end());
-  scan.body = closed(graph_, std::move(scan.body), inputs, layer);
+  scan.body = closed(graph_, std::move(scan.body), inputs, layer_);
   scan.carried = initial.size();
   scan.sequences = sequences.size();
   return add({std::move(scan), operands}, results);
@@ -309,9 +307,7 @@ std::optional<int64_t> Builder::count_steps(int64_t limit, const Tensors& initia
   for (const Tensor& value : initial) carried.push_back(add_tensor(graph_, like(value)));
   const size_t first = graph_.parts.size();
   const Nested nested(*this);
-  const std::string layer = layer_;
   const Tensors results = step(carried, {});
-  layer_ = layer;
   require_carried(initial, results);
 
   // The carried values that the condition depends on, found one after another.
@@ -327,7 +323,7 @@ std::optional<int64_t> Builder::count_steps(int64_t limit, const Tensors& initia
     add_captured(graph_, cut_out(graph_, first, outputs), inputs);
   }
   if (outputs[0].data && outputs[0].data == values[0]) return values[0].at(0).integer != 0 ? limit : 0;
-  Graph body = closed(graph_, cut_out(graph_, first, outputs), inputs, layer);
+  Graph body = closed(graph_, cut_out(graph_, first, outputs), inputs, layer_);
   if (waits_for_run(body)) return std::nullopt;
   return steps_taken(std::move(body), values, limit, allowance_);
 }
@@ -338,13 +334,11 @@ Tensors Builder::branch(const Tensor& condition, const Side& then, const Side& o
          condition.extents.text());
   }
   if (condition.data) return condition.data->at(0).integer != 0 ? then() : otherwise();
-  const std::string layer = layer_;
   std::vector<TensorId> inputs;
   const auto build = [&](const Side& side, Tensors& results) {
     const size_t first = graph_.parts.size();
     const Nested nested(*this, 1);
     results = side();
-    layer_ = layer;
     Graph body = cut_out(graph_, first, results, graph_.requirements);
     add_captured(graph_, body, inputs);
     return body;
@@ -357,8 +351,8 @@ Tensors Builder::branch(const Tensor& condition, const Side& then, const Side& o
     require_alike(results[k], others[k], fmt::format("result {} of the branches", k));
     if (results[k].quantization != others[k].quantization) fail("the branches quantize result {} differently", k);
   }
-  sides = {closed(graph_, std::move(sides.then), inputs, layer),
-           closed(graph_, std::move(sides.otherwise), inputs, layer)};
+  sides = {closed(graph_, std::move(sides.then), inputs, layer_),
+           closed(graph_, std::move(sides.otherwise), inputs, layer_)};
   inputs.insert(inputs.begin(), condition.id);
   return add({std::move(sides), inputs}, results);
 }

@@ -63,7 +63,9 @@ Extent Builder::agree(const Extent& a, const Extent& b, const std::string& what)
   if (a == b) return a;
   if (always_less(a, b) || always_less(b, a)) fail("{}", what);
   const Extent& open = a.is_fixed() ? b : a;
-  if ((a.is_fixed() || b.is_fixed()) && !depends_on_data(open) && sizes_.sides == 0)
+  // An extent such as min(n, 3) has one value for many sizes.
+  const bool saturates = !find_all(open, Op::min).empty() || !find_all(open, Op::max).empty();
+  if ((a.is_fixed() || b.is_fixed()) && !depends_on_data(open) && !saturates && sizes_.sides == 0)
     fail("{}, so the model serves only {} = {}", what, open, a.is_fixed() ? a : b);
   const bool in_order = a.expr().hash() < b.expr().hash();
   if (a - b != 0) require(in_order ? equal(a, b) : equal(b, a), what);

@@ -228,8 +228,8 @@ Block lower_plan(const Plan& plan, const Target& target, const Views& views, Lib
   for (const State& state : graph.states) {
     if (plan.homes.at(state.after).kind == Home::Kind::state) continue;
     body.emplace_back(Comment{"Keep " + state.name});
-    append(body, copy_tensor(state.initial.type(), state.initial.shape(), views.row(state.after, 0),
-                             views.row(state.before, 0), target, library));
+    append(body, copy_tensor(graph.tensors[state.before], views.row(state.after, 0), views.row(state.before, 0), target,
+                             library));
   }
   return body;
 }

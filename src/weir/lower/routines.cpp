@@ -25,8 +25,8 @@ class RoutineLowering {
     Block closing;
     for (size_t k = 0; k < scan.carried; ++k) {
       const auto copy = [&](const Start& from, const Start& to) {
-        const Port& port = scan.body.inputs[k].port;
-        return copy_tensor(port.type, port.shape, from.place, to.place, setting_.target, setting_.library);
+        return copy_tensor(scan.body.tensors[scan.body.inputs[k].tensor], from.place, to.place, setting_.target,
+                           setting_.library);
       };
       append(block, copy(start(operands_[k]), has_spares() ? carried(k, 0) : start(results_[k])));
       if (has_spares()) append(closing, copy(carried(k, scan.count.value_or(scan.steps)), start(results_[k])));

@@ -1,5 +1,4 @@
-// A branch whose sides may give different extents. Both then fill tensors that are large enough for either, and say how
-// much of them is theirs, which the run measures.
+// A branch whose sides may give different extents. The run then measures them (uneven.h).
 #pragma once
 
 #include "weir/graph/builder.h"

@@ -13,7 +13,13 @@ Extents broadcast_shapes(Builder& b, const Extents& x, const Extents& y) {
     if (extent == 1) extent = other[axis];
     if (other[axis] == 1 || other[axis] == extent) continue;
     if (extent.is_fixed() && other[axis].is_fixed()) fail("the shapes {} and {} do not broadcast", x.text(), y.text());
-    extent = b.agree(extent, other[axis], fmt::format("the shapes {} and {} must match", x.text(), y.text()));
+    const std::string what = fmt::format("the shapes {} and {} must match", x.text(), y.text());
+    const auto [lesser, greater] =
+        extent.bound() < other[axis].bound() ? std::pair(extent, other[axis]) : std::pair(other[axis], extent);
+    // A slice such as x[-1:] has one element, unless the axis is empty.
+    const bool spreads = lesser.bound() == 1 && greater.bound() > 1;
+    if (spreads) b.require(equal(lesser, 1) | equal(greater, 0), what);
+    extent = spreads ? greater : b.agree(extent, other[axis], what);
   }
   return result;
 }
@@ -27,7 +33,7 @@ void require_broadcasts_to(Builder& b, const Tensor& x, const Extents& shape) {
 Index broadcast_index(const Extents& shape, const Index& i) {
   Index index(i.end() - std::ssize(shape), i.end());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) index[axis] = 0;
+    if (shape[axis].bound() == 1) index[axis] = 0;
   }
   return index;
 }

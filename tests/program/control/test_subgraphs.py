@@ -111,4 +111,4 @@ def test_what_changes_its_form_is_refused(tmp_path):
         model.op("Loop", np.array(3), going, x, body=body)
 
     assert "(If): result 0 of the branches is first float32 of shape 2 and then float32 of shape 1x2" in message(uneven)
-    assert "its type and shape must stay the same" in message(growing)
+    assert "carried value grows by more in later steps than in the first" in message(growing)

@@ -86,7 +86,9 @@ def test_a_schedule_as_windows_saves_it(tmp_path, image):
 
 def test_a_budget_still_holds(tmp_path, image):
     least = compile_model(image, tmp_path, "--ram=min")["ram_bytes"]
-    assert f"{least}" in refusal("plan", image, "--schedule", printed(image), f"--ram={least}").replace(",", "")
+    schedule = printed(image)
+    needed = compile_model(image, tmp_path, f"--schedule={schedule}")["ram_bytes"]
+    assert f"(--ram {needed})" in refusal("plan", image, "--schedule", schedule, f"--ram={least}")
 
 
 def test_verify_takes_a_schedule(image):

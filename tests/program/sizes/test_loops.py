@@ -94,3 +94,30 @@ def test_scans_and_branches(tmp_path, steps, width, condition):
         lambda: [model.op("Identity", model.weights(0)), model.op("Concat", xs, xs, axis=1)],
     )
     model.check(tmp_path, "--dim=n=1..5", "--dim=m=1..4", "--dim=width=1..6", *PORTABLE, sanitize=True)
+
+
+def decoder(model, trips, prompt):
+    """Appends twice the last value until that reaches 100."""
+
+    def step(_, __, so_far):
+        doubled = model.op("Mul", model.op("Slice", so_far, [-1], [2**31], [1]), 2.0)
+        again = model.op("Less", model.op("ReduceMax", doubled, keepdims=0), 100.0)
+        return [again, model.op("Concat", so_far, doubled, axis=1)]
+
+    return model.op("Loop", trips, np.array(True), prompt, body=subgraph(model, step, *COUNTER, FLOAT))
+
+
+@pytest.mark.parametrize("prompt", [[1, 60], [5, 1, 2]])
+def test_a_carried_value_grows(tmp_path, prompt):
+    model = OnnxModel()
+    x = model.input_of(np.array([prompt], FLOAT), [1, "n"])
+    decoder(model, np.array(4), x)
+    name = decoder(model, None, x)
+    model.check(tmp_path, "--dim=n=1..3", f"--dim={name}=0..6", *PORTABLE, sanitize=True)
+
+
+def test_a_value_that_would_outgrow_its_bound_is_not_cut_short(tmp_path):
+    model = OnnxModel()
+    name = decoder(model, None, model.input_of(np.ones((1, 1), FLOAT)))
+    flags = [*input_flags(tmp_path, model.inputs), f"--dim={name}=0..6", "-o", tmp_path, *PORTABLE]
+    assert "has no answer" in refusal("run", model.save(tmp_path), *flags)

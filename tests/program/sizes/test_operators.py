@@ -240,3 +240,12 @@ def test_what_cannot_be_served_is_refused_at_its_node(tmp_path: Path, message: s
     node = REFUSALS[message](m, m.open_input(1, "n", 4))
     done = weir("opt", m.save(tmp_path, [node]), *m.flags)
     assert done.returncode == 1 and message in done.stderr and f'node "{node}"' in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("length", [3, 7])
+def test_slices_that_an_empty_axis_would_shorten(tmp_path, length):
+    model = OnnxModel()
+    x = model.input_of(model.weights(length, 4), ["n", 4])
+    model.op("Sub", x, model.op("Slice", x, [-1], [2**31], [0]))
+    model.op("Add", model.op("Slice", x, [0], [3], [0]), model.weights(3, 4))
+    model.check(tmp_path, "--dim=n=0..7", "--target=c", sanitize=True)

@@ -9,6 +9,7 @@
 #include "weir/ops/lines.h"
 #include "weir/ops/rearrange.h"
 #include "weir/ops/slice.h"
+#include "weir/ops/uneven.h"
 
 namespace weir::onnx {
 namespace {
@@ -203,6 +204,25 @@ class RolledLoop {
     return steps ? std::optional(min(*trips_.limit, *steps)) : std::nullopt;
   }
 
+  // Makes room for the values whose extents change, as if each step added what the first does. False if none does.
+  bool let_values_grow() {
+    Tensors next;
+    b_.count_steps(0, carried_, 1, [&](const Tensors& carried, const Tensors&) {
+      next = outputs_after(carried_);
+      return carried;
+    });
+    next.resize(carried_.size());
+    growing_ = ops::uneven_axes(carried_, next);
+    for (auto& [k, axis, range] : growing_) {
+      const Extent growth = next[k].extents[axis] - carried_[k].extents[axis];
+      if (growth.least() < 0) range.min = 0;
+      const int64_t most = growths_.emplace_back(std::max<int64_t>(growth.bound(), 0));
+      range.max = checked_add(carried_[k].extents[axis].bound(), checked_multiply(most, most_steps(true)));
+    }
+    carried_ = ops::evened(b_, carried_, growing_);
+    return !growing_.empty();
+  }
+
   // Whether the body takes sizes from data even if the step's number and the values are those of the first step.
   bool first_step_measures() const {
     const int64_t before = measuring_nodes(body_);
@@ -216,17 +236,25 @@ class RolledLoop {
   Tensors run(const std::optional<Extent>& steps) const {
     const auto always = [&](const Tensors& carried, const Tensors&) { return step(carried); };
     const Tensors results = steps ? b_.scan(*steps, carried_, {}, always) : until_done();
-    const Tensors values = followed_by(all_values(results), {results.begin() + std::ssize(carried_), results.end()});
+    const auto stacks = results.begin() + std::ssize(carried_);
+    const Tensors values = followed_by(all_values({results.begin(), stacks}), {stacks, results.end()});
     return {values.begin() + 2, values.end()};
   }
 
  private:
+  int64_t own_limit() const { return trips_.limit ? trips_.limit->bound() : INT64_MAX; }
+
+  // Where each step needs room, the user must bound a loop that has no modest limit.
+  int64_t most_steps(bool needs_room) const {
+    return needs_room && own_limit() > kMostStackedSteps ? std::min(own_limit(), b_.bounds_of_layer().max)
+                                                         : own_limit();
+  }
+
   // The stacks have room for the most steps that there can be, and are then cut to those that there were.
   Tensors until_done() const {
-    const bool has_stacks = body_.graph->outputs.size() >= initial_.size();
-    const int64_t own_limit = trips_.limit ? trips_.limit->bound() : INT64_MAX;
-    const bool needs_bound = has_stacks && own_limit > kMostStackedSteps;
-    const int64_t limit = needs_bound ? std::min(own_limit, b_.bounds_of_layer().max) : own_limit;
+    const bool needs_room = body_.graph->outputs.size() >= initial_.size() || !growing_.empty();
+    const int64_t limit = most_steps(needs_room);
+    const bool needs_bound = needs_room && own_limit() > kMostStackedSteps;
     const bool checks_trips = trips_.given && (needs_bound || !trips_.limit || !trips_.limit->is_fixed());
     const auto checked = [&](Tensors values) {
       if (checks_trips) values[1] = goes_on(values);
@@ -234,7 +262,7 @@ class RolledLoop {
     };
     Tensors results = b_.loop(limit, checked(carried_), 1,
                               [&](const Tensors& carried, const Tensors&) { return checked(step(carried)); });
-    if (!has_stacks) return results;
+    if (!needs_room) return results;
 
     // A loop that the user's bound has stopped wants one step more at least, which refuses the run.
     const Expr wanted = ops::only_element(results[0]) + cast(Scalar::i64, ops::only_element(results[1]));
@@ -252,12 +280,14 @@ class RolledLoop {
   }
 
   Tensors all_values(const Tensors& carried) const {
+    const Tensors own = ops::trimmed(b_, carried, growing_);
     Tensors values = initial_;
-    for (size_t k = 0; k < changing_.size(); ++k) values[changing_[k]] = carried[k];
+    for (size_t k = 0; k < changing_.size(); ++k) values[changing_[k]] = own[k];
     return values;
   }
 
-  Tensors step(const Tensors& carried) const {
+  // The values that change, and then the slices to stack.
+  Tensors outputs_after(const Tensors& carried) const {
     Tensors values = all_values(carried);
     values[1] = true_condition(b_);
     const Tensor number = ops::unary(b_, values[0], [](const Expr& x) { return x + 1; });
@@ -266,7 +296,21 @@ class RolledLoop {
     if (outputs.size() < values.size()) fail("its graph has too few outputs");
     Tensors next;
     for (const size_t k : changing_) next.push_back(k == 1 ? as_condition(b_, outputs[k]) : outputs[k]);
-    return followed_by(as_carried(b_, next, carried), {outputs.begin() + std::ssize(values), outputs.end()});
+    return followed_by(next, {outputs.begin() + std::ssize(values), outputs.end()});
+  }
+
+  Tensors step(const Tensors& carried) const {
+    const Tensors outputs = outputs_after(carried);
+    const Tensors before = ops::trimmed(b_, carried, growing_);
+    for (size_t n = 0; n < growing_.size(); ++n) {
+      const auto& [k, axis, range] = growing_[n];
+      if (outputs[k].rank() != before[k].rank() ||
+          maybe_less(before[k].extents[axis] + growths_[n], outputs[k].extents[axis]))
+        fail("a carried value grows by more in later steps than in the first, so no room can be planned for it");
+    }
+    const auto slices = outputs.begin() + std::ssize(changing_);
+    return followed_by(as_carried(b_, ops::evened(b_, {outputs.begin(), slices}, growing_), carried),
+                       {slices, outputs.end()});
   }
 
   Builder& b_;
@@ -275,7 +319,9 @@ class RolledLoop {
   Tensors initial_;
   TripCount trips_;
   std::vector<size_t> changing_;
-  Tensors carried_;  // the initial values of those that change
+  Tensors carried_;  // The initial values of those that change, and then the extents of those that grow.
+  std::vector<ops::UnevenAxis> growing_;
+  std::vector<int64_t> growths_;  // the most that a step adds to each of those axes
 };
 
 // Builds the body anew for each step, whose number is then a constant. Nothing if the steps are not known, or too many.
@@ -296,9 +342,8 @@ std::optional<Items> unrolled_loop(Builder& b, const Subgraph& body, Items value
   return Items(values.begin() + 2, values.end());
 }
 
-// A body has no loop form if it carries a sequence, or if the shapes that it carries change with the step. Only
-// building it tells. One whose sizes follow from the step's number has such a form, but only unrolling makes them
-// fixed.
+// A body has no loop form if it carries a sequence. One whose shapes change with the step has such a form, but only
+// unrolling makes them fixed. Only building it tells.
 Items loop(Node& node) {
   Builder& b = node.builder;
   const auto body = node.required<Subgraph>("body");
@@ -315,6 +360,7 @@ Items loop(Node& node) {
     steps = rolled.emplace(node, body, tensors_in(initial), trips).count_steps();
   } catch (const Error& error) {
     if (std::optional<Items> results = unrolled()) return *std::move(results);
+    if (rolled && rolled->let_values_grow()) return as_items(rolled->run(rolled->count_steps()));
     fail("{}; nor can it be unrolled, which takes a known number of steps, up to {}", error.what(), kMostUnrolledSteps);
   }
   const bool is_short = steps && steps->is_fixed() && steps->bound() > 0 && steps->bound() <= kMostUnrolledSteps;
