@@ -46,7 +46,7 @@ std::vector<std::string> dim_words(const Interface& interface) {
   std::vector<std::string> words;
   for (const Dim& dim : interface.dims) {
     std::string stem = lower_words(dim.name);
-    if (!is_free_in_header(stem, interface)) stem = stem.empty() ? "dim" : "dim_" + stem;
+    if (!is_free_in_header(stem, interface)) stem.insert(0, stem.empty() ? "dim" : "dim_");
     std::string word = stem;
     for (int number = 2; std::ranges::count(words, word) > 0 || word.ends_with("_t"); ++number)
       word = fmt::format("{}_{}", stem, number);

@@ -138,7 +138,7 @@ Extent Builder::measure(const Expr& value, Interval range, bool strict) {
             fmt::format("a size from the data must be in {}..{}, as --dim says", range.min, range.max));
   }
   if (range.size() == 1) return range.min;
-  const Expr clamped = cast(Scalar::i32, clamp(whole, range.min, range.max));
+  Expr clamped = cast(Scalar::i32, clamp(whole, range.min, range.max));
   for (const auto& [formula, size] : sizes_.measured) {
     if (formula == clamped) return size;
   }

@@ -115,7 +115,7 @@ Expr rescale_mean(const Expr& sum, Multiplier multiplier, const Extent& count) {
   const Expr mantissa = cast(Scalar::i32, raised / cast(Scalar::i64, terms));
   const Expr left = max(multiplier.exponent - bits, 0);
   const Expr product = apply(Op::mul_high, apply(Op::shift_left, cast(Scalar::i32, sum), left), mantissa);
-  const Expr plain = apply(Op::shift_round, product, max(bits - multiplier.exponent, 0));
+  Expr plain = apply(Op::shift_round, product, max(bits - multiplier.exponent, 0));
   if (sum.type() == Scalar::i32 && multiplier.exponent <= 0) return plain;
   const Expr most = cast(sum.type().scalar, apply(Op::shift_right, Expr(INT32_MAX), left));
   const Expr real = cast(Scalar::f32, sum) * std::ldexp(multiplier.mantissa, multiplier.exponent - 31);

@@ -18,7 +18,7 @@ Slide with_same_padding(Slide slide, Padding padding) {
 // The last window starts at the greatest multiple of the stride up to this, counted from the start of the padding.
 Extent latest_start(const Slide& slide, const Window& window) {
   if (window.padding != Padding::given) return slide.input - 1;
-  const Extent room = slide.before + slide.input + slide.after - reach(slide);
+  Extent room = slide.before + slide.input + slide.after - reach(slide);
   if (!window.round_up) return room;
   // One window that would start beyond the image is left out.
   return max(room - 1, min(room + slide.stride - 1, slide.before + slide.input - 1));
@@ -63,12 +63,12 @@ int64_t axis_setting(const Shape& values, size_t axis, size_t rank, int64_t leas
 
 Slide settings_along(size_t axis, const Extents& input, const Shape& kernel, const Window& window) {
   const size_t rank = input.size();
-  const Slide slide{.input = input[axis],
-                    .kernel = axis_setting(kernel, axis, rank, 1, "the kernel's size"),
-                    .stride = axis_setting(window.strides, axis, rank, 1, "the stride"),
-                    .dilation = axis_setting(window.dilations, axis, rank, 1, "the dilation"),
-                    .before = axis_setting(window.before, axis, rank, 0, "the padding"),
-                    .after = axis_setting(window.after, axis, rank, 0, "the padding")};
+  Slide slide{.input = input[axis],
+              .kernel = axis_setting(kernel, axis, rank, 1, "the kernel's size"),
+              .stride = axis_setting(window.strides, axis, rank, 1, "the stride"),
+              .dilation = axis_setting(window.dilations, axis, rank, 1, "the dilation"),
+              .before = axis_setting(window.before, axis, rank, 0, "the padding"),
+              .after = axis_setting(window.after, axis, rank, 0, "the padding")};
   require_index(slide.input.bound(), 0, "the input's extent");
   require_index(reach(slide), 1, "the dilated kernel's size");
   return slide;

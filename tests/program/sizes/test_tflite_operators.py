@@ -105,7 +105,7 @@ CASES = [
     (plain.test_slices_and_joins, [np.float32], {2}, 10, set()),
     (plain.test_resize, [np.int8], {3}, 18, set()),
     (tools.test_tensors_from_indices, [], {2}, 10, set()),
-    (tools.test_segments_and_diagonals, [], {2, 3}, 18, set()),
+    (tools.test_segments_and_diagonals, [], {2, 3}, 20, set()),
     (tools.test_suppression, [], {4}, 7, set()),
     (quantized.test_quotients_and_matrix_products, [], {12}, 8, {"REDUCE_PROD"}),
     (quantized.test_dynamic_range_layers, [], {5, 6, 8}, 12, set()),

@@ -90,6 +90,7 @@ float fixed_scale(const Stretch& s, std::string_view purpose) {
 // Gives all these axes the least or the greatest of their scales.
 void keep_aspect(std::vector<Stretch>& stretches, const std::vector<size_t>& axes, bool least) {
   std::vector<float> scales;
+  scales.reserve(axes.size());
   for (const size_t axis : axes) scales.push_back(fixed_scale(stretches[axis], "keep_aspect_ratio_policy"));
   for (const size_t axis : axes) {
     const float scale = least ? std::ranges::min(scales) : std::ranges::max(scales);

@@ -45,7 +45,6 @@ class Node : public Operands {
 
   Context& context;
   const schema::OperatorT& stored;
-  std::string layer;                 // its name in the generated code
   std::map<size_t, Tensor> updates;  // What the inputs that are variable tensors hold afterwards, by position.
 
  private:

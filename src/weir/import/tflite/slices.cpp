@@ -30,7 +30,7 @@ Interval slice_reach(const Extent& extent) { return {-2, extent.bound() + 1}; }
 // A size of -1 reaches the end.
 Extent slice_size(Node& node, size_t axis) {
   const Extent& extent = node.input(0).extents[axis];
-  const Extent size = listed_extent(node, 2, axis, slice_reach(extent));
+  Extent size = listed_extent(node, 2, axis, slice_reach(extent));
   if (size.least() > -1 || size.bound() < -1) return size;
   const Extent rest = extent - listed_extent(node, 1, axis, slice_reach(extent));
   return size.is_fixed() ? rest : Extent(select(equal(size.expr(), -1), rest, size));

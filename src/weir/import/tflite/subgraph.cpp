@@ -116,7 +116,6 @@ class SubgraphReader {
       outputs.push_back(declared(index));
     }
     Node node({builder_, inputs}, context_, stored_node, std::move(outputs));
-    node.layer = layer_;
     Tensors results = op.build(node);
     node.refuse_unread_inputs();
     for (const auto& [input, value] : node.updates) update(stored_node.inputs[input], value);
