@@ -6,10 +6,30 @@
 #include "weir/emit/c_contents.h"
 #include "weir/emit/c_text.h"
 #include "weir/ir/intrinsics.h"
+#include "weir/ir/simplify.h"
 #include "weir/support/error.h"
 #include "weir/support/indent.h"
 
 namespace weir {
+namespace {
+
+// Loop control is an eighth of the instructions of a float tile in AVX2. GCC unrolls nothing at -O2 unless it is
+// asked, and it spills the sums of a body that is unrolled in the source.
+constexpr std::string_view kUnrollHint = "#if defined(__GNUC__) && __GNUC__ >= 8\n#pragma GCC unroll 4\n#endif\n";
+
+bool is_long_float_tile(const For& loop) {
+  constexpr int64_t kLeastSteps = 256;
+  constexpr int kLeastSums = 8;
+  int sums = 0;
+  for (const Stmt& stmt : loop.body) {
+    const auto* store = std::get_if<Store>(&stmt);
+    if (!store && !std::holds_alternative<Let>(stmt)) return false;
+    if (store && store->value.op() == Op::fma && store->value.type() == Type(Scalar::f32, 8)) ++sums;
+  }
+  return sums >= kLeastSums && bounds(simplify(loop.end - loop.begin, {}), {}).min >= kLeastSteps;
+}
+
+}  // namespace
 
 std::string CStatementPrinter::print(const For& loop) {
   const std::string name = c_local(loop.variable);
@@ -20,7 +40,7 @@ std::string CStatementPrinter::print(const For& loop) {
   const std::string once = loop.end.op() == Op::constant ? "" : fmt::format(", {} = {}", end, expr_(loop.end));
   const std::string head =
       fmt::format("for (int32_t {0} = {1}{2}; {0} < {3}; ++{0})", name, expr_(loop.begin), once, end);
-  return head + " " + braced(loop.body) + "\n";
+  return fmt::format("{}{} {}\n", is_long_float_tile(loop) ? kUnrollHint : "", head, braced(loop.body));
 }
 
 std::string CStatementPrinter::print(const If& branch) {

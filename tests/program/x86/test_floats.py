@@ -113,3 +113,11 @@ def test_convolutions_over_time_take_several_rows_at_once(tmp_path: Path, target
     outputs = [model.op("MatMul", backwards, model.weights(16, 16))]
     assert re.search(r"[2-8]x96 outputs of 3x64 terms", source_of(model, tmp_path, outputs, target, flag))
     model.check(tmp_path, target, flag, outputs=outputs)
+
+
+@pytest.mark.parametrize(("terms", "hinted"), [(64, False), (259, True)])
+def test_gcc_is_asked_to_unroll_long_tiles(tmp_path: Path, target: str, terms: int, hinted: bool) -> None:
+    model = OnnxModel()
+    outputs = [model.op("MatMul", model.input(12, terms), model.weights(terms, 64))]
+    assert ("GCC unroll" in source_of(model, tmp_path, outputs, target)) == (hinted and target.endswith("avx2"))
+    model.check(tmp_path, target, outputs=outputs, sanitize=True)
