@@ -201,7 +201,7 @@ Tensors call_user_kernel(Builder& b, const UserKernel& kernel, const KernelNode&
     fail("its kernel goes by rows along axis {}, but its first input is {}", kernel.rows->axis, first.extents.text());
   }
   const Tensors forms = result_forms(kernel, node, options);
-  
+
   if (kernel.rows) check_rows(*kernel.rows, node, forms, options);
 
   Tensors operands;

@@ -102,7 +102,7 @@ class WhileLoop {
 
   Tensor goes_on(const Tensors& values) const {
     const Tensor truth = build_inside(node_, options_.condition, values)[0];
-    
+
     if (truth.type != Scalar::boolean || truth.extents.product() != 1) fail("its condition must be one bool");
     return ops::reshape(b_, truth, {});
   }
