@@ -163,7 +163,11 @@ def fills_every_tensor(path: Path, inputs: list[np.ndarray]) -> bool:
         interpreter = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
         interpreter.resize_tensor_input(interpreter.get_input_details()[0]["index"], inputs[0].shape)
         interpreter.allocate_tensors()
-        return all((tensor["shape"] > 0).all() for tensor in interpreter.get_tensor_details())
+        shapes = {tensor["index"]: tensor["shape"] for tensor in interpreter.get_tensor_details()}
+        # LiteRT also answers where an axis is too short to reflect, which TensorFlow refuses.
+        mirrors = [op["inputs"] for op in interpreter._get_ops_details() if op["op_name"] == "MIRROR_PAD"]
+        fits = all((interpreter.get_tensor(amounts).max(1) < shapes[x]).all() for x, amounts in mirrors)
+        return fits and all((shape > 0).all() for shape in shapes.values())
     model = onnx.load(path)
     for port, value in zip(model.graph.input, inputs, strict=True):
         for dimension, extent in zip(port.type.tensor_type.shape.dim, value.shape, strict=True):
