@@ -48,7 +48,8 @@ struct Tensor {
   // The live part of the shape. The builder gives every tensor its extents, for ops/ to use in place of the shape. In a
   // finished graph they are empty unless one is open.
   Extents extents;
-  bool dense = false;  // It is stored at its extents, as the caller's arrays are, so it has no dead elements to touch.
+  bool dense = false;   // It is stored at its extents, as the caller's arrays are, so it has no dead elements to touch.
+  bool pinned = false;  // Of a constant: every kernel reads it as it lies, and none packs a copy.
 
   size_t rank() const { return shape.size(); }
   const Shape& stored_shape() const { return stripe ? *stripe : shape; }

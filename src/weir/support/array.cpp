@@ -64,14 +64,17 @@ void store_value(Scalar type, Value value, std::byte* to) {
 }
 
 Array::Array(Scalar type, Shape shape, std::vector<std::byte> bytes)
-    : type_(type),
-      shape_(std::move(shape)),
-      size_(element_count(shape_)),
-      bytes_(std::make_shared<const std::vector<std::byte>>(std::move(bytes))) {
+    : Array(type, std::move(shape), std::make_shared<const std::vector<std::byte>>(std::move(bytes))) {}
+
+Array::Array(Scalar type, Shape shape, const std::shared_ptr<const std::vector<std::byte>>& bytes)
+    : Array(type, std::move(shape), *bytes, bytes) {}
+
+Array::Array(Scalar type, Shape shape, std::span<const std::byte> bytes, std::shared_ptr<const void> owner)
+    : type_(type), shape_(std::move(shape)), size_(element_count(shape_)), bytes_(bytes), owner_(std::move(owner)) {
   const Bytes needed = checked_multiply(size_, size_of(type));
-  if (needed != std::ssize(*bytes_)) {
+  if (needed != std::ssize(bytes_)) {
     fail("{} data of shape {} takes {} bytes, but there are {}", numpy_name(type), shape_text(shape_), needed,
-         bytes_->size());
+         bytes_.size());
   }
 }
 
@@ -85,7 +88,7 @@ Array Array::of_reals(Scalar type, Shape shape, const std::vector<double>& value
 
 Value Array::at(int64_t index) const {
   ensure(index >= 0 && index < size_, "an index is inside its array");
-  return load_value(type_, bytes_->data() + index * size_of(type_));
+  return load_value(type_, bytes_.data() + index * size_of(type_));
 }
 
 std::vector<int64_t> Array::integers() const {
@@ -108,8 +111,12 @@ Array Array::reshaped(Shape shape) const {
   return result;
 }
 
+Array Array::as_vector_of(Scalar type) const { return {type, {std::ssize(bytes_) / size_of(type)}, bytes_, owner_}; }
+
 bool Array::operator==(const Array& other) const {
-  return type_ == other.type_ && shape_ == other.shape_ && (bytes_ == other.bytes_ || *bytes_ == *other.bytes_);
+  if (type_ != other.type_ || shape_ != other.shape_) return false;
+  return bytes_.empty() || bytes_.data() == other.bytes_.data() ||
+         std::memcmp(bytes_.data(), other.bytes_.data(), bytes_.size()) == 0;
 }
 
 }  // namespace weir

@@ -71,7 +71,7 @@ class Flattener {
     if (e.op() != Op::load) return with_args(e, index);
 
     const Tensor tensor = stored(tensor_of(e));
-    if (tensor.data) return load(e.type(), constant_name(tensor.id, *tensor.data), {flatten(index, tensor.shape)});
+    if (tensor.data) return load(e.type(), constant_name(tensor, *tensor.data), {flatten(index, tensor.shape)});
     index = in_stripe(tensor, std::move(index));
     const Source* source = sources_.at(e);
     const Buffer& buffer = nest_.sources[source - stage_.sources.data()];
@@ -127,9 +127,10 @@ class Flattener {
     return index;
   }
 
-  std::string constant_name(TensorId tensor, const Array& data) {
-    const auto [entry, fresh] = names_.try_emplace(tensor, "c" + std::to_string(names_.size()));
+  std::string constant_name(const Tensor& tensor, const Array& data) {
+    const auto [entry, fresh] = names_.try_emplace(tensor.id, "c" + std::to_string(names_.size()));
     if (fresh) nest_.constants.emplace(entry->second, data.reshaped({data.size()}));
+    if (tensor.pinned) nest_.pinned.insert(entry->second);
     return entry->second;
   }
 
@@ -204,6 +205,12 @@ bool only_suits_pixels(const Nest& nest, const Axis& axis) {
   const std::optional<PaddedRead> read = as_padded_read(factors.data);
   return factors.weight && !uses(*factors.weight, axis.name) && read &&
          stride_in(read->load.args().back(), axis.name).value_or(0) > 1;
+}
+
+bool is_pinned(const Nest& nest, const Expr& e) {
+  return !nest.pinned.empty() && std::ranges::any_of(find_all(e, Op::load), [&](const Expr& load) {
+    return nest.pinned.contains(load.name());
+  });
 }
 
 // Of a product of two reads, the one that alone follows the lanes.
@@ -353,7 +360,8 @@ Factors factors_of(const Nest& nest, const Expr& term) {
   if (term.op() != Op::mul) return {term};
   for (const size_t side : {1, 0}) {
     const Expr& weight = term.arg(side);
-    if (weight.reads_data() && is_constant(nest, weight) && !uses(weight, nest.pixel.name)) {
+    if (weight.reads_data() && is_constant(nest, weight) && !uses(weight, nest.pixel.name) &&
+        !is_pinned(nest, weight)) {
       return {term.arg(1 - side), weight};
     }
   }

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "weir/ir/module.h"
 #include "weir/schedule/stage.h"
@@ -22,6 +23,7 @@ inline const std::string kStep = "y";
 struct Nest {
   std::vector<Buffer> sources;
   std::map<std::string, Array> constants;
+  std::set<std::string> pinned;  // those of the constants that are not to be packed
   Buffer output;
   int64_t steps = 1;   // The values that y takes.
   int64_t period = 0;  // as in Stage
@@ -61,7 +63,7 @@ bool is_constant(const Nest& nest, const Expr& e);
 std::map<std::string, int64_t> flat_buffers(const Nest& nest);
 
 // A reduction's term as data * weight, or data * partner. Either is the same for all pixels, but only a weight is a
-// constant, which can be packed. A term of another form is all data.
+// constant that can be packed. A term of another form is all data.
 struct Factors {
   Expr data;
   std::optional<Expr> weight;

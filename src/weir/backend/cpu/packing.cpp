@@ -56,8 +56,7 @@ Array pack(const Nest& nest, const Tile& tile, const Segment& segment, const std
   const Expr weight = select(exists, cast(type, substitute(weight_of(nest).value_or(0), bindings)), 0);
   const Array packed = tabulate(axes, simplify(weight, ranges_of(axes)),
                                 [&](const std::string& name) -> const Array& { return nest.constants.at(name); });
-  const Scalar unit = in_words(tile) ? Scalar::i32 : type;
-  return {unit, {std::ssize(packed.bytes()) / size_of(unit)}, {packed.bytes().begin(), packed.bytes().end()}};
+  return packed.as_vector_of(in_words(tile) ? Scalar::i32 : type);
 }
 
 }  // namespace
