@@ -79,12 +79,15 @@ struct Boundary {
 };
 
 // A tensor that lasts from one run to the next. Parts read `before` as they would an input, and compute `after` as they
-// would an output.
+// would an output. The two have as many elements.
 struct State {
   std::string name;
-  Array initial;
+  Array initial;  // A scalar stands for every element.
   TensorId before;
   TensorId after;
+  // Where its size is open, as a KV cache's is: how much of it a run finds filled, and how much it leaves so.
+  Extents found;
+  Extents left;
 };
 
 struct Graph {

@@ -54,6 +54,9 @@ struct Routine {
   std::vector<TensorId> operands;  // Constants may be among them, and one tensor may be there twice.
   std::vector<TensorId> results;
   std::vector<Expr> sizes;  // Those that it takes from outside. `part_for` finds them.
+  // A call may be an update. Its result then starts as operand 0, for which the function has no buffer, and the
+  // function writes only what changes. An update of state runs in place if nothing reads the old value afterwards.
+  bool updates = false;
 };
 
 Part part_for(Routine routine, std::vector<std::string> layers);

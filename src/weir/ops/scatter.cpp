@@ -3,6 +3,7 @@
 #include "weir/graph/sums.h"
 #include "weir/ir/linear.h"
 #include "weir/ir/simplify.h"
+#include "weir/ops/cache.h"
 #include "weir/ops/checks.h"
 #include "weir/ops/gather.h"
 #include "weir/ops/lines.h"
@@ -188,11 +189,10 @@ Tensor scatter_run(Builder& b, const Tensor& x, size_t axis, const Tensor& start
   require_integer(starts, "the indices");
   require_shape(b, starts, {x.extents[0]}, "the indices");
   if (run.extents.product() == 0) return x;
+  if (!circular) return with_rows(b, x, run, axis, extent, [&](const Index& i) { return starts({i[0]}); });
   return b.map(x.extents, [&](const Index& i) {
-    const Expr start = cast(Scalar::i64, starts({i[0]}));
-    const Expr offset = i[axis] - cast(Scalar::i32, circular ? start % extent : clamp(start, -extent, extent));
     Index in_run = i;
-    in_run[axis] = circular ? offset % extent : offset;
+    in_run[axis] = (i[axis] - cast(Scalar::i32, cast(Scalar::i64, starts({i[0]})) % extent)) % extent;
     return select(within(in_run[axis], 0, length), run(in_run), x(i));
   });
 }
