@@ -1,6 +1,7 @@
 #include "weir/ir/arithmetic.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
@@ -24,10 +25,10 @@ int64_t wrap(Scalar type, uint64_t bits) {
 }
 
 // Unsigned, so that the result wraps.
-uint64_t on_integers(Op op, Scalar type, int64_t a, int64_t b) {
+[[gnu::always_inline]] inline uint64_t on_integers(Op op, int64_t bits, int64_t a, int64_t b) {
   const auto x = static_cast<uint64_t>(a);
   const auto y = static_cast<uint64_t>(b);
-  const auto count = [&] { return static_cast<int>(std::clamp<int64_t>(b, 0, size_of(type) * 8 - 1)); };
+  const auto count = [&] { return static_cast<int>(std::clamp<int64_t>(b, 0, bits - 1)); };
   switch (op) {
     case Op::add: return x + y;
     case Op::sub: return x - y;
@@ -62,7 +63,7 @@ uint64_t on_u64(Op op, uint64_t x, uint64_t y) {
     case Op::max: return std::max(x, y);
     case Op::shift_right: return x >> std::min<uint64_t>(y, 63);
     case Op::abs: return x;
-    default: return on_integers(op, Scalar::u64, static_cast<int64_t>(x), static_cast<int64_t>(y));
+    default: return on_integers(op, 64, static_cast<int64_t>(x), static_cast<int64_t>(y));
   }
 }
 
@@ -134,13 +135,58 @@ Value from_integer(Scalar to, Integer a) {
   return from_float(to, to == Scalar::f64 ? static_cast<double>(a) : static_cast<float>(a));
 }
 
-bool is_comparison(Op op) { return op >= Op::equal && op <= Op::less_equal; }
+constexpr bool is_comparison(Op op) { return op >= Op::equal && op <= Op::less_equal; }
 
 Value compute_on_u64(Op op, Scalar result, uint64_t a, uint64_t b) {
   if (op == Op::cast) return from_integer(result, a);
   if (op == Op::saturate) return {wrap(result, std::min<uint64_t>(a, highest_value(result).integer))};
   if (is_comparison(op)) return {compare(op, a, b) ? 1 : 0};
   return {wrap(result, on_u64(op, a, b))};
+}
+
+// With the operation fixed, each choice but the loop's is made outside it. Returns whether `op` is that operation.
+template <Op kOp>
+bool each_integer_of(Op op, Scalar result, Scalar operand, const Value* a, const Value* b, std::span<Value> out) {
+  if (op != kOp) return false;
+  const int64_t bits = 8 * size_of(operand);
+  const uint64_t mask = result == Scalar::boolean ? 1 : UINT64_MAX >> (64 - 8 * size_of(result));
+  const uint64_t sign = is_unsigned(result) ? 0 : mask / 2 + 1;
+  for (size_t i = 0; i < out.size(); ++i) {
+    const uint64_t wide = kOp == Op::cast      ? a[i].integer
+                          : is_comparison(kOp) ? static_cast<uint64_t>(compare(kOp, a[i].integer, b[i].integer))
+                                               : on_integers(kOp, bits, a[i].integer, b[i].integer);
+    out[i].integer = static_cast<int64_t>(((wide & mask) ^ sign) - sign);
+  }
+  return true;
+}
+
+template <Op... kOps>
+bool each_integer(Op op, Scalar result, Scalar operand, const Value* a, const Value* b, std::span<Value> out) {
+  return (each_integer_of<kOps>(op, result, operand, a, b, out) || ...);
+}
+
+// Packing and folding weights is mostly these. Returns whether the operation is among them.
+bool each_common(Op op, Scalar result, Scalar operand, const Value* a, const Value* b, std::span<Value> out) {
+  const auto each_f32 = [&](auto operation) {
+    for (size_t i = 0; i < out.size(); ++i) out[i].real = operation(a[i], b[i]);
+    return true;
+  };
+  const auto narrow = [](Value value) { return static_cast<float>(value.real); };
+  if (operand == Scalar::u64 || (op == Op::cast && result == Scalar::boolean)) return false;
+  if (!is_float(operand) && !is_float(result)) {
+    return each_integer<Op::add, Op::sub, Op::mul, Op::div, Op::mod, Op::min, Op::max, Op::shift_left, Op::shift_right,
+                        Op::bit_and, Op::bit_or, Op::bit_xor, Op::equal, Op::not_equal, Op::less, Op::less_equal,
+                        Op::cast>(op, result, operand, a, b, out);
+  }
+  if (result != Scalar::f32) return false;
+  if (!is_float(operand)) return each_f32([](Value x, Value) { return static_cast<float>(x.integer); });
+  switch (op) {
+    case Op::cast: return each_f32([&](Value x, Value) { return narrow(x); });
+    case Op::add: return each_f32([&](Value x, Value y) { return narrow(x) + narrow(y); });
+    case Op::sub: return each_f32([&](Value x, Value y) { return narrow(x) - narrow(y); });
+    case Op::mul: return each_f32([&](Value x, Value y) { return narrow(x) * narrow(y); });
+    default: return false;
+  }
 }
 
 }  // namespace
@@ -157,8 +203,17 @@ Value compute(Op op, Scalar result, Scalar operand, std::span<const Value> args)
   if (is_comparison(op)) {
     return {(real ? compare(op, a.real, b.real) : compare(op, a.integer, b.integer)) ? 1 : 0};
   }
-  if (!real) return {wrap(result, on_integers(op, operand, a.integer, b.integer))};
+  if (!real) return {wrap(result, on_integers(op, 8 * size_of(operand), a.integer, b.integer))};
   return {.real = operand == Scalar::f32 ? on_floats<float>(op, args) : on_floats<double>(op, args)};
+}
+
+void compute_each(Op op, Scalar result, Scalar operand, std::span<const Value* const> args, std::span<Value> out) {
+  if (each_common(op, result, operand, args.front(), args.back(), out)) return;
+  std::array<Value, 3> lane{};
+  for (size_t i = 0; i < out.size(); ++i) {
+    for (size_t k = 0; k < args.size(); ++k) lane[k] = args[k][i];
+    out[i] = compute(op, result, operand, {lane.data(), args.size()});
+  }
 }
 
 int32_t mul_high(int32_t a, int32_t b) {

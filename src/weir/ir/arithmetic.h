@@ -16,6 +16,9 @@ constexpr bool is_shift(Op op) { return op == Op::shift_left || op == Op::shift_
 // outside their range are clamped to it.
 Value compute(Op op, Scalar result, Scalar operand, std::span<const Value> args);
 
+// The same for many lanes, and several times as fast. Each of `args` points to as many values as `out` has.
+void compute_each(Op op, Scalar result, Scalar operand, std::span<const Value* const> args, std::span<Value> out);
+
 int32_t mul_high(int32_t a, int32_t b);
 int32_t shift_round(int32_t a, int shift);
 

@@ -29,6 +29,7 @@ class Array {
   const Shape& shape() const { return shape_; }
   int64_t size() const { return size_; }
   std::span<const std::byte> bytes() const { return bytes_; }
+  const std::shared_ptr<const void>& owner() const { return owner_; }
 
   Value at(int64_t index) const;
   std::vector<int64_t> integers() const;  // of an integer array
