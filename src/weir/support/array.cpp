@@ -64,9 +64,9 @@ void store_value(Scalar type, Value value, std::byte* to) {
 }
 
 Array::Array(Scalar type, Shape shape, std::vector<std::byte> bytes)
-    : Array(type, std::move(shape), std::make_shared<const std::vector<std::byte>>(std::move(bytes))) {}
+    : Array(std::make_shared<const std::vector<std::byte>>(std::move(bytes)), type, std::move(shape)) {}
 
-Array::Array(Scalar type, Shape shape, const std::shared_ptr<const std::vector<std::byte>>& bytes)
+Array::Array(const std::shared_ptr<const std::vector<std::byte>>& bytes, Scalar type, Shape shape)
     : Array(type, std::move(shape), *bytes, bytes) {}
 
 Array::Array(Scalar type, Shape shape, std::span<const std::byte> bytes, std::shared_ptr<const void> owner)

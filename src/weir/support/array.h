@@ -42,7 +42,7 @@ class Array {
   bool operator==(const Array& other) const;
 
  private:
-  Array(Scalar type, Shape shape, const std::shared_ptr<const std::vector<std::byte>>& bytes);
+  Array(const std::shared_ptr<const std::vector<std::byte>>& bytes, Scalar type, Shape shape);
 
   Scalar type_;
   Shape shape_;
