@@ -4,6 +4,14 @@
 
 namespace weir {
 
+BlockLayout block_layout(const Target& target) {
+  if (target.gpu) return {};
+  constexpr int64_t kScalarColumns = 4;
+  return {.lanes = target.lanes,
+          .widest = std::max(kScalarColumns, widest_tile(target)),
+          .depth = [&target](int64_t bits) { return dot_for_codes(target, bits).value_or(Dot()).depth; }};
+}
+
 Module after_passes(Module module, const Options& options) {
   const Target& target = options.target;
   const bool verifies = std::getenv("WEIR_VERIFY_PASSES") != nullptr;

@@ -6,6 +6,7 @@
 #include "weir/driver/compile.h"
 #include "weir/passes/passes.h"
 #include "weir/plan/front.h"
+#include "weir/rewrite/pack_blocks.h"
 
 namespace weir {
 
@@ -37,6 +38,8 @@ extern const Backend kCpuBackend;
 extern const Backend kGpuBackend;
 
 inline const Backend& backend_for(const Target& target) { return target.gpu ? kGpuBackend : kCpuBackend; }
+
+BlockLayout block_layout(const Target& target);
 
 // With WEIR_VERIFY_PASSES in the environment, as in the tests, the module is verified after each pass.
 Module after_passes(Module module, const Options& options);

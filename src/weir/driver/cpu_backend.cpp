@@ -29,6 +29,7 @@ void check_for_cpu(const Options& options) {
 }
 
 Graph prepare_for_cpu(Graph graph, const Options& options) {
+  graph = pack_blocks(std::move(graph), block_layout(options.target));
   require_storable(graph);
   graph = windows_outermost(rewrite(std::move(graph)));
   if (match_idiom(options.target, upper_word_pattern({Scalar::i32, options.target.lanes}))) {

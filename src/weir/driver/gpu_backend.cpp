@@ -31,8 +31,8 @@ void check_for_gpu(const Options& options) {
 }
 
 // The planner rewrites the graph itself, in two ways.
-Graph prepare_for_gpu(Graph graph, const Options& /*options*/) {
-  return with_flat_ports(gpu::without_waits(std::move(graph)));
+Graph prepare_for_gpu(Graph graph, const Options& options) {
+  return with_flat_ports(gpu::without_waits(pack_blocks(std::move(graph), block_layout(options.target))));
 }
 
 constexpr std::string_view kGpuForms[] = {"plain", "channels_last"};

@@ -42,6 +42,8 @@ Graph at_every_level(Graph graph, const Options& options) {
 
 constexpr Rewrite kRewrites[] = {
     {"rewrite", as_it_is<rewrite>},
+    {"pack-blocks",
+     [](Graph graph, const Options& options) { return pack_blocks(std::move(graph), block_layout(options.target)); }},
     {"describe-ports", at_every_level<describe_quantized_ports>},
     {"sink-dequantizers", at_every_level<sink_dequantizers>},
     {"fold-constants", at_every_level<fold_constant_parts>},

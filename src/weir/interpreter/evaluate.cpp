@@ -108,10 +108,15 @@ void Evaluator::dot() {
   std::copy_n(args_[0].run(), type_.lanes, result_.begin());
   const Value* a = args_[1].run();
   const Value* b = args_[2].run();
-  const int products = args_[1].type_.lanes;
-  for (int i = 0; i < products; ++i) {
-    Value& sum = result_[i / (products / type_.lanes)];
-    sum = combined(Op::add, type_.scalar, sum, combined(Op::mul, type_.scalar, a[i], b[i]));
+  const int depth = args_[1].type_.lanes / type_.lanes;
+  const bool saturates = type_.scalar == Scalar::i16;
+  const Scalar wide = saturates ? Scalar::i64 : type_.scalar;
+  for (int lane = 0; lane < type_.lanes; ++lane) {
+    Value group;
+    for (int i = lane * depth; i < (lane + 1) * depth; ++i)
+      group = combined(Op::add, wide, group, combined(Op::mul, wide, a[i], b[i]));
+    if (saturates) group.integer = std::clamp<int64_t>(group.integer, INT16_MIN, INT16_MAX);
+    result_[lane] = combined(Op::add, type_.scalar, result_[lane], group);
   }
 }
 

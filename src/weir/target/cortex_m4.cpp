@@ -36,6 +36,7 @@ Instructions instructions() {
        "\"r\"((int32_t)a[1]));\nreturn pair;",
        3},
       {"cast(load)", kPair, {Scalar::u8, 2}, "return a[0] | a[1] << 16;", 3},
+      {"bitcast", kPair, kWord, "{0}", 0},
       {"cast(even)", kPair, kQuad, unary("sxtb16 %0, %1")},
       {"cast(odd)", kPair, kQuad, unary("sxtb16 %0, %1, ror #8")},
       {"dot", kWord, kPair, accumulating("smlad")},

@@ -91,6 +91,8 @@ Instructions integers() {
        "return vrshlq_s32(vaddq_s32(a, vshrq_n_s32(vandq_s32(a, left), 31)), left);",
        4.5},
       {"bitcast", kBytes, kI32, "vreinterpretq_s8_s32({0})", 0},
+      {"bitcast", kI32, kF32, "vreinterpretq_s32_f32({0})", 0},
+      {"bitcast", kF32, kI32, "vreinterpretq_f32_s32({0})", 0},
       {"broadcast", kBytes, Scalar::i8, "vdupq_n_s8({0})"},
       // Volatile, so that loads stay between the dots, where there are registers for them and their beats overlap.
       {"dot", Scalar::i32, kBytes,

@@ -90,6 +90,15 @@ bool runs_here(const Target& target) {
          (target.machine == "x86-avx512" && has_avx512(true)) || (target.machine == "arm-neon" && has_neon());
 }
 
+std::optional<Dot> dot_for_codes(const Target& target, int64_t bits) {
+  std::optional<Dot> best;
+  for (const Dot& dot : target.dots) {
+    const bool fills_lanes = dot.sum == Type{Scalar::i32, target.lanes} && size_of(dot.operand) * dot.depth == 4;
+    if (fills_lanes && (!dot.short_sums || bits <= 4) && (!best || dot.depth > best->depth)) best = dot;
+  }
+  return best;
+}
+
 const Register* register_for(const Target& target, Type type) {
   const Register* best = nullptr;
   for (const Register& candidate : target.vector_types) {

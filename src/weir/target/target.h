@@ -50,6 +50,9 @@ struct Dot {
   bool has_half = false;        // The same instruction exists on half as many lanes, for half of the cycles.
   bool signed_weights = false;  // Its data is unsigned, but its weights are not.
   bool stacks = false;          // The target has an "interleave" of `depth` vectors of operands.
+  // It adds pairs of products to i16 sums, which a dot with ones then widens. That holds only a short run of small
+  // codes.
+  bool short_sums = false;
 
   int least_lanes() const { return has_half ? sum.lanes / 2 : sum.lanes; }
   Scalar weight() const { return signed_weights ? Scalar::i8 : operand; }
@@ -174,6 +177,9 @@ const Gpu& gpu_of(const Target& target);
 
 // The columns of the widest register tile.
 inline int64_t widest_tile(const Target& target) { return std::max(1, target.lanes * target.vector_registers / 8); }
+
+// The deepest dot that multiplies signed data by unsigned codes of so many bits, and has a word of codes for each lane.
+std::optional<Dot> dot_for_codes(const Target& target, int64_t bits);
 
 // Whether this machine can run the target's code.
 bool runs_here(const Target& target);

@@ -1,7 +1,7 @@
 // x86-64 with AVX2 and FMA. Cycles are reciprocal throughputs on a core with four vector pipes, two of which multiply.
 //
 // Eight narrow integers sit in the 32-bit lanes of one register, so that widening them costs nothing; a bool is a lane
-// of all ones or all zeros. Only the operands of `vpmaddwd` are packed, as sixteen i16.
+// of all ones or all zeros. Only the operands of `vpmaddwd` and `vpmaddubsw` are packed.
 
 #include <fmt/format.h>
 
@@ -39,6 +39,8 @@ constexpr Type kI8{Scalar::i8, 8};
 constexpr Type kU8{Scalar::u8, 8};
 constexpr Type kBool{Scalar::boolean, 8};
 constexpr Type kPairs{Scalar::i16, 16};
+constexpr Type kSignedBytes{Scalar::i8, 32};
+constexpr Type kUnsignedBytes{Scalar::u8, 32};
 
 std::string first_lanes() {
   return "_mm256_cmpgt_epi32(_mm256_set1_epi32(n), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))";
@@ -177,7 +179,21 @@ Instructions masks() {
   };
 }
 
-// `vpmaddubsw` would take bytes as they are, but it saturates.
+// From the intrinsics, GCC keeps two copies of each sum and computes all products before it adds any, and spills.
+std::string multiply_and_add(std::string_view multiply, std::string_view add, std::string_view intrinsics) {
+  return fmt::format(
+      "#if defined(__GNUC__)\n"
+      "__m256i products;\n"
+      "__asm__(\"{0} {{%3, %2, %1|%1, %2, %3}}\\n\\t{1} {{%1, %0, %0|%0, %0, %1}}\"\n"
+      "        : \"+x\"(a), \"=&x\"(products) : \"x\"(b), \"x\"(c));\n"
+      "return a;\n"
+      "#else\n"
+      "return {2};\n"
+      "#endif",
+      multiply, add, intrinsics);
+}
+
+// `vpmaddubsw` saturates, so whole bytes are widened for `vpmaddwd`.
 Instructions pairs() {
   return {
       {"load", kPairs, kPairs, "_mm256_loadu_si256((const __m256i *)({0}))", 0.5},
@@ -193,17 +209,21 @@ Instructions pairs() {
        "int32_t pair;\nmemcpy(&pair, a, sizeof pair);\nreturn _mm256_set1_epi32(pair);",
        0.5},
       {"bitcast", kPairs, kI32, "{0}", 0},
-      // From the intrinsics, GCC keeps two copies of each sum and computes all products before it adds any, and spills.
-      {"dot", kI32, kPairs,
-       "#if defined(__GNUC__)\n"
-       "__m256i products;\n"
-       "__asm__(\"vpmaddwd {%3, %2, %1|%1, %2, %3}\\n\\tvpaddd {%1, %0, %0|%0, %0, %1}\"\n"
-       "        : \"+x\"(a), \"=&x\"(products) : \"x\"(b), \"x\"(c));\n"
-       "return a;\n"
-       "#else\n"
-       "return _mm256_add_epi32(a, _mm256_madd_epi16(b, c));\n"
-       "#endif",
+      {"dot", kI32, kPairs, multiply_and_add("vpmaddwd", "vpaddd", "_mm256_add_epi32(a, _mm256_madd_epi16(b, c))"),
        0.5},
+  };
+}
+
+Instructions packed_bytes() {
+  return {
+      {"broadcast(load)",
+       kSignedBytes,
+       {Scalar::i8, 4},
+       "int32_t four;\nmemcpy(&four, a, sizeof four);\nreturn _mm256_set1_epi32(four);",
+       0.5},
+      {"bitcast", kUnsignedBytes, kI32, "{0}", 0},
+      {"dot", kPairs, kSignedBytes,
+       multiply_and_add("vpmaddubsw", "vpaddw", "_mm256_add_epi16(a, _mm256_maddubs_epi16(b, c))"), 0.5},
   };
 }
 
@@ -226,6 +246,11 @@ std::vector<Idiom> idioms() {
                      widen),
          1});
   }
+  const auto first_dot = [](Type sum, Type a, Type b) {
+    return apply(Op::dot, {integer(sum, 0), any_operand(0, a), any_operand(1, b)});
+  };
+  all.push_back({"first_dot", first_dot(kI32, kPairs, kPairs), "_mm256_madd_epi16({0}, {1})", 0.5});
+  all.push_back({"first_dot", first_dot(kPairs, kUnsignedBytes, kSignedBytes), "_mm256_maddubs_epi16({0}, {1})", 0.5});
   const auto operand = [](int i) { return any_operand(i, kI16); };
   all.push_back(
       {"interleave", stack_pattern(2, 2, operand), "_mm256_blend_epi16({0}, _mm256_slli_epi32({1}, 16), 0xaa)", 0.5});
@@ -259,18 +284,29 @@ Target x86_avx2() {
                 .registers = 15,
                 .accumulators = 12,
                 .copy_lanes = 16,
-                .stacks = true}},
+                .stacks = true},
+               {.op = Op::dot,
+                .operand = Scalar::u8,
+                .sum = kI32,
+                .depth = 4,
+                .cycles = 0.5,
+                .registers = 14,
+                .accumulators = 8,
+                .signed_weights = true,
+                .short_sums = true}},
       .vector_types = {{Scalar::f32, 8, "__m256"},
                        {Scalar::i32, 8, "__m256i"},
                        {Scalar::i16, 8, "__m256i"},
                        {Scalar::i16, 16, "__m256i"},
                        {Scalar::i8, 8, "__m256i"},
                        {Scalar::u8, 8, "__m256i"},
+                       {Scalar::i8, 32, "__m256i"},
+                       {Scalar::u8, 32, "__m256i"},
                        {Scalar::boolean, 8, "__m256i"}},
       .idioms = idioms(),
   };
   for (const Instructions& group :
-       {floats(), words(), masks(), pairs(), narrow(kI16, "epi16", "words"),
+       {floats(), words(), masks(), pairs(), packed_bytes(), narrow(kI16, "epi16", "words"),
         narrow(kI8, "epi8", "_mm_packs_epi16(words, words)"), narrow(kU8, "epu8", "_mm_packus_epi16(words, words)")}) {
     append(target.instructions, group);
   }

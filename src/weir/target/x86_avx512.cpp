@@ -306,6 +306,7 @@ class Width {
          "int32_t four;\nmemcpy(&four, a, sizeof four);\nreturn _mm@_set1_epi32(four);",
          0.5},
         {"bit_xor", v, v, "_mm@_xor_si@({0}, {1})", 0.25},
+        {"bitcast", v, i32(), "{0}", 0},
     };
   }
 

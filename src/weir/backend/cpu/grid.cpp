@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "weir/backend/cpu/block_run.h"
 #include "weir/backend/cpu/kernel.h"
 #include "weir/backend/cpu/lets.h"
 #include "weir/graph/sums.h"
@@ -144,6 +145,7 @@ class Grid {
     Cell cell{pixel, column};
     const Columns::Column& shape = column_of(cell);
     cell.place = place_in_tile(nest_, at_, pixel, shape.channel);
+    if (tile_.schedule == TileOrder::blocks) return cell;
     const Factors factors = factors_of(nest_, reduction_.term);
     const Expr& data = factors.data;
     if (factors.partner) {
@@ -326,6 +328,7 @@ class Grid {
       return block;
     }
     if (!axes.empty()) return in_runs(axis, axes, known);
+    if (tile_.schedule == TileOrder::blocks) return loop(axis, gather_run(known));
     const Axis inner{"step", tile_.unroll};
     known[axis.name] = variable(axis.name) * inner.extent + variable(inner.name);
     return loop({axis.name, axis.extent / inner.extent}, gather({inner}, known));
@@ -360,7 +363,25 @@ class Grid {
     return table->second.at(*position).real;
   }
 
+  Block gather_run(const Bindings& known) {
+    std::vector<const Cell*> order;
+    std::vector<Expr> sums;
+    for (int pixel = 0; pixel < at_.pixels.segment.width; ++pixel) {
+      for (size_t column = 0; column < columns_.columns.size(); ++column)
+        sums.push_back(get(*order.emplace_back(&cell(pixel, column))));
+    }
+    Block block;
+    Lets named(block, names_);
+    const auto in_lanes = [&](const Expr& e, size_t k) {
+      return in_channels(nest_, substitute(e, known), order[k]->place, ranges_, {.lanes = tile_.lanes});
+    };
+    sums = with_block_run(reduction_, tile_, std::move(sums), in_lanes, named);
+    for (size_t k = 0; k < sums.size(); ++k) block.emplace_back(set(*order[k], sums[k]));
+    return block;
+  }
+
   Block gather(const std::vector<Axis>& axes, const Bindings& known) {
+    if (tile_.schedule == TileOrder::blocks) return gather_run(known);
     Block block;
     Lets named(block, names_);
     for (const auto& [cell, data, weight] : products(axes, known)) {

@@ -141,6 +141,7 @@ std::string summary_of(const Nest& nest, const Tile& tile) {
   std::string text = fmt::format("{} outputs", fmt::join(outputs, "x"));
   if (!nest.reduction) return text;
   const std::string_view schedule = tile.schedule == TileOrder::outer_product ? "as an outer product"
+                                    : tile.schedule == TileOrder::blocks      ? "in blocks"
                                     : tile.schedule == TileOrder::depthwise   ? "depthwise"
                                                                               : "along lanes";
   const Shape terms = shape_of(nest.reduction->axes);

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "weir/graph/blocks.h"
 #include "weir/graph/masks.h"
 #include "weir/graph/propagator.h"
 #include "weir/graph/sums.h"
@@ -228,7 +229,8 @@ void name_axes(Nest& nest) {
     role.extent = axis->extent;
     nest.outer.erase(axis);
   };
-  std::optional<Expr> weight = weight_of(nest);  // or a partner
+  const std::optional<BlockTerm> blocks = nest.reduction ? as_block_term(*nest.reduction) : std::nullopt;
+  std::optional<Expr> weight = blocks ? blocks->word : weight_of(nest);  // or a partner
   if (!nest.outer.empty() && stride_in(nest.position, nest.outer.back().name) == 1 &&
       !only_suits_pixels(nest, nest.outer.back())) {
     const Expr term = nest.reduction ? nest.reduction->term : 0;

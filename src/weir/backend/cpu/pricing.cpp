@@ -110,7 +110,8 @@ class Pricer {
         unrolled == 1 && loops[0].extent <= target_.unroll / 2) {
       tile_.unroll = static_cast<int>(std::exchange(loops[0].extent, 1));
     }
-    if (unrolled == 0 && loops.size() > tile_.looped_axes && tile_.schedule != TileOrder::along_lanes) {
+    if (unrolled == 0 && loops.size() > tile_.looped_axes && tile_.schedule != TileOrder::along_lanes &&
+        tile_.run.empty()) {
       tile_.unroll = largest_divisor(loops.back().extent, target_.unroll);
       loops.back().extent /= tile_.unroll;
     }
@@ -124,7 +125,17 @@ class Pricer {
     loop_cycles_ = work * target_.scalar_cycles;
   }
 
+  // A shift and a mask unpack the codes for each dot, and four operations scale a run's sum.
+  void price_run() {
+    const double operation = target_.single_issue ? target_.scalar_cycles : target_.load_cycles / 2;
+    const double dots = static_cast<double>(window_.products) / (tile_.dot ? tile_.dot->depth : 1);
+    data_cycles_ = dots * target_.load_cycles;
+    weight_cycles_ = dots * (2 * operation + target_.load_cycles / 2);
+    combine_cycles_ = dots * (tile_.dot ? tile_.dot->cycles : 2 * target_.scalar_cycles) + 4 * operation;
+  }
+
   void price_step() {
+    if (tile_.schedule == TileOrder::blocks) return price_run();
     // Guards are gone from all but the edges.
     const std::optional<PaddedRead> read = as_padded_read(factors_.data);
     const Expr data = read && !uses(read->guard, nest_.lane.name) ? read->load : factors_.data;

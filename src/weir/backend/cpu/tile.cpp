@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weir/backend/cpu/block_run.h"
 #include "weir/backend/cpu/pricing.h"
 #include "weir/graph/sums.h"
 
@@ -10,7 +11,7 @@ namespace {
 
 bool takes(const Dot& dot, const Reduction& reduction, const Factors& factors) {
   if (reduction.combine != Op::add || reduction.term.op() != Op::mul) return false;
-  if (dot.sum.scalar != reduction.term.type().scalar) return false;
+  if (dot.sum.scalar != reduction.term.type().scalar || dot.short_sums) return false;
   if (dot.op == Op::fma) return true;
   const int offset = factors.data.op() == Op::cast ? data_offset(dot, factors.data.arg(0).type().scalar) : 0;
   const Interval data{lowest(dot.operand) - offset, highest(dot.operand) - offset};
@@ -49,6 +50,7 @@ bool runs_along_lanes(const Nest& nest, const Reduction& reduction, int lanes, c
 
 // Each way to run the reduction, without its grid.
 std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, const Target& target) {
+  if (const std::optional<Tile> tile = tile_for_blocks(nest, reduction, target)) return {*tile};
   const Factors factors = factors_of(nest, reduction.term);
   const TileOrder schedule = uses(factors.data, nest.lane.name) ? TileOrder::depthwise : TileOrder::outer_product;
   const int finish_lanes = fits_vectors(target, nest.value) ? target.lanes : 1;
@@ -97,6 +99,8 @@ Window window_of(const Reduction& reduction, const Tile& tile) {
     return window;
   }
   Window window{reduction.axes};
+  window.axes.resize(window.axes.size() - tile.run.size());
+  window.products = static_cast<int>(element_count(shape_of(tile.run)));
   if (tile.stacked && tile.dot) {
     window.products = tile.dot->depth;
     window.axes.front().extent = ceil_div(window.axes.front().extent, window.products);
@@ -110,7 +114,9 @@ Window window_of(const Reduction& reduction, const Tile& tile) {
 
 // Depthwise, the taps of one row share their loads. Unrolling rows as well would only hold more weights.
 size_t unrolled_axes(const Window& window, const Tile& tile) {
-  const size_t most = tile.staging ? 0 : tile.schedule == TileOrder::depthwise ? 1 : window.axes.size();
+  const size_t most = tile.staging || !tile.run.empty()       ? 0
+                      : tile.schedule == TileOrder::depthwise ? 1
+                                                              : window.axes.size();
   size_t count = 0;
   int64_t steps = 1;
   for (auto axis = window.axes.rbegin(); count + tile.looped_axes < window.axes.size() && count < most;

@@ -4,6 +4,7 @@
 //   outer product   the data is the same for all channels: broadcast it, against a vector of weights
 //   depthwise       each lane has data of its own, as in a depthwise convolution or a pool
 //   along lanes     the vectors run along the reduction, and are summed across at the end
+//   blocks          an outer product of integers, whose sums are scaled after each short run (block_run.h)
 //
 // With one lane to a vector, the same schedules give portable C.
 #pragma once
@@ -13,7 +14,7 @@
 
 namespace weir {
 
-enum class TileOrder { map, outer_product, depthwise, along_lanes };
+enum class TileOrder { map, outer_product, depthwise, along_lanes, blocks };
 
 struct Tile {
   TileOrder schedule = TileOrder::map;
@@ -26,6 +27,7 @@ struct Tile {
   size_t looped_axes = 0;  // So many of the window's outermost axes keep their loops, since the last of them is open.
   std::optional<Dot> dot;
   std::optional<Staging> staging;
+  std::vector<Axis> run;  // For blocks: the window's innermost axes, all of which one step takes.
   bool stacked =
       false;  // Depthwise: a lane holds neighbours along the window's first axis, and one dot takes them all.
   bool channels_outside = false;  // Keep a tile's weights in the cache and pass the pixels by, not the reverse.

@@ -100,24 +100,17 @@ Array array_of(const schema::SparseTensor& tensor, const fs::path& model) {
   return {values.type(), shape, std::move(bytes)};
 }
 
-bool has_four_bits(const schema::Tensor& tensor) {
-  return tensor.data_type() == schema::INT4 || tensor.data_type() == schema::UINT4;
-}
-
-Array widened_array_of(const schema::Tensor& tensor, const fs::path& model) {
-  const Shape shape(tensor.dims().begin(), tensor.dims().end());
-  require_tensor_size(shape, 1);
-  const int64_t count = element_count(shape);
-  const Bytes size = ceil_div(count, 2);
-  const Array pairs(Scalar::u8, {size},
+std::optional<PackedArray> packed_array_of(const schema::Tensor& tensor, const fs::path& model) {
+  const int type = tensor.data_type();
+  const bool is_signed = type == schema::INT4 || type == schema::INT2;
+  if (!is_signed && type != schema::UINT4 && type != schema::UINT2) return std::nullopt;
+  const ops::BitFields fields{
+      {tensor.dims().begin(), tensor.dims().end()}, type == schema::INT4 || type == schema::UINT4 ? 4 : 2, is_signed};
+  require_tensor_size(fields.shape, 1);
+  const Bytes size = ceil_div(element_count(fields.shape) * fields.bits, 8);
+  const Array bytes(Scalar::u8, {size},
                     tensor.is_external() ? external_bytes(tensor, size, model) : inline_bytes(tensor, Scalar::u8));
-  const bool is_signed = tensor.data_type() == schema::INT4;
-  std::vector<std::byte> bytes(static_cast<size_t>(count));
-  for (int64_t k = 0; k < count; ++k) {
-    const std::byte low = pairs.bytes()[k / 2] >> (k % 2 * 4) & std::byte{0x0F};
-    bytes[k] = is_signed && low >= std::byte{8} ? low | std::byte{0xF0} : low;
-  }
-  return {is_signed ? Scalar::i8 : Scalar::u8, shape, std::move(bytes)};
+  return PackedArray{bytes, fields};
 }
 
 }  // namespace weir::onnx

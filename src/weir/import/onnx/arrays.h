@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "weir/support/array.h"
+#include "weir/ops/block_quantization.h"
 
 namespace weir::onnx {
 
@@ -19,8 +19,13 @@ Scalar scalar_of(int64_t data_type);
 Array array_of(const schema::Tensor& tensor, const std::filesystem::path& model);
 Array array_of(const schema::SparseTensor& tensor, const std::filesystem::path& model);
 
-// Weir has no type of four bits. A dequantizer gives the same for int8 or uint8 of the same values, which this returns.
-bool has_four_bits(const schema::Tensor& tensor);
-Array widened_array_of(const schema::Tensor& tensor, const std::filesystem::path& model);
+// Weir has no types of 2 or 4 bits, so such a tensor is the bytes that hold it.
+struct PackedArray {
+  Array bytes;
+  ops::BitFields fields;
+};
+
+// Nothing for a tensor of another type.
+std::optional<PackedArray> packed_array_of(const schema::Tensor& tensor, const std::filesystem::path& model);
 
 }  // namespace weir::onnx

@@ -86,14 +86,22 @@ struct Survey {
   }
 };
 
-// The tensors that some node reads, and that only DequantizeLinear reads.
-std::set<std::string_view> only_dequantized(const std::vector<StoredNode>& nodes) {
-  std::set<std::string_view> names;
+bool dequantizes(const StoredNode& node) {
+  return node.op.ends_with("DequantizeLinear") || node.op == "com.microsoft.GatherBlockQuantized";
+}
+
+// The tensors that only dequantizers read, and for each whether it is in blocks.
+std::map<std::string_view, bool> only_dequantized(const std::vector<StoredNode>& nodes) {
+  std::map<std::string_view, bool> names;
   for (const StoredNode& node : nodes) {
-    if (node.op.ends_with("DequantizeLinear")) names.insert(node.inputs.begin(), node.inputs.end());
+    if (!dequantizes(node)) continue;
+    const auto block = node.attributes.find("block_size");
+    const int64_t* size = block != node.attributes.end() ? std::get_if<int64_t>(&block->second) : nullptr;
+    for (const std::string& input : node.inputs)
+      names[input] = size != nullptr ? *size > 0 : node.op.ends_with("Quantized");
   }
   for (const StoredNode& node : nodes) {
-    if (node.op.ends_with("DequantizeLinear")) continue;
+    if (dequantizes(node)) continue;
     for (const std::string& input : node.inputs) names.erase(input);
   }
   return names;
@@ -160,18 +168,25 @@ struct Decoder {
       at_place(fmt::format("tensor \"{}\"", name),
                [&] { stored.initializers.insert_or_assign(name, array_of(tensor, path)); });
     };
-    const std::set<std::string_view> dequantized = only_dequantized(stored.nodes);
+    const std::map<std::string_view, bool> dequantized = only_dequantized(stored.nodes);
     for (const schema::Tensor& tensor : graph.initializer()) {
-      if (has_four_bits(tensor) && dequantized.contains(tensor.name())) {
-        stored.initializers.insert_or_assign(tensor.name(), widened_array_of(tensor, path));
+      if (auto packed = dequantized.contains(tensor.name()) ? packed_array_of(tensor, path) : std::nullopt) {
+        packed->fields.expands = !dequantized.at(tensor.name());
+        stored.packed_initializers.insert_or_assign(tensor.name(), *packed);
       } else {
         initialize(tensor.name(), tensor);
       }
     }
     for (const schema::SparseTensor& tensor : graph.sparse_initializer()) initialize(tensor.values().name(), tensor);
+    for (StoredNode& node : stored.nodes) {
+      if (node.op.ends_with("GatherBlockQuantized") && !node.inputs.empty())
+        node.attributes[kUnpacked] = int64_t{stored.packed_initializers.contains(node.inputs[0])};
+    }
     for (const schema::Port& input : graph.input()) {
-      if (given.contains(input.name())) stored.initializers.erase(input.name());
-      if (!stored.initializers.contains(input.name())) stored.inputs.push_back(input.name());
+      const std::string& name = input.name();
+      if (given.contains(name)) stored.initializers.erase(name);
+      if (!stored.initializers.contains(name) && !stored.packed_initializers.contains(name))
+        stored.inputs.push_back(name);
     }
     for (const schema::Port& output : graph.output()) stored.outputs.push_back(output.name());
     return stored;

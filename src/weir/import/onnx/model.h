@@ -25,6 +25,7 @@ struct StoredGraph {
   std::map<std::string, Array> initializers;
   std::vector<StoredNode> nodes;
   std::vector<std::string> outputs;
+  std::map<std::string, PackedArray> packed_initializers;  // Only dequantizers read these.
 };
 
 // The version of each domain's operators.

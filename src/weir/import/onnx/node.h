@@ -27,6 +27,10 @@ using Attribute = std::variant<std::monostate, int64_t, double, std::string, std
                                std::vector<std::string>, Array, Subgraph>;
 using Attributes = std::map<std::string, Attribute>;
 
+// The importer adds this flag to a node whose first input had 2 or 4 bits in the file, and has a byte for each value
+// now.
+inline const std::string kUnpacked = "unpacked input";
+
 // What a name stands for: a tensor, or a sequence of them. A sequence exists only at compile time, so its length
 // cannot depend on data.
 using Item = std::variant<Tensor, Tensors>;

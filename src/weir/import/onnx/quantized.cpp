@@ -1,9 +1,11 @@
 // ONNX's quantized operators, and those of onnxruntime that its quantizer writes. Each is a float operator of the other
 // tables, between the dequantizers of its operands and the quantizer of its result.
 #include "weir/import/onnx/operators.h"
+#include "weir/ops/block_quantization.h"
 #include "weir/ops/checks.h"
 #include "weir/ops/elementwise.h"
 #include "weir/ops/formulas.h"
+#include "weir/ops/gather.h"
 #include "weir/ops/linear_quantization.h"
 #include "weir/ops/rearrange.h"
 
@@ -167,36 +169,63 @@ Tensors dynamic_quantize_matmul(Node& node) {
   return real_product(node, ops::through_bytes(node.builder, node.input(0)), quantization_at(node, 2, kByColumn), 4);
 }
 
-// [rows, columns] fields of so many bits, from bytes that hold the first in their low bits. A row starts a new byte.
-Tensor bit_fields(Builder& b, const Tensor& packed, const Shape& shape, int64_t bits) {
-  ops::require_type(packed, Scalar::u8, "packed values");
-  const Tensor rows = ops::reshape(b, packed, {shape[0], -1});
-  if (const int64_t bytes = rows.extents[1]; bytes < ceil_div(shape[1] * bits, 8))
-    fail("{} bytes cannot hold a row of {}", bytes, shape[1]);
-  return b.map(shape, [&](const Index& i) {
-    const Expr byte = cast(Scalar::i32, rows({i[0], i[1] / (8 / bits)}));
-    return cast(Scalar::u8, apply(Op::shift_right, byte, i[1] % (8 / bits) * bits) & ((1 << bits) - 1));
-  });
+// Zero points for blocks of the shape, packed like the weights in input k. Without it they are halfway up the codes.
+Tensor packed_zero_points(Node& node, size_t k, const Shape& blocks, int64_t bits) {
+  if (!node.has_input(k)) return node.builder.constant(Array::of_integers(Scalar::u8, {}, {1 << (bits - 1)}));
+  return ops::bit_fields(node.builder, node.input(k), {.shape = blocks, .bits = bits, .padded_rows = true});
 }
 
 Tensors matmul_n_bits(Node& node) {
-  node.ignore({"accuracy_level"});  // It only allows less accuracy.
+  Builder& b = node.builder;
   node.require_zero("weight_prepacked");
   if (node.has_input(4)) fail("g_idx is not supported");
   const int64_t bits = node.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) fail("weights of {} bits are not supported", bits);
   const Shape shape{node.integer("N"), node.integer("K")};
   const int64_t block = node.integer("block_size");
   for (const int64_t size : {shape[0], shape[1], block}) ops::require_index(size, 1, "each of N, K and block_size");
   const Shape blocks{shape[0], ceil_div(shape[1], block)};
+  const Tensor codes = ops::bit_fields(b, node.input(1), {.shape = shape, .bits = bits, .padded_rows = true});
+  const Tensor weights = ops::dequantize_linear(
+      b, codes, {ops::reshape(b, node.input(2), blocks), packed_zero_points(node, 3, blocks, bits), {1, block}});
 
+  constexpr int64_t kAllowsInt8 = 4;
+  Tensor x = ops::widened(b, node.input(0));
+  ops::require_rank_at_least(x, 1, "the input");
+  if (node.integer("accuracy_level", 0) == kAllowsInt8 && x.extents.back() == shape[1] && shape[1] % block == 0)
+    x = ops::through_blocks(b, x, block);
+  Tensor product = as_operator(node, "MatMul", {x, ops::transpose(b, weights, {1, 0})});
+  if (node.has_input(5)) product = as_operator(node, "Add", {product, ops::widened(b, node.input(5))});
+  return {ops::cast_to(b, product, node.input(0).type)};
+}
+
+// Unlike Gather, it gives zeros for an index that is outside the axis.
+Tensors gather_block_quantized(Node& node) {
   Builder& b = node.builder;
-  const Tensor zero_point = node.has_input(3) ? bit_fields(b, node.input(3), blocks, bits)
-                                              : b.constant(Array::of_integers(Scalar::u8, {}, {1 << (bits - 1)}));
-  const Tensor weights = ops::dequantize_linear(b, bit_fields(b, node.input(1), shape, bits),
-                                                {ops::reshape(b, node.input(2), blocks), zero_point, {1, block}});
-  const Tensor product = as_operator(node, "MatMul", {node.input(0), ops::transpose(b, weights, {1, 0})});
-  return {node.has_input(5) ? as_operator(node, "Add", {product, node.input(5)}) : product};
+  Tensor codes = node.input(0);
+  ops::require_rank_at_least(codes, 1, "the data");
+  ops::LinearQuantization quantization{
+      node.input(2), {}, {node.integer("quantize_axis", 1), node.integer("block_size", 128)}};
+  const int64_t bits = node.integer("bits", 4);
+  if (node.flag(kUnpacked)) {
+    quantization.zero_point = node.optional_input(3);
+  } else {
+    Shape shape = codes.extents.fixed();
+    shape.back() *= 8 / std::max<int64_t>(bits, 1);
+    codes = ops::bit_fields(b, codes, {shape, bits});
+    quantization.zero_point = packed_zero_points(node, 3, quantization.scale.extents.fixed(), bits);
+  }
+  const Tensor table = ops::dequantize_linear(b, codes, quantization);
+  const Tensor& indices = node.input(1);
+  ops::require_integer(indices, "the indices");
+  const size_t axis = ops::axis_in(node.integer("gather_axis", 0), table.rank());
+  const int64_t count = table.extents[axis];
+  const Tensor rows = ops::gather(
+      b, table, axis, ops::unary(b, indices, [&](const Expr& index) { return ops::position_in(index, count); }));
+  return {b.map(rows.extents, [&](const Index& i) {
+    const auto first = i.begin() + static_cast<ptrdiff_t>(axis);
+    const Expr index = saturate(Scalar::i32, indices({first, first + static_cast<ptrdiff_t>(indices.rank())}));
+    return cast(quantization.scale.type, select(within(index, -count, count), rows(i), 0));
+  })};
 }
 
 constexpr Operator kQuantizedOperators[] = {
@@ -209,8 +238,9 @@ constexpr Operator kQuantizedOperators[] = {
     {"QuantizeLinear", quantize_linear},
     {"com.microsoft.DequantizeLinear", dequantize_linear, Halves::stored},
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
+    {"com.microsoft.GatherBlockQuantized", gather_block_quantized, Halves::stored},
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
-    {"com.microsoft.MatMulNBits", matmul_n_bits},
+    {"com.microsoft.MatMulNBits", matmul_n_bits, Halves::stored},
     {"com.microsoft.QGemm", qgemm},
     {"com.microsoft.QLinearAdd", [](Node& node) { return qlinear_binary(node, "Add"); }},
     {"com.microsoft.QLinearAveragePool", [](Node& node) { return qlinear_pool(node, "AveragePool"); }},

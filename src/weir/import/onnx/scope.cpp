@@ -65,6 +65,8 @@ class Scope {
     for (size_t k = 0; k < graph.inputs.size(); ++k)
       define(graph.inputs[k], k < inputs.size() ? inputs[k] : std::nullopt);
     for (const auto& [name, value] : graph.initializers) define(name, builder_.constant(value));
+    for (const auto& [name, value] : graph.packed_initializers)
+      define(name, ops::bit_fields(builder_, builder_.constant(value.bytes), value.fields));
     for (const StoredNode& node : graph.nodes) builder_.at_node(node_place(node.name, node.op), [&] { import(node); });
     Items outputs;
     for (const std::string& name : graph.outputs) {
