@@ -6,8 +6,8 @@ from pathlib import Path
 
 from bench.generated import WEIR, Generated, printed_lines
 from bench.models import Model
-from bench.speed import time_in_turns
 from bench.table import print_heading, print_row
+from bench.turns import time_in_turns
 
 PLANS = 6
 

@@ -10,8 +10,8 @@ from time import perf_counter
 
 from bench.generated import Generated, Loaded, printed_lines, random_like
 from bench.models import Model
-from bench.speed import time_in_turns
 from bench.table import print_heading, print_row
+from bench.turns import time_in_turns
 
 SECONDS = 2
 KERNELS = 12

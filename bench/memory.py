@@ -6,7 +6,8 @@ from pathlib import Path
 
 from bench.generated import Loaded
 from bench.models import Arrays
-from bench.peers import Inference, peer_for
+from bench.peers import peer_for
+from bench.turns import Inference
 
 
 def status_bytes(field: str) -> int:

@@ -1,7 +1,6 @@
 """The runtimes that a model's users would otherwise pick, on one thread. Inputs are handed over once, before timing."""
 
 import sys
-from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -10,8 +9,7 @@ import onnxruntime
 from ai_edge_litert.interpreter import Interpreter
 
 from bench.models import Arrays
-
-Inference = Callable[[], object]
+from bench.turns import Inference
 
 
 def litert(file: Path, inputs: Arrays) -> Inference:

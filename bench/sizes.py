@@ -14,9 +14,9 @@ from huggingface_hub import hf_hub_download
 
 from bench.generated import Loaded, build_library, compile_model
 from bench.models import Arrays, Model
-from bench.peers import Inference, onnx_runtime
-from bench.speed import time_in_turns
+from bench.peers import onnx_runtime
 from bench.table import print_heading, print_row
+from bench.turns import Inference, time_in_turns
 
 TOKENS = [1, 12, 37, 128, 512]
 FIXED_TOKENS = 128

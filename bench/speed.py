@@ -8,19 +8,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from time import perf_counter
-
-import numpy as np
 
 from bench.chart import draw_speedups
 from bench.generated import Generated
 from bench.memory import peak_memory, start_peer, start_weir
 from bench.models import ROOT, Model
-from bench.peers import Inference, open_vino, peer_for
+from bench.peers import open_vino, peer_for
 from bench.table import print_heading, print_row
-
-ROUNDS = 15
-TURN_SECONDS = 0.05
+from bench.turns import time_in_turns
 
 
 @dataclass
@@ -38,21 +33,6 @@ class Figures:
     def speedup(self) -> float:
         """Over the fastest of the other runtimes."""
         return min(self.ratio(name) for name in ("peer", "OpenVINO") if name in self.seconds)
-
-
-def time_turn(infer: Inference) -> float:
-    infer()  # The turn before has emptied the caches.
-    marks = [perf_counter()]
-    while marks[-1] - marks[0] < TURN_SECONDS:
-        infer()
-        marks.append(perf_counter())
-    return float(np.median(np.diff(marks)))
-
-
-def time_in_turns(*contestants: Inference) -> list[float]:
-    """Short turns spread any change in the machine's speed evenly over the contestants."""
-    rounds = [[time_turn(infer) for infer in contestants] for _ in range(ROUNDS)]
-    return [median(turns) for turns in zip(*rounds, strict=True)]
 
 
 def peak_loop(folder: Path, of_bytes: bool) -> Callable[[], int]:

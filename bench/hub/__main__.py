@@ -1,37 +1,20 @@
 """Takes models from Hugging Face through `weir run`, compares them with onnxruntime, and prints what that took."""
 
 import argparse
-import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
 from bench.generated import WEIR
+from bench.hub.cost import cost_of
 from bench.hub.export import EXPORTERS, exported
 from bench.models import ROOT
 from bench.table import print_heading, print_row
 
 TOLERANCE = 1e-4  # of the largest value in an output
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    peak_bytes: int  # of the largest process
-
-
-def cost_of(*command: str | Path) -> Cost:
-    """By GNU time, since a child of this process would start with all of PyTorch's memory to its name."""
-    with tempfile.NamedTemporaryFile("r") as report:
-        timed = ["time", "--format=%e %U %S %M", f"--output={report.name}", *command]
-        subprocess.run(timed, check=True, stdout=subprocess.DEVNULL)
-        seconds, user, system, kibibytes = map(float, report.read().split())
-    return Cost(seconds, user + system, int(kibibytes) * 1024)
 
 
 def largest_error(file: Path, inputs: list[Path], folder: Path) -> float:
