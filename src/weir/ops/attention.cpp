@@ -25,6 +25,48 @@ Expr with_given_mask(const Expr& score, const Tensor& mask, const Index& i) {
   return score + select(covered, cast(score.type().scalar, element), -HUGE_VAL);
 }
 
+Expr length_of(const Tensor& lengths, const Expr& batch, const Extent& queries, const Extent& keys) {
+  return clamp(saturate(Scalar::i32, lengths({batch})), 0, 2 * (queries.bound() + keys.bound()));
+}
+
+// Whether query i[2] sees key i[3], as far as their positions say.
+Expr is_seen(const AttentionMask& mask, const Extents& scores, const Index& i) {
+  const int64_t farthest = scores[2].bound() + scores[3].bound();
+  const Expr position = i[2] + first_query(mask, i[0], scores[2], scores[3]);
+  Expr seen = integer(Scalar::boolean, 1);
+  if (mask.lengths) seen = less(i[3], length_of(*mask.lengths, i[0], scores[2], scores[3]));
+  if (mask.back) seen = seen & less_equal(position - std::min(*mask.back, 2 * farthest), i[3]);
+  if (mask.ahead) seen = seen & less_equal(i[3], position + std::min(*mask.ahead, farthest));
+  return seen;
+}
+
+// What is taken off the scores of a query, so that their exponentials cannot overflow. It is 0 if it sees no key.
+Tensor greatest_scores(Builder& b, const Tensor& scores, const std::optional<Tensor>& sinks) {
+  const Extents& shape = scores.extents;
+  return b.reduce(
+      {shape[0], shape[1], shape[2], 1}, Op::max, {shape[3]},
+      [&](const Index& i, const Index& r) {
+        return scores({i[0], i[1], i[2], r[0]});
+      },
+      [&](const Index& i, const Expr& total) {
+        return sinks ? max(total, (*sinks)({i[1]})) : select(equal(total, -HUGE_VAL), 0, total);
+      });
+}
+
+Expr reciprocal_or_zero(const Expr& total) { return select(equal(total, 0), 0, reciprocal(total)); }
+
+Tensor sum_of_values(Builder& b, const Tensor& weights, const Tensor& values, const std::optional<Tensor>& lengths) {
+  require_rank(values, 4, "the values");
+  const Extents& shape = weights.extents;
+  require_shape(b, values, {shape[0], values.extents[1], shape[3], values.extents[3]}, "the values");
+  return b.reduce({shape[0], shape[1], shape[2], values.extents[3]}, Op::add, {shape[3]},
+                  [&](const Index& i, const Index& r) {
+                    Expr value = cast(weights.type, values({i[0], serving_head(values, i[1], shape[1]), r[0], i[3]}));
+                    if (lengths) value = select(less(r[0], length_of(*lengths, i[0], shape[2], shape[3])), value, 0);
+                    return weights({i[0], i[1], i[2], r[0]}) * value;
+                  });
+}
+
 // One position. The slices are [batch, head, feature]: query, key, value, and then decay and rate if there are any.
 Tensors linear_attention_step(Builder& b, const LinearAttention& form, Tensor state, const Tensors& slices) {
   const int64_t heads = state.extents[1];
@@ -71,9 +113,11 @@ Tensor join_heads(Builder& b, const Tensor& x) {
   return reshape(b, transpose(b, x, {0, 2, 1, 3}), {x.extents[0], x.extents[2], x.extents[1] * x.extents[3]});
 }
 
+double usual_scale(const Tensor& queries) { return 1 / std::sqrt(static_cast<double>(queries.extents.back())); }
+
 Tensor attention_scores(Builder& b, const Tensor& queries, const Tensor& keys, double scale) {
   require_float(queries);
-  require_same_type(queries, keys);
+  if (queries.type != arithmetic_type(keys.type)) require_same_type(queries, keys);
   require_rank(queries, 4, "the queries");
   require_rank(keys, 4, "the keys");
   const Extents& shape = queries.extents;
@@ -81,9 +125,20 @@ Tensor attention_scores(Builder& b, const Tensor& queries, const Tensor& keys, d
   return b.reduce(
       {shape[0], shape[1], shape[2], keys.extents[2]}, Op::add, {shape[3]},
       [&](const Index& i, const Index& r) {
-        return queries({i[0], i[1], i[2], r[0]}) * keys({i[0], serving_head(keys, i[1], shape[1]), i[3], r[0]});
+        const Expr key = keys({i[0], serving_head(keys, i[1], shape[1]), i[3], r[0]});
+        return queries({i[0], i[1], i[2], r[0]}) * cast(queries.type, key);
       },
       [&](const Index&, const Expr& total) { return scaled(total, scale); });
+}
+
+Tensor capped_scores(Builder& b, const Tensor& scores, double cap) {
+  return cap > 0 ? unary(b, scores, [&](const Expr& x) { return apply(Op::tanh, {x / cap}) * cap; }) : scores;
+}
+
+Expr first_query(const AttentionMask& mask, const Expr& batch, const Extent& queries, const Extent& keys) {
+  if (!mask.lengths) return mask.first_position;
+  const Expr first = length_of(*mask.lengths, batch, queries, keys) - queries;
+  return mask.pads_queries ? max(first, 0) : first;
 }
 
 Tensor masked_scores(Builder& b, const Tensor& scores, const AttentionMask& mask) {
@@ -93,40 +148,40 @@ Tensor masked_scores(Builder& b, const Tensor& scores, const AttentionMask& mask
     require_broadcasts_to(b, *mask.given, {shape[0], shape[1], shape[2], min(shape[3], mask.given->extents.back())});
   }
   if (mask.lengths) require_shape(b, *mask.lengths, {shape[0]}, "the lengths");
-  const int64_t farthest = shape[2].bound() + shape[3].bound();
   return b.map(shape, [&](const Index& i) {
-    Expr seen = integer(Scalar::boolean, 1);
-    Expr position = i[2] + mask.first_position;
-    if (mask.lengths) {
-      const Expr length = clamp(saturate(Scalar::i32, (*mask.lengths)({i[0]})), 0, 2 * farthest);
-      seen = less(i[3], length);
-      position = i[2] + length - shape[2];
-    }
-    if (mask.back) seen = seen & less_equal(position - std::min(*mask.back, 2 * farthest), i[3]);
-    if (mask.ahead) seen = seen & less_equal(i[3], position + std::min(*mask.ahead, farthest));
-    return select(seen, mask.given ? with_given_mask(scores(i), *mask.given, i) : scores(i), -HUGE_VAL);
+    return select(is_seen(mask, shape, i), mask.given ? with_given_mask(scores(i), *mask.given, i) : scores(i),
+                  -HUGE_VAL);
   });
 }
 
 Tensor attention_weights(Builder& b, const Tensor& scores) {
-  const Over keys{{3}};
-  const Tensor greatest =
-      reduce(b, scores, keys, Op::max, {}, [](const Expr& total) { return select(equal(total, -HUGE_VAL), 0, total); });
-  const Tensor e = binary(b, scores, greatest, [](const Expr& x, const Expr& y) { return apply(Op::exp, {x - y}); });
-  const Tensor share =
-      reduce(b, e, keys, Op::add, {}, [](const Expr& total) { return select(equal(total, 0), 0, reciprocal(total)); });
-  return binary(b, e, share, binary_op<Op::mul>);
+  const Tensor e = binary(b, scores, greatest_scores(b, scores, std::nullopt),
+                          [](const Expr& x, const Expr& y) { return apply(Op::exp, {x - y}); });
+  return binary(b, e, reduce(b, e, {{3}}, Op::add, {}, reciprocal_or_zero), binary_op<Op::mul>);
 }
 
 Tensor attended_values(Builder& b, const Tensor& weights, const Tensor& values) {
-  require_rank(values, 4, "the values");
-  const Extents& shape = weights.extents;
-  require_shape(b, values, {shape[0], values.extents[1], shape[3], values.extents[3]}, "the values");
-  return b.reduce({shape[0], shape[1], shape[2], values.extents[3]}, Op::add, {shape[3]},
-                  [&](const Index& i, const Index& r) {
-                    const Expr value = values({i[0], serving_head(values, i[1], shape[1]), r[0], i[3]});
-                    return weights({i[0], i[1], i[2], r[0]}) * cast(weights.type, value);
-                  });
+  return sum_of_values(b, weights, values, std::nullopt);
+}
+
+// The exponentials repeat the mask's end, so that their formula shows where they are zero, and a kernel can stop there.
+Tensor attend(Builder& b, const Tensor& scores, const AttentionMask& mask, const Tensor& values,
+              const std::optional<Tensor>& sinks) {
+  const Tensor masked = masked_scores(b, scores, mask);
+  if (!mask.lengths && !mask.ahead && !sinks) return attended_values(b, attention_weights(b, masked), values);
+  const Extents& shape = scores.extents;
+  if (sinks) require_shape(*sinks, {shape[1]}, "the sinks");
+  const Tensor greatest = greatest_scores(b, masked, sinks);
+  AttentionMask ends = mask;
+  ends.back.reset();
+  const Tensor e = b.map(shape, [&](const Index& i) {
+    return select(is_seen(ends, shape, i), apply(Op::exp, {masked(i) - greatest({i[0], i[1], i[2], 0})}), 0);
+  });
+  const Tensor sums = reduce(b, e, {{3}}, Op::add);
+  const Tensor shares = b.map(sums.extents, [&](const Index& i) {
+    return reciprocal_or_zero(sinks ? sums(i) + apply(Op::exp, {(*sinks)({i[1]}) - greatest(i)}) : sums(i));
+  });
+  return binary(b, sum_of_values(b, e, values, mask.lengths), shares, binary_op<Op::mul>);
 }
 
 Tensor rotate_pairs(Builder& b, const Tensor& x, const Tensor& cosines, const Tensor& sines, bool neighbours) {

@@ -10,8 +10,14 @@ namespace weir::ops {
 Tensor split_heads(Builder& b, const Tensor& x, int64_t heads);
 Tensor join_heads(Builder& b, const Tensor& x);
 
-// [batch, head, query, key]
+// 1 / sqrt(features)
+double usual_scale(const Tensor& queries);
+
+// [batch, head, query, key]. Keys of 16 bits are widened as they are read.
 Tensor attention_scores(Builder& b, const Tensor& queries, const Tensor& keys, double scale);
+
+// cap * tanh(score / cap), unless the cap is 0.
+Tensor capped_scores(Builder& b, const Tensor& scores, double cap);
 
 struct AttentionMask {
   // Bools say which scores count, and numbers are added to them. It broadcasts, except that keys beyond its last axis
@@ -25,7 +31,14 @@ struct AttentionMask {
   // How far from its own position a query sees.
   std::optional<int64_t> back;
   std::optional<int64_t> ahead;
+
+  // Where a length is less than the number of queries, the first query stands at the first key, and the last ones are
+  // padding.
+  bool pads_queries = false;
 };
+
+// The position of a batch's first query among so many keys.
+Expr first_query(const AttentionMask& mask, const Expr& batch, const Extent& queries, const Extent& keys);
 
 // Scores that do not count become minus infinity.
 Tensor masked_scores(Builder& b, const Tensor& scores, const AttentionMask& mask);
@@ -34,6 +47,11 @@ Tensor masked_scores(Builder& b, const Tensor& scores, const AttentionMask& mask
 Tensor attention_weights(Builder& b, const Tensor& scores);
 
 Tensor attended_values(Builder& b, const Tensor& weights, const Tensor& values);
+
+// The three above in one, for when nothing else needs the weights. Values beyond the mask's lengths may hold anything.
+// A sink is one more score for each head, whose value is zero.
+Tensor attend(Builder& b, const Tensor& scores, const AttentionMask& mask, const Tensor& values,
+              const std::optional<Tensor>& sinks = std::nullopt);
 
 // Turns pairs among the first features by angles whose cosines and sines are given as [batch, position, pair]. A pair
 // is two neighbours, or else one feature from each half.

@@ -19,6 +19,14 @@ Expr unrounded(Expr e) {
   return e;
 }
 
+// A zero is proportional to anything, so a mask that does not look at floats makes no difference.
+Expr unmasked(const Expr& e) {
+  const auto is_real = [](const Expr& load) { return is_float(load.type().scalar); };
+  const bool is_mask = e.op() == Op::select && e.arg(2) == integer(e.type(), 0) &&
+                       std::ranges::none_of(find_all(e.arg(0), Op::load), is_real);
+  return is_mask ? e.arg(1) : e;
+}
+
 bool reduces_one_axis(const Part& part, Op combine) {
   return part.reduction && part.reduction->combine == combine && part.reduction->axes.size() == 1;
 }
@@ -74,7 +82,8 @@ class Family {
     for (const size_t reader : readers_) {
       const Part& part = graph.parts[reader];
       if (part.routine) continue;
-      const std::optional<Exponential> found = as_exponential(part.reduction ? part.reduction->term : part.value);
+      const std::optional<Exponential> found =
+          as_exponential(part.reduction ? part.reduction->term : unmasked(unrounded(part.value)));
       if (found && part.reduction && keeps_step(part, *found)) sums_.emplace(part.output, found->rescaling);
       if (!found || part.reduction) continue;
       maps_.emplace(part.output, *found);

@@ -1,8 +1,6 @@
 // ONNX's attention, and the operators that come with it in language models.
 #include "weir/ops/attention.h"
 
-#include <cmath>
-
 #include "weir/import/onnx/scope.h"
 #include "weir/ops/checks.h"
 #include "weir/ops/convolution.h"
@@ -26,8 +24,6 @@ Tensor with_heads(Node& node, size_t k, const std::string& count) {
 Tensor packed_like_input(Node& node, const Tensor& x) {
   return node.input(0).rank() == 4 ? x : ops::join_heads(node.builder, x);
 }
-
-double usual_scale(const Tensor& queries) { return 1 / std::sqrt(static_cast<double>(queries.extents.back())); }
 
 Tensor zeros_like(Node& node, const Extents& shape) {
   return ops::filled(node.builder, shape, integer(node.input(0).type, 0));
@@ -60,16 +56,16 @@ Tensors attention(Node& node) {
     mask.first_position = node.input(4).extents[2];
   }
 
-  const double cap = node.real("softcap", 0);
-  Tensors steps{ops::attention_scores(b, queries, keys, node.real("scale", usual_scale(queries)))};
-  steps.push_back(cap > 0 ? ops::unary(b, steps[0], [&](const Expr& x) { return apply(Op::tanh, {x / cap}) * cap; })
-                          : steps[0]);
+  Tensors steps{ops::attention_scores(b, queries, keys, node.real("scale", ops::usual_scale(queries)))};
+  steps.push_back(ops::capped_scores(b, steps[0], node.real("softcap", 0)));
   steps.push_back(ops::masked_scores(b, steps[1], mask));
   steps.push_back(ops::cast_to(b, ops::attention_weights(b, in_softmax_precision(node, steps[2])), queries.type));
 
   const int64_t shown = node.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown >= std::ssize(steps)) fail("qk_matmul_output_mode cannot be {}", shown);
-  return {packed_like_input(node, ops::attended_values(b, steps[3], values)), keys, values, steps[shown]};
+  const Tensor precise = in_softmax_precision(node, steps[1]);
+  const Tensor result = ops::cast_to(b, ops::attend(b, precise, mask, values), queries.type);
+  return {packed_like_input(node, result), keys, values, steps[shown]};
 }
 
 Tensor modified(Node& node, const std::string& name, const Tensor& x) {
@@ -85,7 +81,7 @@ Tensors flex_attention(Node& node) {
   Builder& b = node.builder;
   const Tensor& queries = node.input(0);
   ops::require_rank(queries, 4, "the queries");
-  const Tensor scores = ops::attention_scores(b, queries, node.input(1), node.real("scale", usual_scale(queries)));
+  const Tensor scores = ops::attention_scores(b, queries, node.input(1), node.real("scale", ops::usual_scale(queries)));
   const Tensor weights = ops::attention_weights(b, modified(node, "score_mod", in_softmax_precision(node, scores)));
   return {ops::cast_to(b, ops::attended_values(b, modified(node, "prob_mod", weights), node.input(2)), queries.type)};
 }
@@ -112,7 +108,7 @@ Tensors linear_attention(Node& node) {
     fail("its decay and beta do not suit its update_rule");
   if (decays) form.decay = unpacked(4, heads);
   if (corrects) form.rate = unpacked(5, node.input(5).rank() == 3 && node.input(5).extents[2] == 1 ? 1 : heads);
-  form.scale = node.real("scale", 0) != 0 ? node.real("scale", 0) : usual_scale(form.queries);
+  form.scale = node.real("scale", 0) != 0 ? node.real("scale", 0) : ops::usual_scale(form.queries);
   form.keep_states = node.output_count > 2;
 
   Tensors results = ops::linear_attention(b, form);

@@ -1,6 +1,5 @@
 // The operators that onnxruntime's optimizers write, each as the standard ones that it was fused from.
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "weir/import/onnx/operators.h"
@@ -135,14 +134,20 @@ Expr is_hidden(Builder& b, const Tensor& mask, const Extents& scores, const Inde
   fail("a mask of shape {} is not supported", mask.extents.text());
 }
 
-// Of queries, keys and values with packed heads. Input 5 is added to the scores.
-Tensors attend_by_heads(Node& node, const Tensors& packed, const std::optional<Tensor>& mask) {
+// Of queries, keys and values with packed heads. Input 5 is added to the scores. The results are the attention, and
+// the keys and values after those of the past, if there is one.
+Tensors attend_by_heads(Node& node, const Tensors& packed, const std::optional<Tensor>& mask,
+                        const Tensors& past = {}) {
   Builder& b = node.builder;
   const auto with_heads = [&](size_t k) { return ops::split_heads(b, packed[k], node.integer("num_heads")); };
+  const auto after_past = [&](size_t k) {
+    return past.empty() ? with_heads(k) : ops::concatenate(b, {past[k - 1], with_heads(k)}, 2);
+  };
   const Tensor queries = with_heads(0);
-  const double scale =
-      node.real("scale", 0) != 0 ? node.real("scale", 0) : 1 / std::sqrt(static_cast<double>(queries.extents[3]));
-  Tensor scores = plus_input(node, ops::attention_scores(b, queries, with_heads(1), scale), 5);
+  const Tensor keys = after_past(1);
+  const Tensor values = after_past(2);
+  const double scale = node.real("scale", 0) != 0 ? node.real("scale", 0) : ops::usual_scale(queries);
+  Tensor scores = plus_input(node, ops::attention_scores(b, queries, keys, scale), 5);
   ops::require_rank(scores, 4, "the bias of the scores");
   const double penalty = node.real("mask_filter_value", -10000);
   if (mask) {
@@ -150,11 +155,13 @@ Tensors attend_by_heads(Node& node, const Tensors& packed, const std::optional<T
       return scores(i) + select(is_hidden(b, *mask, scores.extents, i), real(scores.type, penalty), 0);
     });
   }
+  ops::AttentionMask causal;
   if (node.flag("unidirectional")) {
-    b.agree(scores.extents[2], scores.extents[3], "unidirectional is supported only with as many queries as keys");
-    scores = ops::masked_scores(b, scores, {.ahead = 0});
+    b.agree(packed[0].extents[1], packed[1].extents[1],
+            "unidirectional is supported only with as many queries as keys");
+    causal = {.first_position = past.empty() ? Extent(0) : past[0].extents[2], .ahead = 0};
   }
-  return {ops::join_heads(b, ops::attended_values(b, ops::attention_weights(b, scores), with_heads(2)))};
+  return {ops::join_heads(b, ops::attend(b, scores, causal, values)), keys, values};
 }
 
 // Input k holds the biases of the queries, keys and values, end to end.
@@ -180,12 +187,13 @@ Tensors self_attention(Node& node) {
   if (sizes.size() != 3) fail("qkv_hidden_sizes must have three values");
   Tensors packed = ops::split(node.builder, node.input(1), 1, sizes);
   for (Tensor& weights : packed) weights = standard_operator(node, "MatMul", {node.input(0), weights});
-  return attend_by_heads(node, with_biases(node, packed, 2), node.optional_input(3));
+  return {attend_by_heads(node, with_biases(node, packed, 2), node.optional_input(3))[0]};
 }
 
 Tensors multi_head_attention(Node& node) {
+  const Tensors past = node.has_input(6) || node.has_input(7) ? Tensors{node.input(6), node.input(7)} : Tensors();
   return attend_by_heads(node, with_biases(node, {node.input(0), node.input(1), node.input(2)}, 3),
-                         node.optional_input(4));
+                         node.optional_input(4), past);
 }
 
 constexpr Operator kFusedOperators[] = {

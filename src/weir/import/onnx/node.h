@@ -140,6 +140,7 @@ std::span<const Operator> algorithm_operators();
 std::span<const Operator> attention_operators();
 std::span<const Operator> constant_operators();
 std::span<const Operator> control_flow_operators();
+std::span<const Operator> decoder_operators();
 std::span<const Operator> elementwise_operators();
 std::span<const Operator> feature_operators();
 std::span<const Operator> fused_operators();

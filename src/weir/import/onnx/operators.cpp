@@ -35,6 +35,7 @@ std::span<const OperatorTable<Operator>> operator_tables() {
       {"Attention", attention_operators()},
       {"Constants and shapes", constant_operators()},
       {"Control flow", control_flow_operators()},
+      {"Decoders for onnxruntime", decoder_operators()},
       {"Element by element", elementwise_operators()},
       {"Features", feature_operators()},
       {"Fused by onnxruntime", fused_operators()},
