@@ -19,6 +19,12 @@ double largest_share(int64_t extent, int64_t width, int64_t tasks) {
   return static_cast<double>(most) / static_cast<double>(std::max<int64_t>(extent, 1));
 }
 
+// An open axis counts at both of its ends, so that a language model's single tokens are shared as well as its prompts.
+double largest_share(const Nest& nest, const Axis& axis, int64_t width, int64_t tasks) {
+  const int64_t least = std::max<int64_t>(bounds(nest.end_of(axis), ranges_of(nest)).min, 1);
+  return (largest_share(axis.extent, width, tasks) + largest_share(least, width, tasks)) / 2;
+}
+
 }  // namespace
 
 std::vector<Division> divisions_of(const Graph& graph, const Slot& slot, int64_t height, int64_t tasks,
@@ -47,10 +53,10 @@ std::vector<Division> divisions_of(const Graph& graph, const Slot& slot, int64_t
   const double weights = cost(stored_bytes(graph, stage.part)) * others;
   const int64_t pixels = element_count(output.shape) / std::max<int64_t>(nest.lane.extent, 1);
   const int64_t width = nest.reduction ? int64_t{tile.vectors} * tile.channels_per_vector() : kMapBlock;
-  std::vector<Division> all{{Split::pixels, largest_share(nest.pixel.extent, tile.pixels, tasks), data + weights},
-                            {Split::channels, largest_share(nest.lane.extent, width, tasks),
+  std::vector<Division> all{{Split::pixels, largest_share(nest, nest.pixel, tile.pixels, tasks), data + weights},
+                            {Split::channels, largest_share(nest, nest.lane, width, tasks),
                              data + inputs * others + static_cast<double>(pixels) * target.overheads.contended_line}};
-  if (has_slices) all.push_back({Split::outer, largest_share(nest.outer[0].extent, 1, tasks), data});
+  if (has_slices) all.push_back({Split::outer, largest_share(nest, nest.outer[0], 1, tasks), data});
   return all;
 }
 
