@@ -6,6 +6,7 @@
 #include <set>
 
 #include "weir/backend/cpu/shortcut.h"
+#include "weir/backend/cpu/unpacking.h"
 #include "weir/graph/sums.h"
 #include "weir/interpreter/tabulate.h"
 #include "weir/ir/linear.h"
@@ -96,7 +97,9 @@ class ReductionLoops {
 
   Block grid(const Reduction& reduction, const Tile& tile, const Tiles& pixels, const Tiles& channels) const {
     const GridPosition at{pixels, channels, ranges_};
-    Block whole = lower_grid(nest_, reduction, tile, columns_.at(channels.segment.begin), at);
+    const bool unpacked = tile.unpacks && pixels.segment.width == tile.pixels;
+    Block whole = lower_grid(nest_, unpacked ? with_unpacked_weights(nest_, reduction) : reduction, tile,
+                             columns_.at(channels.segment.begin), at);
     const std::optional<Expr> shortcut = nest_.calls > 0 ? std::nullopt : shortcut_in(nest_.value);
     return shortcut ? lower_shortcut(nest_, *shortcut, tile.finish_lanes, at, std::move(whole)) : whole;
   }
@@ -159,6 +162,10 @@ Kernel lower_kernel(const Nest& planned, const Tile& tile) {
   Function& function = kernel.function;
   Block inner =
       nest.reduction ? ReductionLoops(nest, *nest.reduction, tile, kernel.constants).lower() : lower_map(nest, tile);
+  if (tile.unpacks && nest.reduction) {
+    const Block unpack = unpack_weights(nest, *nest.reduction, tile);
+    inner.insert(inner.begin(), unpack.begin(), unpack.end());
+  }
   function.body = loops_over(nest, nest.outer, guarded(conjunction(nest.conditions), std::move(inner)));
 
   function.body.insert(function.body.begin(), Comment{summary_of(nest, tile)});
@@ -178,8 +185,9 @@ Kernel lower_kernel(const Nest& planned, const Tile& tile) {
     const Expr count = simplify(nest.output.shape[0] * (carries_between_calls(nest) ? 2 : 1));
     function.parameters.emplace_back(Buffer{kSums, nest.reduction->term.type(), {count}});
   }
-  if (tile.scratch > 0 && tile.dot) {
-    function.parameters.emplace_back(Buffer{kStaged, tile.dot->operand, {tile.scratch / size_of(tile.dot->operand)}});
+  if (tile.scratch > 0 && nest.reduction) {
+    const Scalar type = tile.staging && tile.dot ? tile.dot->operand : nest.reduction->term.type().scalar;
+    function.parameters.emplace_back(Buffer{kStaged, type, {tile.scratch / size_of(type)}});
   }
   for (const Constant& constant : kernel.constants) function.parameters.emplace_back(buffer_of(constant));
   if (kernel.takes_step) function.parameters.emplace_back(ScalarParameter{kStep});

@@ -150,6 +150,7 @@ class Pricer {
     }
     if (factors_.is_product()) {
       weight_cycles_ = factors_.partner ? cycles_of(in_lanes(*factors_.partner), target_) : target_.load_cycles;
+      if (tile_.unpacks) unpack_cycles_ = std::exchange(weight_cycles_, target_.load_cycles) + 2 * target_.load_cycles;
       if (weights_leave_cache(nest_, reduction_, target_))
         weight_cycles_ += model_.step.uncached_loads * target_.load_cycles;
     }
@@ -240,10 +241,13 @@ class Pricer {
   }
 
   double cycles_with(int pixels, int vectors) const {
-    return count_of(nest_.outer) * over_tiles(nest_.pixel.extent, pixels, [&](int p) {
-             return staging_cycles(p) + over_tiles(nest_.lane.extent, int64_t{vectors} * tile_.channels_per_vector(),
-                                                   [&](int channels) { return grid_cycles(p, channels); });
-           });
+    const double unpacking =
+        count_of(nest_.outer) * count_of(window_.axes) * vector_count(nest_.lane.extent) * unpack_cycles_;
+    return unpacking + count_of(nest_.outer) * over_tiles(nest_.pixel.extent, pixels, [&](int p) {
+                         return staging_cycles(p) + over_tiles(nest_.lane.extent,
+                                                               int64_t{vectors} * tile_.channels_per_vector(),
+                                                               [&](int channels) { return grid_cycles(p, channels); });
+                       });
   }
 
   const Nest& nest_;
@@ -257,6 +261,7 @@ class Pricer {
   double data_cycles_ = 0;
   double new_taps_ = 1;  // The share of a pixel's taps that its neighbour has not loaded.
   double weight_cycles_ = 0;
+  double unpack_cycles_ = 0;  // for each vector of weights
   double combine_cycles_ = 0;
   double channel_cycles_ = 0;
   mutable std::map<int, double> epilogue_cycles_;

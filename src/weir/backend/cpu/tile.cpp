@@ -4,6 +4,7 @@
 
 #include "weir/backend/cpu/block_run.h"
 #include "weir/backend/cpu/pricing.h"
+#include "weir/backend/cpu/unpacking.h"
 #include "weir/graph/sums.h"
 
 namespace weir {
@@ -69,6 +70,12 @@ std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, co
   while (looped > 0 && !nest.is_open(reduction.axes[looped - 1])) --looped;
   for (Tile& tile : tiles) tile.looped_axes = looped;
   if (looped > 0) return tiles;  // A dot takes a fixed run of products.
+  if (const Bytes bytes = unpacked_bytes(nest, reduction, target); bytes > 0) {
+    Tile tile = tiles[tiles.size() > 1 && tiles[1].schedule == schedule ? 1 : 0];
+    tile.unpacks = true;
+    tile.scratch = bytes;
+    tiles.push_back(tile);
+  }
   for (const Dot& dot : target.dots) {
     if (schedule == TileOrder::depthwise && finish_lanes > 1 && can_stack(dot, nest, reduction, factors)) {
       tiles.push_back(

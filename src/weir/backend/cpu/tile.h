@@ -30,6 +30,7 @@ struct Tile {
   std::vector<Axis> run;  // For blocks: the window's innermost axes, all of which one step takes.
   bool stacked =
       false;  // Depthwise: a lane holds neighbours along the window's first axis, and one dot takes them all.
+  bool unpacks = false;           // Its scratch holds its weights, widened (unpacking.h).
   bool channels_outside = false;  // Keep a tile's weights in the cache and pass the pixels by, not the reverse.
 
   double cycles = 0;  // of one call, with all of its data in the fastest memory
