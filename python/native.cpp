@@ -106,11 +106,15 @@ class Function {
     reset_(state_.get());
   }
 
-  nb::object call(nb::handle self, const nb::args& given) {
+  // `lengths` has a value for each dimension, or none. Those that are no axis of an input count. Afterwards `dims` has
+  // them all, with each cache's length as the next call needs it.
+  nb::object call(nb::handle self, const nb::tuple& given, const Dims& lengths, Dims& dims) {
     std::vector<DenseArray> inputs;
-    Dims dims;
     if (!take(given, true, inputs, dims) && !take(nb::tuple(self.attr("_dense")(given)), false, inputs, dims)) {
       throw std::logic_error("internal error: expected that the inputs were made dense");
+    }
+    for (size_t k = 0; k < std::min(lengths.size(), dims.size()); ++k) {
+      if (dims[k] == kUnknown) dims[k] = lengths[k];
     }
     std::vector<void*> arrays;
     arrays.reserve(inputs_.size() + outputs_.size());
@@ -157,7 +161,7 @@ class Function {
   }
 
   // Each call in progress has a workspace of its own. The GIL guards the idle ones.
-  int run(const Dims& dims, const std::vector<void*>& arrays, std::vector<int32_t>& sizes) {
+  int run(Dims& dims, const std::vector<void*>& arrays, std::vector<int32_t>& sizes) {
     if (idle_workspaces_.empty()) idle_workspaces_.push_back(allocate(workspace_bytes_));
     Block workspace = std::move(idle_workspaces_.back());
     idle_workspaces_.pop_back();
@@ -173,7 +177,7 @@ class Function {
   }
 
   std::unique_ptr<void, int (*)(void*)> library_{nullptr, dlclose};
-  int (*run_)(const int32_t* dims, void* const* arrays, int32_t* sizes, void* state, void* workspace,
+  int (*run_)(int32_t* dims, void* const* arrays, int32_t* sizes, void* state, void* workspace,
               const void* weights) = nullptr;
   void (*reset_)(void* state) = nullptr;
   void (*shape_)(const int32_t* dims, size_t output, int32_t* shape) = nullptr;
@@ -200,6 +204,14 @@ NB_MODULE(_native, module) {
       .def(nb::init<>())
       .def("_load", &Function::load)
       .def("reset", &Function::reset, "Starts a new sequence: puts any state back to its initial values.")
-      .def("__call__",
-           [](nb::pointer_and_handle<Function> self, const nb::args& inputs) { return self.p->call(self.h, inputs); });
+      .def("_call_at",
+           [](nb::pointer_and_handle<Function> self, const weir::Dims& lengths, const nb::tuple& inputs) {
+             weir::Dims dims;
+             const nb::object outputs = self.p->call(self.h, inputs, lengths, dims);
+             return nb::make_tuple(outputs, dims);
+           })
+      .def("__call__", [](nb::pointer_and_handle<Function> self, const nb::args& inputs) {
+        weir::Dims dims;
+        return self.p->call(self.h, inputs, {}, dims);
+      });
 }

@@ -21,7 +21,7 @@ WEIR_GLUE void weir_glue_shape(const int32_t *dims, size_t output, int32_t *shap
   {shapes}
 }}
 
-WEIR_GLUE int weir_glue_call(const int32_t *dims, void *const *arrays, int32_t *sizes, void *state, void *workspace,
+WEIR_GLUE int weir_glue_call(int32_t *dims, void *const *arrays, int32_t *sizes, void *state, void *workspace,
                              const void *weights) {{
   (void)dims, (void)arrays, (void)sizes, (void)state, (void)weights;
   {body}
@@ -57,9 +57,21 @@ def input_bytes(manifest: dict[str, Any], k: int) -> str:
     )
 
 
+def dim_arguments(manifest: dict[str, Any]) -> list[str]:
+    return [f"dims[{k}]" for k in range(len(manifest.get("dims", [])))]
+
+
 def shape_call(manifest: dict[str, Any], k: int, shape: str) -> str:
-    dims = "".join(f"dims[{dim}], " for dim in range(len(manifest.get("dims", []))))
-    return f"{manifest['name']}_output{k}_shape({dims}{shape})"
+    return f"{manifest['name']}_output{k}_shape({', '.join([*dim_arguments(manifest), shape])})"
+
+
+def next_lengths(manifest: dict[str, Any]) -> list[str]:
+    """Statements that replace the length of each cache by the one for the next call."""
+    names = [dim["name"] for dim in manifest.get("dims", [])]
+    lengths = {names.index(length["dim"]): length["function"] for length in manifest.get("cache_lengths", [])}
+    dims = ", ".join(dim_arguments(manifest))
+    found = [f"const int32_t next{k} = {function}({dims});" for k, function in lengths.items()]
+    return found + [f"dims[{k}] = next{k};" for k in lengths]
 
 
 def output_bytes(manifest: dict[str, Any], k: int) -> str:
@@ -73,7 +85,7 @@ def glue_source(manifest: dict[str, Any], has_state: bool) -> str:
     arguments = {"separate": inputs + outputs, "shared": [], "stream": ["weir_glue_read", "(void *)arrays", *outputs]}[
         io
     ]
-    arguments[:0] = [f"dims[{k}]" for k in range(len(manifest.get("dims", [])))]
+    arguments[:0] = dim_arguments(manifest)
     arguments += ["sizes"] if "sizes" in manifest else []
     arguments += ["state", "workspace"] if has_state else ["workspace"]
     before, after = [], []
@@ -87,6 +99,7 @@ def glue_source(manifest: dict[str, Any], has_state: bool) -> str:
         after += [
             f"memcpy({y}, {name}_output{k}(workspace), {output_bytes(manifest, k)});" for k, y in enumerate(outputs)
         ]
+    after += next_lengths(manifest)
     body = "\n  ".join([*before, f"const int status = {name}_run({', '.join(arguments)});", *after])
     opened = (k for k, port in enumerate(manifest["outputs"]) if "extents" in port)
     shapes = "\n  ".join(f"if (output == {k}) {shape_call(manifest, k, 'shape')};" for k in opened)

@@ -3,7 +3,9 @@
 import copy
 import functools
 import math
+import operator
 import os
+import threading
 import warnings
 from pathlib import Path
 from typing import Any, NoReturn, Unpack
@@ -69,12 +71,19 @@ class Port:
                 raise ValueError(f"{wrong}; an earlier axis has made {extent} {known[extent]}")
 
 
+def dims_of_state(manifest: dict[str, Any]) -> list[dict[str, Any]]:
+    """The dimensions that no input shows, such as the length of a cache."""
+    axes = {extent for port in manifest["inputs"] for extent in port.get("extents", [])}
+    return [dim for dim in manifest.get("dims", []) if manifest["state_bytes"] and dim["name"] not in axes]
+
+
 def check_dims_are_axes(inputs: list[Port], manifest: dict[str, Any]) -> None:
     """Only a graph's text can have other inputs. Their sizes would not be known to be enough."""
     axes = {
         (dim, isinstance(extent, str)) for port in inputs for dim, extent in zip(port.dims, port.extents, strict=True)
     }
-    if {dim for dim, is_open in axes if is_open} != set(range(len(manifest.get("dims", [])))):
+    wanted = {k for k, dim in enumerate(manifest.get("dims", [])) if dim not in dims_of_state(manifest)}
+    if {dim for dim, is_open in axes if is_open} != wanted:
         raise Error(
             "to be called from Python, each dimension must be an axis of an input, and each open axis a dimension"
         )
@@ -88,6 +97,8 @@ class Model(_native.Function):
     def __init__(self, build: Build) -> None:
         super().__init__()
         self._build = build
+        self.lengths: dict[str, int] = {}
+        """How far the caches are filled, by dimension. Lower one to forget the later rows."""
         if not build.library:
             return
         manifest = build.manifest
@@ -156,8 +167,38 @@ class Model(_native.Function):
         manifest = self._build.manifest
         if status == WRONG_SIZE:
             requirements = "".join(f"\n  {reason}" for reason in manifest.get("requirements", []))
-            raise ValueError(f"{manifest['name']} has no answer for the sizes of these inputs{requirements}")
+            at = "".join(f", with {name} = {length}" for name, length in self.lengths.items())
+            raise ValueError(f"{manifest['name']} has no answer for the sizes of these inputs{at}{requirements}")
         raise Error(f"{manifest['name']}_run failed with status {status}")
+
+
+class ModelWithCaches(Model):
+    """It passes each call the lengths that the call before has left."""
+
+    __module__ = "weir"
+
+    def __init__(self, build: Build) -> None:
+        super().__init__(build)
+        self._turn = threading.Lock()
+        self._kept = dims_of_state(build.manifest)
+        self._names = [dim["name"] for dim in build.manifest["dims"]]
+        self.lengths = {dim["name"]: dim["min"] for dim in self._kept}
+
+    def __call__(self, *inputs: object) -> tuple[NDArray[Any], ...]:
+        with self._turn:
+            for dim in self._kept:
+                if not dim["min"] <= (length := operator.index(self.lengths[dim["name"]])) <= dim["max"]:
+                    advice = "; the cache is full, and reset() empties it" if length > dim["max"] else ""
+                    raise ValueError(f"{dim['name']} is {length}, but must be in {dim['min']}..{dim['max']}{advice}")
+            outputs, dims = self._call_at([self.lengths.get(name, 0) for name in self._names], inputs)
+            self.lengths.update((name, n) for name, n in zip(self._names, dims, strict=True) if name in self.lengths)
+        return outputs
+
+    def reset(self) -> None:
+        """Starts a new sequence: empties the caches, and puts any other state back to its initial values."""
+        with self._turn:
+            super().reset()
+            self.lengths.update((dim["name"], dim["min"]) for dim in self._kept)
 
 
 def compile(model: Source, **options: Unpack[Options]) -> Model:
@@ -165,4 +206,4 @@ def compile(model: Source, **options: Unpack[Options]) -> Model:
     build = Build(Request(model, options))
     for notice in build.notices:
         warnings.warn(notice, stacklevel=2)
-    return Model(build)
+    return ModelWithCaches(build) if dims_of_state(build.manifest) else Model(build)

@@ -4,7 +4,9 @@ outputs = weir.onnx_backend.prepare(model, ram="min").run([x])
 """
 
 import copy
+import itertools
 import math
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -51,6 +53,17 @@ def _shape(array: NDArray[Any], axes: dict[int, str], sizes: Mapping[str, Any]) 
     return tuple(sizes.get(axes.get(axis, ""), extent) for axis, extent in enumerate(array.shape))
 
 
+def _carried_inputs(graph: onnx.GraphProto, state: Mapping[str, str]) -> set[str]:
+    """Those that `state` names, and those that fit one of its patterns and have an output."""
+    outputs = {port.name for port in graph.output}
+    names = set(state)
+    for (left, right), port in itertools.product(state.items(), graph.input):
+        found = re.fullmatch("(.*?)".join(map(re.escape, left.split("*"))), port.name, re.DOTALL)
+        if found and "".join(map("".join, zip(right.split("*"), [*found.groups(), ""], strict=False))) in outputs:
+            names.add(port.name)
+    return names
+
+
 class _Prepared(base.BackendRep):
     """Compiles on the first run, and again if a size passes its bound, or an input that decides a shape changes."""
 
@@ -58,7 +71,8 @@ class _Prepared(base.BackendRep):
         self._model = model.SerializeToString()
         self._options = copy.deepcopy(options)  # Otherwise a write to a constant would reach only later shapes.
         bound = {*(tensor.name for tensor in model.graph.initializer), *options.get("const", {})}
-        ports = [port for port in model.graph.input if port.name not in {*bound, *options.get("state", {})}]
+        bound |= _carried_inputs(model.graph, options.get("state", {}))
+        ports = [port for port in model.graph.input if port.name not in bound]
         self._names = [port.name for port in ports]
         self._dynamic = [
             copy.deepcopy(port) for port in ports if not _is_static(port) and port.name not in options.get("shape", {})

@@ -137,8 +137,10 @@ void bench_command(const Request& request) {
   const Options options = options_to_run(request);
   const Artifacts artifacts = compile(request.model, options);
   const Interface& interface = artifacts.interface;
-  const DimValues dims =
-      in_file(request.model, [&] { return DimValues(interface.dims, interface.requirements, options.at); });
+  const DimValues dims = in_file(request.model, [&] {
+    return DimValues(interface.dims, interface.requirements, options.at,
+                     unchosen_for(interface.states, Unchosen::highest));
+  });
   const Measurement measurement = measure(artifacts, options.target, dims, options.progress);
   end_progress();
   if (request.json) {

@@ -129,8 +129,9 @@ Arguments arguments_for(const std::filesystem::path& model, const Interface& int
     add_dims(ports[k], at_place(each.place, [&] { return full_shape(ports[k], k, each.array); }), interface.dims,
              values);
   }
-  Arguments arguments{
-      at_place(model.string(), [&] { return DimValues(interface.dims, interface.requirements, values); })};
+  Arguments arguments{at_place(model.string(), [&] {
+    return DimValues(interface.dims, interface.requirements, values, unchosen_for(interface.states, Unchosen::lowest));
+  })};
   for (size_t k = 0; k < ports.size(); ++k) {
     arguments.arrays.push_back(
         at_place(chosen[k].place, [&] { return array_for(ports[k], k, chosen[k].array, arguments.dims, quantize); }));

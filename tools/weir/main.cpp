@@ -62,7 +62,8 @@ void add_input_options(CLI::App& command, Request& request) {
     const Assignment constant = parse_assignment(text);
     request.constants[constant.input] = constant.value;
   })->take_all();
-  add_value(command, "--state", "INPUT=OUTPUT", "Carry an output into an input of the next run, starting at zero",
+  add_value(command, "--state", "INPUT=OUTPUT",
+            "Carry an output into an input of the next run, starting at zero; a * on both sides names many",
             [&](const std::string& text) {
               const Assignment state = parse_assignment(text);
               request.options.import.states[state.input] = state.value;

@@ -57,7 +57,7 @@ std::vector<Item> items_at_peak(const Plan& plan) {
     if (home.kind == Home::Kind::caller) items.push_back({bytes, name_of(plan, tensor) + ", in the caller's array"});
   }
   for (const State& state : plan.graph().states) {
-    items.push_back({std::ssize(state.initial.bytes()), fmt::format("state \"{}\"", shortened(state.name))});
+    items.push_back({bytes_of(plan.graph().tensors[state.before]), fmt::format("state \"{}\"", shortened(state.name))});
   }
   for (const auto& [tensor, rows, bytes] : rows_at_peak(plan)) {
     const int64_t count = rows_of(plan.graph().tensors[tensor]).count;

@@ -7,13 +7,22 @@
 
 namespace weir {
 
+// What becomes of the dimensions that nobody chose: their bounds, or the highest or lowest values that have an answer.
+enum class Unchosen { bounds, highest, lowest };
+
+// A cache's length is tied to other dimensions, and their bounds seldom suit one another.
+template <typename States>
+Unchosen unchosen_for(const States& states, Unchosen with_caches) {
+  return std::ranges::all_of(states, [](const auto& state) { return state.found.empty(); }) ? Unchosen::bounds
+                                                                                            : with_caches;
+}
+
 class DimValues {
  public:
   DimValues() = default;
-  // A dimension that `chosen` does not name is at its bound. Throws Error, in words for the user, for a name that is no
-  // dimension's, and for values that a run would refuse.
+  // Throws Error, in words for the user, for a name that is no dimension's, and for values that a run would refuse.
   DimValues(const std::vector<Dim>& dims, const std::vector<Requirement>& requirements,
-            const std::map<std::string, int64_t>& chosen);
+            const std::map<std::string, int64_t>& chosen, Unchosen others = Unchosen::bounds);
 
   const std::vector<int64_t>& values() const { return values_; }  // in the order of the dimensions
 

@@ -28,7 +28,11 @@ void describe_plan(const Plan& plan, const Target& target, Interface& interface)
   describe(graph.outputs, interface.outputs, interface.output_offsets);
   const StateLayout state = state_layout(graph, target.alignment);
   for (size_t k = 0; k < graph.states.size(); ++k) {
-    interface.states.push_back({graph.states[k].name, state.offsets[k], graph.states[k].initial});
+    const State& own = graph.states[k];
+
+    const bool is_zero = own.initial == Array::of_integers(own.initial.type(), {}, {0});
+    interface.states.push_back(
+        {own.name, state.offsets[k], is_zero ? own.initial : initial_value(graph, own), own.found, own.left});
   }
   interface.state = state.size;
   if (plan.io == Io::stream) interface.read_max = largest_read(graph);

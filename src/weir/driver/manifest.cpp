@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "weir/emit/c_sizes.h"
 #include "weir/emit/extents.h"
 
 namespace weir {
@@ -22,12 +23,16 @@ Json describe(const Port& port) {
   return json;
 }
 
-// A number where it is fixed, and otherwise a formula of the dimensions or an element of `sizes`.
-Json describe_extents(const Interface& interface, const Port& port, std::optional<size_t> output) {
+std::vector<std::string> names_of_dims(const Interface& interface) {
   std::vector<std::string> names;
   names.reserve(interface.dims.size());
   for (const Dim& dim : interface.dims) names.push_back(dim.name);
-  Json json = extent_texts(interface, port, output, names);
+  return names;
+}
+
+// A number where it is fixed, and otherwise a formula of the dimensions or an element of `sizes`.
+Json describe_extents(const Interface& interface, const Port& port, std::optional<size_t> output) {
+  Json json = extent_texts(interface, port, output, names_of_dims(interface));
   for (size_t axis = 0; axis < json.size(); ++axis) {
     if (port.extents[axis].is_fixed()) json[axis] = port.shape[axis];
   }
@@ -56,6 +61,11 @@ Json describe_sizes(const Interface& interface) {
     for (size_t axis = 0; axis < extents.size(); ++axis) {
       if (depends_on_data(extents[axis])) json["sizes"].push_back({{"output", output}, {"axis", axis}});
     }
+  }
+  for (const auto& [dim, next] : cache_lengths(interface)) {
+    json["cache_lengths"].push_back({{"dim", interface.dims[dim].name},
+                                     {"next", text_with_names(next, interface.dims, names_of_dims(interface))},
+                                     {"function", c_next_length(interface, dim)}});
   }
   for (const Requirement& requirement : interface.requirements) json["requirements"].push_back(requirement.reason);
   return json;

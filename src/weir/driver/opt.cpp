@@ -50,6 +50,7 @@ constexpr Rewrite kRewrites[] = {
     {"fold-zero-points", at_every_level<fold_zero_points>},
     {"integer-quantizers", at_every_level<use_integer_quantizers>},
     {"fuse-epilogues", at_every_level<fuse_epilogues>},
+    {"hoist-scales", at_every_level<hoist_scales>},
     {"inline-maps", at_every_level<inline_maps>},
     {"fold-scales", at_every_level<fold_scales>},
     {"storage-order", at_every_level<choose_storage_order>},

@@ -70,7 +70,7 @@ std::string reset_function(const Interface& interface) {
   std::string constants;
   std::string body =
       interface.state > 0 ? fmt::format("  memset(state, 0, {});\n", interface.state) : "  (void)state;\n";
-  for (const auto& [name, offset, initial] : interface.states) {
+  for (const auto& [name, offset, initial, found, left] : interface.states) {
     const std::span<const std::byte> bytes = initial.bytes();
     if (std::ranges::count(bytes, std::byte{0}) == std::ssize(bytes)) continue;
     const bool uniform = std::ranges::count(bytes, bytes[0]) == std::ssize(bytes);

@@ -79,12 +79,32 @@ std::string shape_signature(const Interface& interface, size_t output, CFile fil
                      c_dim_parameters(interface, file));
 }
 
+std::string next_signature(const Interface& interface, const CacheLength& length, CFile file) {
+  const std::string parameters = c_dim_parameters(interface, file);
+  return fmt::format("int32_t {}({})", c_next_length(interface, length.dim),
+                     parameters.substr(0, parameters.rfind(',')));
+}
+
+std::string length_declarations(const Interface& interface) {
+  std::string text;
+  for (const CacheLength& length : cache_lengths(interface)) {
+    text += fmt::format(
+        "/* The state holds caches, which grow in place. {0} is the number of their rows that are filled:\n"
+        " * pass 0 after a reset, and after a run what this returns for that run's dimensions:\n *   {1}\n"
+        " * A smaller value forgets the later rows. For a dimension outside its bounds this returns -1. */\n{2};\n\n",
+        dim_words(interface)[length.dim], in_header_names(interface, length.next),
+        next_signature(interface, length, CFile::header));
+  }
+  return text;
+}
+
 // The formulas are safe only within the bounds.
-std::string bounds_check(const Interface& interface) {
+std::string bounds_check(const Interface& interface, int result = 0) {
   std::string text;
   for (const Dim& dim : interface.dims) {
     const Interval range = bounds(dim.size, {});
-    text += fmt::format("if ({0} < {1} || {0} > {2}) return 0;\n", c_local(dim.size.name()), range.min, range.max);
+    text += fmt::format("if ({0} < {1} || {0} > {2}) return {3};\n", c_local(dim.size.name()), range.min, range.max,
+                        result);
   }
   return text;
 }
@@ -141,18 +161,20 @@ std::string c_shape_declarations(const Interface& interface) {
   for (size_t k = 0; k < interface.outputs.size(); ++k) {
     if (has_shape_function(interface.outputs[k])) text += shape_signature(interface, k, CFile::header) + ";\n";
   }
-  if (text.empty()) return "";
+  if (text.empty()) return length_declarations(interface);
   const size_t count = sizes_from_data(interface.outputs).size();
   const std::string of_data = fmt::format(
       "\n * An extent that depends on the data counts at its bound here. The run puts its value in `sizes`, an array "
       "of "
       "{},\n * at the index that the output's shape above shows.",
       count);
-  return fmt::format(
-      "/* Returns the bytes that an output's array needs, and puts its extents in `shape`, unless that is null.{}{} "
-      "*/\n{}\n",
-      interface.dims.empty() ? "" : "\n * For a dimension outside its bounds it only returns 0.",
-      count > 0 ? of_data : "", text);
+  return length_declarations(interface) +
+         fmt::format(
+             "/* Returns the bytes that an output's array needs, and puts its extents in `shape`, unless that is "
+             "null.{}{} "
+             "*/\n{}\n",
+             interface.dims.empty() ? "" : "\n * For a dimension outside its bounds it only returns 0.",
+             count > 0 ? of_data : "", text);
 }
 
 std::string c_shape_functions(const Interface& interface, CHelpers& helpers) {
@@ -171,7 +193,16 @@ std::string c_shape_functions(const Interface& interface, CHelpers& helpers) {
         bounds_check(interface), fmt::join(extents, ", "), size_of(port.type), extents.size());
     text += fmt::format("\n{} {{\n{}}}\n", shape_signature(interface, k, CFile::source), indented(body));
   }
+  for (const CacheLength& length : cache_lengths(interface)) {
+    text +=
+        fmt::format("\n{} {{\n{}}}\n", next_signature(interface, length, CFile::source),
+                    indented(fmt::format("{}return {};\n", bounds_check(interface, -1), print(length.next.expr()))));
+  }
   return text;
+}
+
+std::string c_next_length(const Interface& interface, size_t dim) {
+  return fmt::format("{}_next_{}", interface.name, dim_words(interface)[dim]);
 }
 
 }  // namespace weir

@@ -31,4 +31,7 @@ inline bool has_shape_function(const Port& output) { return !output.extents.is_f
 std::string c_shape_declarations(const Interface& interface);
 std::string c_shape_functions(const Interface& interface, CHelpers& helpers);
 
+// NAME_next_past_length, which those two also write for each dimension that is the length of a cache.
+std::string c_next_length(const Interface& interface, size_t dim);
+
 }  // namespace weir

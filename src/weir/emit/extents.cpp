@@ -1,10 +1,25 @@
 #include "weir/emit/extents.h"
 
 #include <fmt/format.h>
+#include <algorithm>
 
 #include "weir/ir/text.h"
 
 namespace weir {
+
+std::vector<CacheLength> cache_lengths(const Interface& interface) {
+  std::vector<CacheLength> lengths;
+  for (const StateTensor& state : interface.states) {
+    for (size_t axis = 0; axis < state.found.size(); ++axis) {
+      const auto dim = static_cast<size_t>(std::ranges::find(interface.dims, state.found[axis].expr(), &Dim::size) -
+                                           interface.dims.begin());
+      if (dim < interface.dims.size() && state.left[axis] != state.found[axis] &&
+          std::ranges::count(lengths, dim, &CacheLength::dim) == 0)
+        lengths.push_back({dim, state.left[axis]});
+    }
+  }
+  return lengths;
+}
 
 std::string text_with_names(const Expr& of_sizes, const std::vector<Dim>& dims, const std::vector<std::string>& names) {
   Bindings named;

@@ -10,6 +10,14 @@ inline Extent room_for(const Extent& extent) {
   return depends_on_data(extent) ? Extent(extent.bound()) : max(extent, 0);
 }
 
+// A dimension that says how much of a cache is filled, and its value in the next run.
+struct CacheLength {
+  size_t dim = 0;  // among the interface's
+  Extent next;
+};
+
+std::vector<CacheLength> cache_lengths(const Interface& interface);
+
 // A formula of the dimensions, with one of `names` for each.
 std::string text_with_names(const Expr& of_sizes, const std::vector<Dim>& dims, const std::vector<std::string>& names);
 

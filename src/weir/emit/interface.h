@@ -46,7 +46,9 @@ struct Region {
 struct StateTensor {
   std::string name;
   Bytes offset = 0;
-  Array initial;
+  Array initial;  // If it is all zeros, a single one may stand for them.
+  Extents found;  // Of a cache: how much of it a run finds filled, and how much it leaves so.
+  Extents left;
 };
 
 // The entry's parameters are the dimensions, the caller's arrays, any `sizes`, any state, the context's buffers and

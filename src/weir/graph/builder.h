@@ -28,6 +28,7 @@ class Builder {
 
   // A size that the caller gives to each run. One name is one size.
   Extent dimension(const std::string& name, Interval range);
+  std::optional<Extent> dimension_named(const std::string& name) const;
   Tensor input(const Port& port);
   Tensor constant(Array data);
 
@@ -78,6 +79,8 @@ class Builder {
   // fix one of the caller's dimensions.
   Extent agree(const Extent& a, const Extent& b, const std::string& what);
   Extents agree(const Extents& a, const Extents& b, const std::string& what);
+  // After that Error: the dimension's name, and the only value that the model serves.
+  const std::optional<std::pair<std::string, int64_t>>& forced_dimension() const { return sizes_.forced; }
   // The inverse of `as_extents`: a vector of integers, which is a constant if they are fixed.
   Tensor as_tensor(const Extents& values, Scalar type = Scalar::i64);
   // Whether `as_extents` needs no data.
@@ -89,6 +92,8 @@ class Builder {
   void set_bounds(std::map<std::string, Interval> bounds) { sizes_.bounds = std::move(bounds); }
   // Those for the node at hand. Throws the Error that tells the user to give them.
   Interval bounds_of_layer();
+  // Those under another name, if there are any. They then count as used.
+  std::optional<Interval> take_bounds(const std::string& name);
   // The names that no node has asked for.
   std::vector<std::string> unused_bounds() const;
 
@@ -130,6 +135,7 @@ class Builder {
     std::vector<std::pair<Expr, Extent>> measured;  // by the formula that the run measures
     std::map<std::string, Interval> bounds;
     std::set<std::string> used_bounds;
+    std::optional<std::pair<std::string, int64_t>> forced;
     int sides = 0;  // how many branches the node at hand is in
   };
 

@@ -51,6 +51,11 @@ Extent Builder::dimension(const std::string& name, Interval range) {
   return Extent(known->size);
 }
 
+std::optional<Extent> Builder::dimension_named(const std::string& name) const {
+  const auto known = std::ranges::find(graph_.dims, name, &Dim::name);
+  return known == graph_.dims.end() ? std::nullopt : std::optional(Extent(known->size));
+}
+
 void Builder::require(const Expr& condition, const std::string& what) {
   const Expr simple = simplify(condition);
   const Interval holds = range_of(simple);
@@ -65,8 +70,12 @@ Extent Builder::agree(const Extent& a, const Extent& b, const std::string& what)
   const Extent& open = a.is_fixed() ? b : a;
   // An extent such as min(n, 3) has one value for many sizes.
   const bool saturates = !find_all(open, Op::min).empty() || !find_all(open, Op::max).empty();
-  if ((a.is_fixed() || b.is_fixed()) && !depends_on_data(open) && !saturates && sizes_.sides == 0)
-    fail("{}, so the model serves only {} = {}", what, open, a.is_fixed() ? a : b);
+  if ((a.is_fixed() || b.is_fixed()) && !depends_on_data(open) && !saturates && sizes_.sides == 0) {
+    const Extent& value = a.is_fixed() ? a : b;
+    if (const auto dim = std::ranges::find(graph_.dims, open.expr(), &Dim::size); dim != graph_.dims.end())
+      sizes_.forced = {dim->name, value.bound()};
+    fail("{}, so the model serves only {} = {}", what, open, value);
+  }
   const bool in_order = a.expr().hash() < b.expr().hash();
   if (a - b != 0) require(in_order ? equal(a, b) : equal(b, a), what);
   // The smaller bound keeps an index inside both, and one that the caller knows keeps an output's size from the data.
@@ -111,13 +120,17 @@ Extents Builder::as_extents(const Tensor& x, std::optional<Interval> range) {
 }
 
 Interval Builder::bounds_of_layer() {
-  const auto found = sizes_.bounds.find(layer_);
-  if (found == sizes_.bounds.end())
-    fail(
-        "a size here depends on the data, and no bound follows from the shapes; give it one with an option like --dim "
-        "{}=0..1000",
-        layer_);
-  sizes_.used_bounds.insert(layer_);
+  if (const std::optional<Interval> range = take_bounds(layer_)) return *range;
+  fail(
+      "a size here depends on the data, and no bound follows from the shapes; give it one with an option like --dim "
+      "{}=0..1000",
+      layer_);
+}
+
+std::optional<Interval> Builder::take_bounds(const std::string& name) {
+  const auto found = sizes_.bounds.find(name);
+  if (found == sizes_.bounds.end()) return std::nullopt;
+  sizes_.used_bounds.insert(name);
   return found->second;
 }
 

@@ -1,6 +1,7 @@
 #include "weir/graph/evaluate.h"
 
 #include "weir/graph/routine.h"
+#include "weir/graph/state.h"
 #include "weir/interpreter/interpreter.h"
 #include "weir/interpreter/tabulate.h"
 #include "weir/support/error.h"
@@ -53,7 +54,8 @@ ArrayList results_of(const Function& function, const ArrayList& operands, const 
   std::vector<Storage> arguments(operands.begin(), operands.end());
   for (const Tensor& result : results) {
     // A result that is only scratch need not be written in full.
-    arguments.emplace_back(Array(result.type, result.shape, std::vector<std::byte>(bytes_of(result))));
+    arguments.emplace_back(
+        result.data.value_or(Array(result.type, result.shape, std::vector<std::byte>(bytes_of(result)))));
   }
   interpret({.functions = {function}}, arguments);
   ArrayList arrays;
@@ -76,7 +78,11 @@ std::vector<Array> evaluate(const Graph& graph, const Routine& routine) {
   ArrayList operands;
   Tensors results;
   for (const TensorId operand : routine.operands) operands.push_back(value_of(graph.tensors[operand]));
-  for (const TensorId result : routine.results) results.push_back(graph.tensors[result]);
+  for (const TensorId result : routine.results) results.emplace_back(graph.tensors[result]).data.reset();
+  if (routine.updates) {
+    results.front().data = operands.front();
+    operands.erase(operands.begin());
+  }
   ArrayList arrays = std::visit([&](const auto& kind) { return results_of(kind, operands, results); }, routine.kind);
   for (size_t k = 0; k < arrays.size(); ++k) arrays[k] = arrays[k].reshaped(results[k].shape);
   return arrays;
@@ -108,13 +114,13 @@ std::vector<Array> evaluate(Graph graph, const std::vector<Array>& inputs) {
     Tensor& tensor = graph.tensors[graph.inputs[i].tensor];
     tensor.data = inputs[i].reshaped(tensor.shape);
   }
-  for (const State& state : graph.states) graph.tensors[state.before].data = state.initial;
+  for (const State& state : graph.states) graph.tensors[state.before].data = initial_value(graph, state);
   evaluate_parts(graph);
   std::vector<Array> outputs;
   for (const auto& [port, tensor] : graph.outputs)
     outputs.push_back(value_of(graph.tensors[tensor]).reshaped(port.shape));
   for (const State& state : graph.states) {
-    outputs.push_back(value_of(graph.tensors[state.after]).reshaped(state.initial.shape()));
+    outputs.push_back(value_of(graph.tensors[state.after]).reshaped(initial_value(graph, state).shape()));
   }
   return outputs;
 }

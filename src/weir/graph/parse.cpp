@@ -261,7 +261,16 @@ class GraphParser {
   void state() {
     const TensorId id = reveal(declaration());
     const std::string name = tokens_.accept("as") ? string() : "";
-    graph_.states.push_back({name, data(graph_.tensors[id].type, as_seen(id).shape), id, id});
+    const Scalar type = graph_.tensors[id].type;
+    State state{name, Array::of_integers(type, {}, {0}), id, id};
+    if (const Token& at = tokens_.peek(); tokens_.peek(1).text == "[" && tokens_.accept("grows")) {
+      state.found = shape();
+      tokens_.expect("to");
+      state.left = shape();
+      if (state.found.size() != state.left.size()) tokens_.reject(at, "the two shapes differ in rank");
+    }
+    if (tokens_.at("[") || tokens_.at("=")) state.initial = data(type, as_seen(id).shape);
+    graph_.states.push_back(std::move(state));
   }
 
   void next() {
@@ -287,7 +296,8 @@ class GraphParser {
     std::vector<std::string> layers;
     for (bool more = tokens_.accept("from"); more; more = tokens_.accept(",")) layers.push_back(string());
     tokens_.expect("=");
-    const bool is_routine = tokens_.at("scan") || tokens_.at("branch") || tokens_.at("call") || tokens_.at("measure");
+    const bool is_routine = tokens_.at("scan") || tokens_.at("branch") || tokens_.at("call") || tokens_.at("measure") ||
+                            (tokens_.at("update") && tokens_.peek(1).text == "(");
     if (!is_routine && outputs.size() > 1) tokens_.expected("`scan`, `branch` or `call`");
     graph_.parts.push_back(is_routine ? part_for(routine(outputs), layers) : formula(outputs.front(), layers));
     for (const Declared& output : outputs) unclaimed_.insert(reveal(output));
@@ -395,9 +405,12 @@ class GraphParser {
       graph_.measures[sizes_.back().name()] = routine.results[0];
     } else {
       routine.kind = syntax::parse_function(tokens_, sizes_);
+      routine.updates = kind.text == "update";
     }
     tokens_.blaming(kind, [&] {
-      const Ends wanted = std::visit([](const auto& inside) { return ends_of(inside); }, routine.kind);
+      Ends wanted = std::visit([](const auto& inside) { return ends_of(inside); }, routine.kind);
+      if (routine.updates && wanted.results.size() != 1) fail("an update has one result");
+      if (routine.updates) wanted.operands.insert(wanted.operands.begin(), wanted.results.front());
       if (wanted.operands != contents(routine.operands))
         fail("its operands differ in number, type or size from what it takes");
       if (wanted.results != contents(routine.results))

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "weir/graph/routine.h"
+#include "weir/graph/state.h"
 #include "weir/graph/text.h"
 #include "weir/ir/text.h"
 #include "weir/support/indent.h"
@@ -19,10 +20,7 @@ class GraphPrinter {
   std::string text() && {
     for (const Dim& dim : graph_.dims) add(fmt::format("dim {} as {}", with_bounds(dim.size), quoted_text(dim.name)));
     for (const Boundary& input : graph_.inputs) add("input " + declaration(input.tensor) + port_text(input));
-    for (const State& state : graph_.states) {
-      add(fmt::format("state {} as {}{} = {}", declaration(state.before), quoted_text(state.name),
-                      other_shape(state.initial.shape(), state.before), to_text(state.initial)));
-    }
+    for (const State& state : graph_.states) add_state(state);
     for (const Part& part : graph_.parts) part.routine ? add_routine(part, *part.routine) : add_formula(part);
     for (const auto& [condition, reason] : graph_.requirements)
       add(fmt::format("require {} else {}", to_text(condition), quoted_text(reason)));
@@ -86,6 +84,16 @@ class GraphPrinter {
     return text;
   }
 
+  void add_state(const State& state) {
+    std::string text = fmt::format("state {} as {}", declaration(state.before), quoted_text(state.name));
+    if (!state.found.empty()) text += fmt::format(" grows {} to {}", listed(state.found), listed(state.left));
+    if (state.initial != Array::of_integers(state.initial.type(), {}, {0})) {
+      const Array initial = initial_value(graph_, state);
+      text += fmt::format("{} = {}", other_shape(initial.shape(), state.before), to_text(initial));
+    }
+    add(text);
+  }
+
   std::string head(const Part& part) {
     std::vector<std::string> outputs;
     for (const TensorId output : outputs_of(part)) outputs.push_back(declaration(output));
@@ -120,7 +128,9 @@ class GraphPrinter {
     const auto branch = [&](const Branch& it) {
       return fmt::format("branch {} {} else {}", operands, to_text(it.then), to_text(it.otherwise));
     };
-    const auto call = [&](const Function& it) { return fmt::format("call {} {}", operands, to_text(it)); };
+    const auto call = [&](const Function& it) {
+      return fmt::format("{} {} {}", routine.updates ? "update" : "call", operands, to_text(it));
+    };
     const auto measure = [&](const Measure& it) {
       return fmt::format("measure {} {}", operands, with_bounds(it.size));
     };

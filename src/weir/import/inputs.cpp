@@ -7,6 +7,7 @@
 #include <cctype>
 
 #include "weir/import/conversion.h"
+#include "weir/import/states.h"
 #include "weir/support/error.h"
 
 namespace weir {
@@ -114,9 +115,6 @@ void check_shape(const std::vector<Interval>& shape, const DeclaredInput& input)
     refuse_shape("--shape", ranges_text(shape), input);
 }
 
-// Some exporters call every dynamic dimension "?", and do not mean that they are equal.
-bool is_placeholder(const std::string& symbol) { return symbol.empty() || symbol == "?"; }
-
 // Names the ranges of --shape. One has the model's name unless there is none, or another range has taken it.
 void open_axes(DeclaredInput& input, const std::vector<Interval>& shape, std::set<std::string>& taken,
                NamedRanges& opened) {
@@ -172,7 +170,7 @@ std::vector<std::optional<Shape>> chosen_shapes(const std::vector<DeclaredInput>
     }
     if (options.named_shapes.contains(input.name)) {
       shape = filled_from(options.named_shapes.at(input.name), input);
-    } else if (!options.states.contains(input.name) && next_given < options.given_shapes.size()) {
+    } else if (!is_state_input(options.states, input.name) && next_given < options.given_shapes.size()) {
       shape = filled_from(options.given_shapes[next_given++], input);
     }
     if (!options.shapes.contains(input.name)) continue;
@@ -208,8 +206,10 @@ std::string dim_options(const std::set<std::string>& names, Interval range) {
 }
 
 // `shape` has 1 on the open axes. The options that it shows keep a batch at 1, since RAM grows with each bound.
-std::string advice_on_shape(const DeclaredInput& input, const Shape& shape, const std::vector<size_t>& open) {
-  constexpr Interval kExample{1, 512};
+std::string advice_on_shape(const DeclaredInput& input, const Shape& shape, const std::vector<size_t>& open,
+                            bool is_state) {
+  // A cache is empty at first.
+  const Interval example = is_state ? Interval{0, 511} : Interval{1, 512};
   std::vector<Interval> ranges = ranges_at(shape, input);
   const std::string fixed = ranges_text(ranges);
   std::set<std::string> all;
@@ -218,14 +218,14 @@ std::string advice_on_shape(const DeclaredInput& input, const Shape& shape, cons
     all.insert((*input.dimensions)[axis].symbol);
     if (axis == 0) continue;
     ranged.insert((*input.dimensions)[axis].symbol);
-    ranges[axis] = kExample;
+    ranges[axis] = example;
   }
   const std::string dims = all.contains("") ? "" : dim_options(all, {1, 1}) + " or ";
 
   return fmt::format(
       "fix it with an option like {}--shape {}={}, or leave it to run time with one like {}", dims, input.name, fixed,
       std::ranges::any_of(ranged, is_placeholder) ? fmt::format("--shape {}={}", input.name, ranges_text(ranges))
-                                                  : dim_options(ranged, kExample));
+                                                  : dim_options(ranged, example));
 }
 
 // `remark` goes after any error.
@@ -241,8 +241,9 @@ Shape default_shape(const DeclaredInput& input, const Symbols& symbols, const Im
   if (open.empty()) return shape;
   if (open.back() > 0) {
     fail("input \"{}\" has the dynamic shape {}; {}{}", input.name, declared_text(*input.dimensions),
-         advice_on_shape(input, shape, open), remark);
+         advice_on_shape(input, shape, open, is_state_input(options.states, input.name)), remark);
   }
+  if (is_state_input(options.states, input.name)) return shape;
   options.notice(
       fmt::format("input \"{0}\" has a dynamic batch size, so it gets the shape {1}; --shape {0}=... sets another",
                   input.name, ranges_text(ranges_at(shape, input))));

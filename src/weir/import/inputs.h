@@ -19,6 +19,9 @@ struct DeclaredInput {
   std::optional<Quantization> quantization;
 };
 
+// Some exporters call every dynamic dimension "?", and do not mean that they are equal.
+inline bool is_placeholder(const std::string& symbol) { return symbol.empty() || symbol == "?"; }
+
 // A tensor for each input: a constant if the options give it a value, and otherwise an input of the graph. The builder
 // also gets the ranges of --dim that name no dimension, as bounds for sizes from data.
 std::vector<Tensor> bind_inputs(Builder& b, const std::vector<DeclaredInput>& declared, const ImportOptions& options);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "weir/graph/routine.h"
 #include "weir/lower/judge.h"
 #include "weir/lower/sizes.h"
 #include "weir/plan/routine_plan.h"
@@ -153,7 +154,10 @@ Block Audit::routine(const Slot& slot, const Expr& y, const Place& scratch) {
   }
   append(block, std::move(kept));
   for (const Source& source : stage.sources) {
-    append(block, reads(stage, source, 1, y, views_.row(source.tensor, source.first ? y : 0)));
+    const Block read = reads(stage, source, 1, y, views_.row(source.tensor, source.first ? y : 0));
+    // The old value of a state must be there when its update starts, and is gone afterwards.
+    const bool is_replaced = runs_in_place(plan_, stage.part) && source.tensor == stage.part.routine->operands.front();
+    block.insert(is_replaced ? block.begin() : block.end(), read.begin(), read.end());
   }
   return block;
 }

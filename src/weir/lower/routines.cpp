@@ -62,11 +62,20 @@ class RoutineLowering {
   }
 
   Block operator()(const Function& function) const {
-    const std::vector<std::string>& layers = slot_.stage->part.layers;
-    Call call{setting_.library.add(layers.empty() ? function.name : layers.front(), function)};
-    for (const TensorId operand : operands_) call.arguments.emplace_back(start(operand).place);
+    const Part& part = slot_.stage->part;
+    const bool updates = part.routine->updates;
+    Block block;
+    if (updates && !runs_in_place(setting_.plan, part)) {
+      block = copy_tensor(setting_.plan.graph().tensors[operands_[0]], start(operands_[0]).place,
+                          start(results_[0]).place, setting_.target, setting_.library);
+    }
+    if (updates && function.body.empty()) return block;
+    Call call{setting_.library.add(part.layers.empty() ? function.name : part.layers.front(), function)};
+    for (const TensorId operand : std::span(operands_).subspan(updates ? 1 : 0))
+      call.arguments.emplace_back(start(operand).place);
     for (const TensorId result : results_) call.arguments.emplace_back(start(result).place);
-    return {call};
+    block.emplace_back(std::move(call));
+    return block;
   }
 
  private:

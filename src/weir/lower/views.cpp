@@ -9,6 +9,11 @@
 
 namespace weir {
 
+bool runs_in_place(const Plan& plan, const Part& part) {
+  return plan.homes.at(part.output).kind == Home::Kind::state &&
+         std::ranges::any_of(plan.graph().states, [&](const State& state) { return is_update_of(part, state); });
+}
+
 Start dense_after(const Start& start, const Tensor& tensor, size_t axis, const Expr& steps) {
   const Extents inner(tensor.extents.begin() + static_cast<ptrdiff_t>(axis) + 1, tensor.extents.end());
   return start.after(steps * inner.product(), size_of(tensor.type));

@@ -16,6 +16,9 @@ struct Outside {
   Place workspace;
 };
 
+// Whether the part is an update of state, and the plan has its result where the state is kept.
+bool runs_in_place(const Plan& plan, const Part& part);
+
 // So many steps along an axis of a dense tensor.
 Start dense_after(const Start& start, const Tensor& tensor, size_t axis, const Expr& steps);
 

@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "weir/backend/cpu/cycles.h"
+#include "weir/graph/routine.h"
+#include "weir/graph/state.h"
 #include "weir/graph/sums.h"
 #include "weir/plan/compression.h"
 #include "weir/plan/routine_plan.h"
@@ -51,17 +53,20 @@ Liveness::Liveness(const Graph& graph, Io io)
     needed_until_[output.tensor] = graph.parts.size() + 1;
     in_workspace_[output.tensor] = io == Io::shared;
   }
-  std::map<TensorId, TensorId> old_values;
+  std::map<TensorId, const State*> states;  // by their new values
   for (const State& state : graph.states) {
     needed_until_[state.after] = graph.parts.size() + 1;
     in_workspace_[state.before] = false;
-    old_values[state.after] = state.before;
+    states[state.after] = &state;
   }
-  // A copy that comes after the last reader of a state goes straight to the state's place.
-  for (size_t part = 0; part < graph.parts.size(); ++part) {
-    const auto old = old_values.find(graph.parts[part].output);
-    if (old != old_values.end() && graph.parts[part].value.op() == Op::load && !outlives(old->second, part))
-      in_workspace_[old->first] = false;
+  // A copy or an update that comes after the other readers of a state goes straight to the state's place.
+  for (size_t position = 0; position < graph.parts.size(); ++position) {
+    const Part& part = graph.parts[position];
+    if (!states.contains(part.output)) continue;
+    const State& state = *states.at(part.output);
+    if (is_update_of(part, state) ? !outlives(state.before, position + 1)
+                                  : part.value.op() == Op::load && !outlives(state.before, position))
+      in_workspace_[state.after] = false;
   }
   const auto born = [&](TensorId tensor, size_t before) {
     const Bytes bytes = in_workspace_[tensor] ? bytes_of(graph.tensors[tensor]) : 0;
@@ -179,6 +184,9 @@ Price CostModel::price(const Cascade& cascade, size_t begin) {
     if (cascade.slots[i].routine) price.recomputed_macs += cascade.slots[i].routine->recomputed_macs;
   }
 
+  // An update touches few of its tensors' bytes, and its cycles count those.
+  const Routine* routine = cascade.slots.front().stage->part.routine.get();
+  const bool updates = routine != nullptr && routine->updates;
   Bytes inner_traffic = 0;
   Bytes outer_traffic = 0;
   Bytes outputs = 0;
@@ -191,7 +199,7 @@ Price CostModel::price(const Cascade& cascade, size_t begin) {
       inner_traffic += runs * whole;
       price.cycles += static_cast<double>(runs * whole) * cycles_per_byte(target_, 2 * ring);
     } else {
-      outer_traffic += whole;
+      outer_traffic += updates ? 0 : whole;
       const bool adds = born_here && liveness_.in_workspace(tensor) && !is_pinned(graph_.tensors[tensor], cascade);
       outputs += adds ? whole : 0;
     }

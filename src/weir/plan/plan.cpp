@@ -88,6 +88,7 @@ bool updates_in_place(const Graph& graph, const State& state, const Draft& draft
   const Cascade& cascade = draft.cascades[writing - history.cascades.begin()].cascade;
   const size_t writer = producer_of(cascade, state.after).value_or(0);
   const Stage& stage = *cascade.slots[writer].stage;
+  if (is_update_of(stage.part, state)) return last_read <= writing->last;
   const Rows old_rows = rows_of(graph.tensors[state.before]);
   const Rows new_rows = rows_of(graph.tensors[state.after]);
   return old_rows.count == new_rows.count && old_rows.planes == new_rows.planes && writes_rows(stage) &&

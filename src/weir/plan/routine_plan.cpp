@@ -29,7 +29,7 @@ Graph with_carried_as_state(const Scan& scan) {
   Graph body = scan.body;
   for (size_t k = 0; k < scan.carried; ++k) {
     const Port& port = body.inputs[k].port;
-    const Array unused(port.type, port.shape, std::vector<std::byte>(bytes_of(port)));
+    const Array unused = Array::of_integers(port.type, {}, {0});
     body.states.push_back({port.name, unused, body.inputs[k].tensor, body.outputs[k].tensor});
   }
   for (std::vector<Boundary>* side : {&body.inputs, &body.outputs}) {

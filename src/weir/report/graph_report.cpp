@@ -25,7 +25,8 @@ nlohmann::ordered_json ports_report(const Graph& graph) {
   for (const auto& [port, tensor] : graph.inputs) report["inputs"].push_back(describe(port.name, port.shape, tensor));
   for (const auto& [port, tensor] : graph.outputs) report["outputs"].push_back(describe(port.name, port.shape, tensor));
   for (const State& state : graph.states) {
-    report["states"].push_back(describe(state.name, state.initial.shape(), state.before));
+    const Shape& shape = state.initial.shape().empty() ? graph.tensors[state.before].shape : state.initial.shape();
+    report["states"].push_back(describe(state.name, shape, state.before));
     report["states"].back()["next_tensor"] = state.after;
   }
   return report;

@@ -105,7 +105,8 @@ Json report(std::span<const std::byte> file, const Options& options, bool with_m
   if (!std::holds_alternative<Graph>(model)) fail("IR text has its loops already, so there is nothing to plan");
   const auto& graph = std::get<Graph>(model);
   // The bounds may break a requirement, and still have a plan.
-  const DimValues dims(graph.dims, options.at.empty() ? std::vector<Requirement>() : graph.requirements, options.at);
+  const DimValues dims(graph.dims, options.at.empty() ? std::vector<Requirement>() : graph.requirements, options.at,
+                       unchosen_for(graph.states, Unchosen::highest));
   Front front = plans_for(graph, options);
   const Plan& plan = choose_plan(graph, front, options);
   Options baseline = options;

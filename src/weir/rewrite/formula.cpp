@@ -82,6 +82,11 @@ Part reading(const Graph& graph, const Part& part, TensorId old, const Tensor& f
   return transform(graph, part, [&](const Expr& e) { return transform(e, redirected); });
 }
 
+bool is_state(const Graph& graph, TensorId tensor) {
+  return std::ranges::any_of(graph.states,
+                             [&](const State& state) { return state.before == tensor || state.after == tensor; });
+}
+
 std::vector<Axis> used_by(const Expr& e, std::vector<Axis> axes) {
   std::erase_if(axes, [&](const Axis& axis) { return !uses(e, axis.name); });
   return axes;

@@ -27,6 +27,9 @@ bool fits_inside(const Part& producer, const Part& reader);
 // The formula with `fresh` in place of each load of `old`.
 Part reading(const Graph& graph, const Part& part, TensorId old, const Tensor& fresh);
 
+// Whether it is a state's old or new value. A cache is far larger than what a run adds to it, so no rewrite copies one.
+bool is_state(const Graph& graph, TensorId tensor);
+
 // Those of the axes that the expression follows.
 std::vector<Axis> used_by(const Expr& e, std::vector<Axis> axes);
 

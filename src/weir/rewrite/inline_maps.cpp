@@ -69,6 +69,17 @@ double repeats(const Graph& graph, const Part& map, const Part& reader) {
          static_cast<double>(element_count(graph.tensors[map.output].shape));
 }
 
+// Heads that share a cache divide their index, which costs nothing outside a kernel's tile.
+bool divides_only_outside(const Graph& graph, const Part& map, const Part& result) {
+  if (map.value.op() != Op::load || !is_state(graph, tensor_of(map.value)) || !result.reduction) return false;
+  std::vector<Axis> inner = result.reduction->axes;
+  if (const std::vector<Axis> axes = output_axes(graph, result); !axes.empty()) inner.push_back(axes.back());
+  return std::ranges::all_of(find_all(result.reduction->term, Op::load), [&](const Expr& load) {
+    return std::ranges::all_of(load.args(),
+                               [&](const Expr& index) { return is_affine(index) || used_by(index, inner).empty(); });
+  });
+}
+
 std::optional<Part> inlined(const Graph& graph, const Part& map, const Part& reader, bool sole_reader) {
   if (reader.routine || reader.value.size() > kLargestFormula) return std::nullopt;
   const bool in_window = reader.reduction && !loads_from(reader.reduction->term, map.output).empty();
@@ -90,7 +101,8 @@ std::optional<Part> inlined(const Graph& graph, const Part& map, const Part& rea
   const bool nested = find_all(result.reduction->term, Op::select).size() >
                       std::max<size_t>(1, find_all(reader.reduction->term, Op::select).size());
   const bool affine = has_affine_indices(result.reduction->term) ||
-                      (has_affine_indices(map.value) && !has_affine_indices(reader.reduction->term));
+                      (has_affine_indices(map.value) && !has_affine_indices(reader.reduction->term)) ||
+                      divides_only_outside(graph, map, result);
   return affine && !nested ? std::optional(result) : std::nullopt;
 }
 

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "weir/graph/routine.h"
+#include "weir/graph/state.h"
 #include "weir/rewrite/formula.h"
+#include "weir/rewrite/order.h"
 
 namespace weir {
 namespace {
@@ -84,7 +86,7 @@ Graph rematerialize_maps(Graph graph) {
       graph.parts[reader] = reading(graph, graph.parts[reader], shared, own);
     }
   }
-  return maps.empty() ? graph : in_order_of_need(std::move(graph));
+  return maps.empty() ? graph : with_late_updates(in_order_of_need(std::move(graph)));
 }
 
 Graph keep_state_early(Graph graph) {
@@ -93,8 +95,8 @@ Graph keep_state_early(Graph graph) {
   for (State& state : graph.states) {
     const std::vector<size_t>& old = readers[state.before];
     const auto writer = std::ranges::find(graph.parts, state.after, &Part::output);
-    if (writer == graph.parts.end() || old.empty() || old.back() + 1 == graph.parts.size() ||
-        graph.parts.begin() + static_cast<ptrdiff_t>(old.back()) < writer) {
+    if (writer == graph.parts.end() || is_update_of(*writer, state) || old.empty() ||
+        old.back() + 1 == graph.parts.size() || graph.parts.begin() + static_cast<ptrdiff_t>(old.back()) < writer) {
       continue;
     }
     const Tensor next = graph.tensors[state.after];

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "weir/graph/routine.h"
+#include "weir/graph/state.h"
 
 namespace weir {
 namespace {
@@ -93,6 +95,25 @@ Graph order_parts(Graph graph) {
     }
   }
   if (greedy.peak() < as_given.peak()) graph.parts = std::move(parts);
+  return with_late_updates(std::move(graph));
+}
+
+Graph with_late_updates(Graph graph) {
+  std::vector<std::vector<size_t>> readers = readers_of(graph);
+  for (const State& state : graph.states) {
+    const auto update = std::ranges::find_if(graph.parts, [&](const Part& part) { return is_update_of(part, state); });
+    if (update == graph.parts.end()) continue;
+    const auto end = graph.parts.begin() + static_cast<ptrdiff_t>(readers[state.before].back()) + 1;
+    if (update + 1 == end) continue;
+    std::set<TensorId> late{state.after};
+    const auto is_late = [&](TensorId tensor) { return late.contains(tensor); };
+    for (const Part& part : std::span(update, end)) {
+      if (std::ranges::none_of(inputs_of(graph, part), is_late)) continue;
+      for (const TensorId output : outputs_of(part)) late.insert(output);
+    }
+    std::stable_partition(update, end, [&](const Part& part) { return !is_late(part.output); });
+    readers = readers_of(graph);
+  }
   return graph;
 }
 

@@ -58,7 +58,7 @@ Part with_packed_operand(Graph& graph, Part part, int64_t widest) {
   const size_t side = uses(term.arg(1), columns.name) ? 1 : 0;
   const Expr& operand = term.arg(side);
   const std::optional<Expr> read = unmasked_load(operand);
-  if (!read || uses(term.arg(1 - side), columns.name)) return part;
+  if (!read || uses(term.arg(1 - side), columns.name) || is_state(graph, tensor_of(*read))) return part;
   const std::vector<Axis> batch = used_by(operand, axes);
   const std::vector<Axis> depth = used_by(operand, part.reduction->axes);
   if (element_count(shape_of(axes)) < kLeastReuse * element_count(shape_of(batch))) return part;

@@ -20,6 +20,10 @@ Graph fuse_float_epilogues(Graph graph);
 // Works out the parts that read only constants, which the builder was told to leave.
 Graph fold_constant_parts(Graph graph);
 
+// In a product of two computed tensors, sum(q * (k * s)) becomes sum(q * k) * s if k is an input or a state. An
+// attention then reads its keys where they lie.
+Graph hoist_scales(Graph graph);
+
 // A cheap map is copied into its readers and never stored. Into a reduction's window it goes only if it just moves
 // or pads elements, and leaves the indices affine.
 Graph inline_maps(Graph graph);

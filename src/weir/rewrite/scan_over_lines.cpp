@@ -67,7 +67,8 @@ Routine scan_of(const Routine& call, const OneLine& line, const std::vector<std:
 
 Graph scan_over_lines(Graph graph) {
   for (Part& part : graph.parts) {
-    const Function* function = part.routine ? std::get_if<Function>(&part.routine->kind) : nullptr;
+    const Function* function =
+        part.routine && !part.routine->updates ? std::get_if<Function>(&part.routine->kind) : nullptr;
     if (const std::optional<OneLine> line = function != nullptr ? one_line_of(*function) : std::nullopt)
       part = part_for(scan_of(*part.routine, *line, part.layers), part.layers);
   }

@@ -64,7 +64,8 @@ class Contest {
   void enter(Draft plan, const std::string& label) {
     options_.candidate = tuning_text(plan, options_.target, 0);
     const Artifacts artifacts = compile(model_, options_);
-    const DimValues dims(artifacts.interface.dims, artifacts.interface.requirements, options_.at);
+    const DimValues dims(artifacts.interface.dims, artifacts.interface.requirements, options_.at,
+                         unchosen_for(artifacts.interface.states, Unchosen::highest));
     const Timing timing = std::get<Timing>(measure(artifacts, options_.target, dims, options_.progress));
     const bool gains = entered() == 0 || timing.seconds < (1 - kLeastGain) * seconds_;
     rows_.push_back({label, std::to_string(std::llround(plan.cycles)), fmt::format("{:.1f}", 1e6 * timing.seconds),

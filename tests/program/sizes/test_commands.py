@@ -55,9 +55,6 @@ def test_wrong_options(tmp_path):
     assert '"k", which is no dimension of an input' in refusal("plan", path, *JOINED, "--dim=k=1..4")
     assert 'left to run time are "n", "m"' in refusal("plan", path, *JOINED, "--at=k=1")
     assert "outside its bounds, 0..9" in refusal("bench", path, *JOINED, "--at=n=10")
-    assert '--state needs a fixed shape, but "x1" is m x 4' in refusal(
-        "plan", added(tmp_path), *JOINED, "--state=x1=Add_0"
-    )
 
 
 def test_bench_counts_at_the_given_values(tmp_path):

@@ -79,10 +79,14 @@ std::string gpu_entry_call(const GpuProgram& program, const std::string& weights
 }
 
 std::optional<Array> initial_state(const Interface& interface) {
+  const auto is_zero = [](const StateTensor& tensor) {
+    return std::ranges::count(tensor.initial.bytes(), std::byte{0}) == std::ssize(tensor.initial.bytes());
+  };
+  if (std::ranges::all_of(interface.states, is_zero)) return std::nullopt;
   std::vector<std::byte> bytes(interface.state);
-  for (const StateTensor& tensor : interface.states)
-    std::ranges::copy(tensor.initial.bytes(), bytes.begin() + tensor.offset);
-  if (std::ranges::count(bytes, std::byte{0}) == interface.state) return std::nullopt;
+  for (const StateTensor& tensor : interface.states) {
+    if (!is_zero(tensor)) std::ranges::copy(tensor.initial.bytes(), bytes.begin() + tensor.offset);
+  }
   return bytes_as_array(bytes);
 }
 

@@ -36,17 +36,20 @@ std::string name_of(const schema::Node& node) {
 
 std::string place_of(const schema::Node& node) { return node_place(name_of(node), operator_of(node)); }
 
-DeclaredInput declared_input(const schema::Port& port) {
-  if (!port.type().has_tensor_type()) fail("only tensors are supported");
+std::optional<std::vector<Dimension>> declared_dimensions(const schema::Port& port) {
   const schema::TensorType& type = port.type().tensor_type();
-  DeclaredInput input{port.name(), scalar_of(type.data_type())};
-  if (!type.has_shape()) return input;
-  input.dimensions.emplace();
+  if (!type.has_shape()) return std::nullopt;
+  std::vector<Dimension> dimensions;
   for (const schema::Dimensions::Dimension& d : type.shape().dim()) {
     const bool fixed = d.has_extent() && d.extent() >= 0;  // Some exporters write -1 for a dynamic one.
-    input.dimensions->push_back({fixed ? std::optional<int64_t>(d.extent()) : std::nullopt, d.symbol()});
+    dimensions.push_back({fixed ? std::optional<int64_t>(d.extent()) : std::nullopt, d.symbol()});
   }
-  return input;
+  return dimensions;
+}
+
+DeclaredInput declared_input(const schema::Port& port) {
+  if (!port.type().has_tensor_type()) fail("only tensors are supported");
+  return {port.name(), scalar_of(port.type().tensor_type().data_type()), declared_dimensions(port)};
 }
 
 Opsets opsets_of(const Repeated<schema::OperatorSet>& sets) {
@@ -229,6 +232,8 @@ Model parse(std::span<const std::byte> file, const ImportOptions& options, bool 
     if (model.graph.initializers.contains(input.name())) continue;
     at_place(fmt::format("input \"{}\"", input.name()), [&] { model.inputs.push_back(declared_input(input)); });
   }
+  for (const schema::Port& output : stored.graph().output())
+    model.outputs[output.name()] = {.name = output.name(), .dimensions = declared_dimensions(output)};
   for (const auto& called : survey.called) {
     at_place("function " + called.first, [&] { model.functions[called.first] = decoder.function(*called.second); });
   }

@@ -40,7 +40,8 @@ struct StoredFunction {
 
 struct Model {
   StoredGraph graph;
-  std::vector<DeclaredInput> inputs;  // the graph's
+  std::vector<DeclaredInput> inputs;             // the graph's
+  std::map<std::string, DeclaredInput> outputs;  // Only their dimensions are read.
   Opsets opsets;
   std::map<std::string, StoredFunction> functions;  // by the `op` that calls them
 };

@@ -1,0 +1,223 @@
+"""KV caches and other state of open size, over many steps."""
+
+import json
+
+import numpy as np
+import pytest
+
+from command_line.checks import refusal
+from control.decoders import FEATURES, HEADS, STATE, Decoder, by_concat, check_steps, followed, steps_of
+from support.compare import assert_same
+from support.weir import compile_model, run, succeed, weir
+
+DIMS = "--dim=new=1..3", "--dim=past=0..197"
+CAPACITY = 200
+CACHE_BYTES = HEADS * CAPACITY * FEATURES * 4
+COUNTS = 3, 1, 1, 2, 3, 1
+
+
+def copied_caches(path, *flags):
+    """The tensors besides the state that hold as much as a cache does."""
+    graph = json.loads(succeed("internal-graph", path, STATE, *flags))
+    kept = {state[key] for state in graph["states"] for key in ("before", "after")}
+    least = min(np.prod(graph["tensors"][name]["shape"]) for name in kept)
+    return [name for name, tensor in graph["tensors"].items() if name not in kept and np.prod(tensor["shape"]) >= least]
+
+
+def check_in_place(path, steps, *flags):
+    manifest = check_steps(path, steps, *flags)
+    assert manifest["workspace_bytes"] < manifest["state_bytes"] / 2
+    assert not copied_caches(path, *flags)
+
+
+@pytest.mark.parametrize("flag", ["--target=host", "--ram=min", "--threads=2", "--target=cuda"])
+def test_a_join_grows_in_place(tmp_path, flag):
+    manifest = check_steps(by_concat(tmp_path), steps_of(*COUNTS), *DIMS, flag)
+    assert manifest["state_bytes"] == 2 * CACHE_BYTES
+    assert manifest["workspace_bytes"] < CACHE_BYTES
+    assert manifest["cache_lengths"] == [{"dim": "past", "next": "new + past", "function": "m_next_past"}]
+
+
+def test_no_rewrite_copies_a_cache(tmp_path):
+    """With this many queries, keys that are no cache would be packed."""
+    flags = "--dim=new=1..32", "--dim=past=0..2000", "--target=x86-avx2"
+    schedule = succeed("opt", by_concat(tmp_path), STATE, *flags, "--pass=cascade")
+    assert "schedule plain" in schedule
+
+
+def test_the_declared_length_is_the_capacity(tmp_path):
+    flags = "--dim=new=1..4", "--dim=total=1..10", "--target=c"
+    manifest = check_steps(by_concat(tmp_path), steps_of(4, 1, 4, 1, 1), *flags, refused=1)
+    assert manifest["dims"][1] == {"name": "past", "min": 0, "max": 9}
+    assert manifest["state_bytes"] == 2 * HEADS * 10 * FEATURES * 4
+    check_steps(by_concat(tmp_path), steps_of(4, 4, 3), *flags, refused=1)
+
+
+def masked(folder):
+    """Its mask is as long as the cache will be, and names that as optimum does."""
+    model = Decoder()
+    x, mask = model.rows("x", "new"), model.port("mask", "past + new")
+    keys = model.op("Concat", model.rows("past.key", "past"), x, axis=2)
+    scores = model.op("Add", model.op("MatMul", x, model.op("Transpose", keys, perm=[0, 1, 3, 2])), mask)
+    model.give("y", model.op("MatMul", model.op("Softmax", scores, axis=-1), keys))
+    model.give("present.key", keys, [1, HEADS, "past + new", FEATURES])
+    return model.file(folder)
+
+
+def with_masks(steps):
+    totals = np.cumsum([step["x"].shape[2] for step in steps])
+    return [step | {"mask": np.sin(np.arange(n, dtype=np.float32))} for step, n in zip(steps, totals, strict=True)]
+
+
+def test_a_sum_of_dimensions_needs_no_option(tmp_path):
+    path = masked(tmp_path)
+    manifest = compile_model(path, tmp_path, STATE, *DIMS)
+    assert manifest["dims"][1] == {"name": "past + new", "min": 1, "max": CAPACITY}
+    manifest = check_steps(path, with_masks(steps_of(*COUNTS)), "--dim=new=1..3", "--dim=past + new=1..11")
+    assert manifest["state_bytes"] == HEADS * 11 * FEATURES * 4
+
+
+def test_a_dimension_with_one_answer_needs_no_option(tmp_path):
+    path = by_concat(tmp_path, features="width")
+    manifest = compile_model(path, tmp_path, STATE, *DIMS)
+    assert [dim["name"] for dim in manifest["dims"]] == ["new", "past"]
+    assert manifest["state_bytes"] == 2 * CACHE_BYTES
+    assert "--dim past=0..511" in refusal("plan", path, STATE, "--dim=new=1..3")
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_the_present_of_an_attention(tmp_path, dtype):
+    model = Decoder(dtype=dtype)
+    x = model.rows("x", "new", heads=4)
+    rows = model.multi_op("Split", 2, x, axis=1, num_outputs=2)
+    past = model.rows("past.key", "past"), model.rows("past.value", "past")
+    for name, result in zip(
+        ("y", "present.key", "present.value"), model.multi_op("Attention", 3, x, *rows, None, *past), strict=True
+    ):
+        model.give(name, result)
+    check_steps(model.file(tmp_path), steps_of(*COUNTS, dtype=dtype, heads=4), *DIMS)
+
+
+def test_moves_around_the_join(tmp_path):
+    """The keys are joined twice, once transposed. The values lose an axis first, and two heads share each."""
+    model = Decoder()
+    x = model.rows("x", "new")
+    past = model.rows("past.key", "past")
+    turned = model.op("Concat", *(model.op("Transpose", each, perm=[0, 1, 3, 2]) for each in (past, x)), axis=3)
+    flat = (model.op("Squeeze", each, [0]) for each in (model.rows("past.value", "past"), model.op("Cos", x)))
+    values = model.op("Concat", *flat, axis=1)
+    shared = model.op("Expand", model.op("Unsqueeze", values, [1]), [HEADS, 2, 1, FEATURES])
+    weights = model.op("Softmax", model.op("MatMul", x, turned), axis=-1)
+    weights = model.op("Concat", weights, model.op("Neg", weights), axis=1)
+    model.give("y", model.op("MatMul", weights, model.op("Reshape", shared, [1, 2 * HEADS, -1, FEATURES])))
+    model.give("present.key", model.op("Concat", past, x, axis=2))
+    model.give("present.value", model.op("Unsqueeze", values, [0]))
+    path = model.file(tmp_path)
+    check_steps(path, steps_of(*COUNTS), "--dim=new=1..3", "--dim=past=0..197")
+    assert not copied_caches(path, "--dim=new=1", "--dim=past=0..199")
+
+
+@pytest.mark.parametrize("mode", ["linear", "circular"])
+def test_a_scatter_into_a_fixed_cache(tmp_path, mode):
+    """The old cache is read too, by a node that comes after the scatter."""
+    model = Decoder(opset=24)
+    x, past = model.port("x", 2, HEADS, "new", FEATURES), model.port("past.key", 2, HEADS, 40, FEATURES)
+    keys = model.op("TensorScatter", past, x, model.port("starts", 2, dtype=np.int64), mode=mode)
+    model.give("y", model.op("ReduceSum", keys, [1, 3]))
+    model.give("z", model.op("ReduceMax", past, [2]))
+    model.give("present.key", keys)
+    starts = [[0, 5], [3, 0], [20, 36], [38, 79] if mode == "circular" else [37, 1], [1, 1]]
+    random = np.random.default_rng(0)
+    steps = [
+        {"x": random.standard_normal((2, HEADS, count, FEATURES), np.float32), "starts": np.array(pair)}
+        for count, pair in zip(COUNTS[1:], starts, strict=True)
+    ]
+    check_in_place(model.file(tmp_path), steps, "--dim=new=1..3")
+
+
+def test_a_reader_of_both_the_old_and_the_new_cache(tmp_path):
+    model = Decoder(opset=24)
+    past = model.rows("past.key", 20)
+    keys = model.op("TensorScatter", past, model.rows("x", 2), model.port("starts", 1, dtype=np.int64))
+    model.give("y", model.op("Sub", keys, past))
+    model.give("present.key", keys)
+    steps = [step | {"starts": np.array([k])} for k, step in enumerate(steps_of(2, 2, 2))]
+    check_steps(model.file(tmp_path), steps)
+
+
+def test_state_that_passes_through_is_not_copied(tmp_path):
+    model = Decoder()
+    x, keys, values = model.rows("x", 1), model.rows("past.key", 300), model.rows("past.value", 300)
+    model.give("y", model.attend(x, keys, values))
+    model.give("present.key", keys)
+    model.give("present.value", values)
+    path = model.file(tmp_path)
+    check_in_place(path, steps_of(1, 1))
+    assert "copy" not in succeed("opt", path, STATE, "--pass=lower")
+
+
+def test_open_state_that_is_no_cache_is_copied(tmp_path):
+    """A window of the last five rows."""
+    model = Decoder()
+    x = model.rows("x", "new")
+    keys = model.op("Concat", model.rows("past.key", "past"), x, axis=2)
+    model.give("y", model.attend(x, keys, keys))
+    model.give("present.key", model.op("Slice", keys, [-5], [1000], [2]))
+    manifest = check_steps(model.file(tmp_path), steps_of(*COUNTS), "--dim=new=1..3", "--dim=past=0..5")
+    assert manifest["state_bytes"] == HEADS * 5 * FEATURES * 4
+
+
+@pytest.mark.parametrize("flag", ["--target=cortex-m4", "--target=arm-neon", "--io=shared", "--io=stream"])
+def test_run_starts_with_an_empty_cache(tmp_path, flag):
+    path, steps = masked(tmp_path), with_masks(steps_of(3))
+    got = run(path, list(steps[0].values()), STATE, *DIMS, flag)
+    assert_same(got, [followed(path, steps)[0][1]["y"]], ["y"])
+
+
+def test_bench_and_plan_choose_dimensions_that_agree(tmp_path):
+    flags = masked(tmp_path), STATE, "--dim=new=1..3", "--dim=past + new=1..100"
+    assert json.loads(succeed("bench", *flags, "--json"))["at"] == {"new": 3, "past + new": 100, "past": 97}
+    assert "new = 2, past + new = 100, past = 98" in succeed("plan", *flags, "--at=past=98")
+    assert "new = 1, past + new = 8, past = 7" in succeed("plan", *flags, "--at=past=7", "--at=new=1")
+    assert "no answer at new = 3" in refusal("plan", *flags, "--at=past=99", "--at=new=3")
+
+
+def test_a_graph_with_caches_prints_and_parses(tmp_path):
+    text = succeed("opt", by_concat(tmp_path), STATE, *DIMS)
+    (tmp_path / "graph.weir").write_text(text)
+    assert "update (" in text and succeed("opt", tmp_path / "graph.weir") == text
+
+
+def test_a_large_cache_costs_no_text(tmp_path):
+    path = by_concat(tmp_path)
+    manifest = compile_model(path, tmp_path, STATE, "--dim=new=1", "--dim=past=0..15999999", "--target=c")
+    assert manifest["state_bytes"] == 2_048_000_000
+    assert (tmp_path / "model.c").stat().st_size < 50_000
+    assert "the limit is 2 GiB" in refusal("plan", path, STATE, "--dim=new=1", "--dim=past=0..16777215", "--target=c")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--state=past.*=present.key", *DIMS], "must have as many * on both sides"),
+        (["--state=old.*=present.*", *DIMS], 'fits no input; the model has "x", "past.key", "past.value"'),
+        (["--state=past.*=new.*", *DIMS], 'fits input "past.key", but there is no output "new.key"'),
+        ([STATE, "--state=past.key=y", *DIMS], 'both "present.key" and "y" into input "past.key"'),
+        ([STATE, "--dim=new=1", "--dim=past=4"], "a cache that grows needs a range for its length"),
+        ([STATE, *DIMS, "--packed"], '"past" is no axis of an input'),
+    ],
+)
+def test_refusals(tmp_path, flags, message):
+    assert message in refusal("compile", by_concat(tmp_path), "-o", tmp_path / "out", *flags)
+
+
+def test_an_input_without_a_partner_stays(tmp_path):
+    model = Decoder()
+    x, others = model.rows("x", 1), model.rows("past.0.encoder", 4)
+    keys = model.op("Concat", model.rows("past.0.decoder", "past"), x, axis=2)
+    model.give("y", model.attend(model.attend(x, keys, keys), others, others))
+    model.give("present.0.decoder", keys)
+    done = weir("compile", model.file(tmp_path), "-o", tmp_path, "--state=past.*.*=present.*.*", "--dim=past=0..9")
+    assert 'so they stay inputs: "past.0.encoder"' in done.stderr
+    inputs = json.loads((tmp_path / "model.json").read_text())["inputs"]
+    assert [port["name"] for port in inputs] == ["x", "past.0.encoder"]
