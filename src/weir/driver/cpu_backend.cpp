@@ -12,6 +12,7 @@
 #include "weir/plan/reads.h"
 #include "weir/rewrite/batch_loop.h"
 #include "weir/rewrite/dense_ports.h"
+#include "weir/rewrite/halves.h"
 #include "weir/rewrite/lean.h"
 #include "weir/rewrite/order.h"
 #include "weir/rewrite/pack_operands.h"
@@ -31,7 +32,7 @@ void check_for_cpu(const Options& options) {
 Graph prepare_for_cpu(Graph graph, const Options& options) {
   graph = pack_blocks(std::move(graph), block_layout(options.target));
   require_storable(graph);
-  graph = windows_outermost(rewrite(std::move(graph)));
+  graph = windows_outermost(rewrite(with_wide_results(std::move(graph))));
   if (match_idiom(options.target, upper_word_pattern({Scalar::i32, options.target.lanes}))) {
     graph = round_one_way(std::move(graph));
   }

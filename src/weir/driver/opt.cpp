@@ -12,6 +12,7 @@
 #include "weir/ir/text.h"
 #include "weir/plan/to_schedule.h"
 #include "weir/rewrite/batch_loop.h"
+#include "weir/rewrite/halves.h"
 #include "weir/rewrite/integers.h"
 #include "weir/rewrite/lean.h"
 #include "weir/rewrite/order.h"
@@ -41,6 +42,7 @@ Graph at_every_level(Graph graph, const Options& options) {
 }
 
 constexpr Rewrite kRewrites[] = {
+    {"wide-results", as_it_is<with_wide_results>},
     {"rewrite", as_it_is<rewrite>},
     {"pack-blocks",
      [](Graph graph, const Options& options) { return pack_blocks(std::move(graph), block_layout(options.target)); }},

@@ -5,12 +5,16 @@
 #include <algorithm>
 
 #include "weir/graph/evaluate.h"
+#include "weir/ir/narrow.h"
 #include "weir/ir/simplify.h"
 #include "weir/support/error.h"
 #include "weir/support/limits.h"
 
 namespace weir {
 namespace {
+
+// Fewer halves than this are widened once and for all, since they would save less than their conversions' code takes.
+constexpr int64_t kLeastNarrow = 256;
 
 // A constant of one element is better off as a literal: it can fold further, and needs no load.
 Expr with_literals(const Graph& graph, const Expr& e) {
@@ -110,7 +114,29 @@ Tensor Builder::constant(Array data) {
 }
 
 Tensor Builder::map(const Extents& shape, const Element& element) {
-  return add(shape, {.value = element(index_of(axes_for("i", shape.bounds())))});
+  const Expr value = element(index_of(axes_for("i", shape.bounds())));
+  const std::optional<Expr> source = half_source(value);
+  const bool stays_narrow =
+      source && shape.is_fixed() && element_count(shape.bounds()) >= kLeastNarrow && is_constant(graph_, value);
+  return stays_narrow ? narrow_constant(shape, *source) : add(shape, {.value = value});
+}
+
+Tensor Builder::narrow_constant(const Extents& shape, const Expr& source) {
+  const bool is_whole = source.op() == Op::load && source.args() == index_of(axes_for("i", shape.bounds())) &&
+                        graph_.tensors[tensor_of(source)].shape == shape.bounds();
+  Tensor constant = is_whole ? graph_.tensors[tensor_of(source)] : add(shape, {.value = source});
+  constant.type = Scalar::f32;
+  return constant;
+}
+
+Tensor Builder::as_typed(const Tensor& tensor) {
+  if (!tensor.data || !is_half(tensor.data->type()) || tensor.data->type() == tensor.type) return tensor;
+  return add(tensor.extents, {.value = tensor(index_of(axes_for("i", tensor.shape)))});
+}
+
+Tensors Builder::as_typed(Tensors tensors) {
+  for (Tensor& tensor : tensors) tensor = as_typed(tensor);
+  return tensors;
 }
 
 Tensor Builder::unfolded_map(const Extents& shape, const Element& element) {
@@ -177,12 +203,12 @@ void Builder::update(const Tensor& state, const Tensor& next) {
     fail("the state \"{}\" is {} of shape {}, and cannot be given {} of shape {}", found->name, numpy_name(state.type),
          shape_text(state.shape), numpy_name(next.type), next.extents.text());
   }
-  updates_[found - graph_.states.begin()] = next.id;
+  updates_[found - graph_.states.begin()] = as_typed(next).id;
 }
 
 void Builder::output(const std::string& name, const Tensor& tensor) {
   require_storable(tensor);
-  const TensorId id = own_tensor(graph_, tensor.id, name);
+  const TensorId id = own_tensor(graph_, as_typed(tensor).id, name);
   graph_.outputs.push_back({port_of(name, tensor), id});
 }
 

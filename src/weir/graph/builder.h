@@ -4,6 +4,9 @@
 //
 //   b.map(x.extents, [&](const Index& i) { return max(0.0, x(i)); });
 //
+// A constant that only widens float16 or bfloat16 stays that narrow in the graph. The Tensor that an operator gets for
+// it has the type f32 and the narrow data, and its elements are casts of loads.
+//
 // Shapes are Extents, so an operator that hands its operand's extents on serves sizes that are known only at run time.
 #pragma once
 
@@ -121,6 +124,10 @@ class Builder {
 
   Tensor add(const Extents& shape, Part part, Folding folding = Folding::now);
   Tensors add(Routine routine, Tensors results);
+  Tensor narrow_constant(const Extents& shape, const Expr& source);
+  // For what takes a tensor whole, and so cannot widen its elements: a constant whose data has the tensor's type.
+  Tensor as_typed(const Tensor& tensor);
+  Tensors as_typed(Tensors tensors);
   Tensor declare(Scalar type, const Extents& shape, const std::optional<Quantization>& quantization = {});
   Tensors repeat(Scan scan, const Tensors& initial, const Tensors& sequences, const Step& step);
   Extent measure(const Expr& value, Interval range, bool strict);

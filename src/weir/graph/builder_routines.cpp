@@ -269,15 +269,15 @@ Tensors Builder::repeat(Scan scan, const Tensors& initial, const Tensors& sequen
   for (const Tensor& sequence : sequences) slices.push_back(add_tensor(graph_, slice_of(sequence, steps)));
   const size_t first = graph_.parts.size();
   std::vector<TensorId> inputs = ids_of(carried);
-  std::vector<TensorId> operands = ids_of(initial);
+  std::vector<TensorId> operands = ids_of(as_typed(initial));
   for (size_t k = 0; k < slices.size(); ++k) {
     inputs.push_back(slices[k].id);
-    operands.push_back(sequences[k].id);
+    operands.push_back(as_typed(sequences[k]).id);
   }
   Tensors results;
   {
     const Nested nested(*this);
-    results = step(carried, slices);
+    results = as_typed(step(carried, slices));
     require_carried(initial, results);
     scan.body = varying_with(graph_, cut_out(graph_, first, results, graph_.requirements), inputs);
   }
@@ -307,7 +307,7 @@ std::optional<int64_t> Builder::count_steps(int64_t limit, const Tensors& initia
   for (const Tensor& value : initial) carried.push_back(add_tensor(graph_, like(value)));
   const size_t first = graph_.parts.size();
   const Nested nested(*this);
-  const Tensors results = step(carried, {});
+  const Tensors results = as_typed(step(carried, {}));
   require_carried(initial, results);
 
   // The carried values that the condition depends on, found one after another.
@@ -318,7 +318,7 @@ std::optional<int64_t> Builder::count_steps(int64_t limit, const Tensors& initia
     const auto k =
         static_cast<size_t>(std::ranges::find(carried, inputs[values.size()], &Tensor::id) - carried.begin());
     if (k == carried.size() || !initial[k].data) return std::nullopt;
-    values.push_back(*initial[k].data);
+    values.push_back(as_typed(initial[k]).data.value());
     outputs.push_back(results[k]);
     add_captured(graph_, cut_out(graph_, first, outputs), inputs);
   }
@@ -338,7 +338,7 @@ Tensors Builder::branch(const Tensor& condition, const Side& then, const Side& o
   const auto build = [&](const Side& side, Tensors& results) {
     const size_t first = graph_.parts.size();
     const Nested nested(*this, 1);
-    results = side();
+    results = as_typed(side());
     Graph body = cut_out(graph_, first, results, graph_.requirements);
     add_captured(graph_, body, inputs);
     return body;
@@ -376,7 +376,7 @@ Tensors Builder::call(const Function& function, const Tensors& operands) {
     ensure(buffer.read_only && buffer.type == operand.type, "an operand suits its buffer");
     const auto moved = [&](const Index& i) { return operand(index_before_reshape(operand.extents, extents, i)); };
     const bool lies_alike = operand.extents == extents || (operand.extents.is_fixed() && extents.is_fixed());
-    routine.operands.push_back(lies_alike ? operand.id : map(extents, moved).id);
+    routine.operands.push_back(as_typed(lies_alike ? operand : map(extents, moved)).id);
   }
   verify_call(bounded);
   return add(std::move(routine), results);

@@ -31,7 +31,9 @@ void add_measures(const Graph& graph, const std::vector<Expr>& sizes, std::vecto
 Expr Tensor::operator()(Index index) const {
   if (index.size() != rank()) fail("a tensor of shape {} is read with {} indices", shape_text(shape), index.size());
   // The value 0 is that of every other load.
-  return {Op::load, type, std::move(index), "t" + std::to_string(id), {static_cast<int64_t>(id) + 1}};
+  const Scalar stored = data && is_half(data->type()) ? data->type() : type;
+  const Expr load{Op::load, stored, std::move(index), "t" + std::to_string(id), {static_cast<int64_t>(id) + 1}};
+  return stored == type ? load : cast(type, load);
 }
 
 Bytes bytes_of(const Tensor& tensor) {

@@ -192,9 +192,12 @@ Expr of_select(const Expr& e) {
 Expr of_conversion(const Expr& e) {
   const Expr& operand = e.arg(0);
   if (operand.type() == e.type()) return operand;
-  if (operand.op() != Op::cast || is_float(e.type().scalar)) return e;
+  if (operand.op() != Op::cast) return e;
   const Scalar source = operand.arg(0).type().scalar;
   const Scalar middle = operand.type().scalar;
+  if (e.op() == Op::cast && is_half(source) && middle == Scalar::f32 && e.type().scalar == source)
+    return operand.arg(0);
+  if (is_float(e.type().scalar)) return e;
   const bool lossless =
       !is_float(source) && !is_float(middle) && lowest(middle) <= lowest(source) && highest(source) <= highest(middle);
   return lossless && e.op() == Op::cast ? cast(e.type().scalar, operand.arg(0)) : e;

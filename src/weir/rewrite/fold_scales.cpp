@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "weir/graph/evaluate.h"
+#include "weir/ir/narrow.h"
 #include "weir/ir/simplify.h"
 #include "weir/rewrite/formula.h"
 #include "weir/rewrite/rewrite.h"
@@ -57,6 +58,16 @@ bool is_finite(const Array& array) {
   return std::ranges::all_of(array.reals(), [](double value) { return std::isfinite(value); });
 }
 
+// Scaled halves would need more bits, so the scale stays in the epilogue, as one factor.
+void gather_scale(Graph& graph, Part& part, const Scaled& scaled, const std::vector<Axis>& channels) {
+  if (scaled.whole.arg(0).op() == Op::total || scaled.whole.arg(1).op() == Op::total) return;
+  const Array scale = evaluate(graph, channels, scaled.scale);
+  const Array bias = evaluate(graph, channels, scaled.shift);
+  if (!is_finite(scale) || !is_finite(bias)) return;
+  const Expr product = total(scaled.whole.type()) * stored_constant(graph, channels, scale);
+  part.value = replace(part.value, scaled.whole, product + stored_constant(graph, channels, bias));
+}
+
 void fold(Graph& graph, Part& part) {
   const std::optional<Weighted> factors = as_weighted(graph, part);
   if (!part.reduction || !factors || !is_float(factors->weight.type().scalar)) return;
@@ -70,6 +81,7 @@ void fold(Graph& graph, Part& part) {
   const bool total_used_elsewhere =
       !find_all(replace(part.value, scaled->whole, real(weight.type(), 0)), Op::total).empty();
   if (bias_only || total_used_elsewhere) return;
+  if (half_source(weight)) return gather_scale(graph, part, *scaled, channels);
 
   const std::vector<Axis> axes = weight_axes(graph, part, weight);
   const Array weights = evaluate(graph, axes, simplify(weight * scaled->scale));

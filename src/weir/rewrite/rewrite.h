@@ -29,6 +29,7 @@ Graph hoist_scales(Graph graph);
 Graph inline_maps(Graph graph);
 
 // (sum(x * w) + b) * s + t becomes sum(x * w') + b' where w, b, s and t are float constants: batch norm, mostly.
+// Weights of 16 bits stay as they are, for sum(x * w) * s + b'.
 Graph fold_scales(Graph graph);
 
 // Permutes the axes of inner tensors so that a contraction's channels come last and other parts follow their input.

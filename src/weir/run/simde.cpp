@@ -14,6 +14,7 @@ constexpr std::string_view kSimdePreamble = R"(#if !__has_include(<simde/x86/avx
 #define SIMDE_NO_NATIVE
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
+#include <simde/x86/f16c.h>
 #include <simde/x86/fma.h>
 
 #define __mmask8 uint8_t
@@ -50,11 +51,13 @@ class MissingIntrinsics {
     for (const auto& [name, from, to, source, count] : {std::tuple("cvtepi8_epi32", "int8_t", "int32_t", "__m128i", 16),
                                                         {"cvtepu8_epi32", "uint8_t", "int32_t", "__m128i", 16},
                                                         {"cvtepi16_epi32", "int16_t", "int32_t", "__m256i", 16},
+                                                        {"cvtepu16_epi32", "uint16_t", "int32_t", "__m256i", 16},
                                                         {"cvtepu8_epi16", "uint8_t", "int16_t", "__m256i", 32}}) {
       define("__m512i", fmt::format("_mm512_{}", name), fmt::format("{} a", source),
              fmt::format("WEIR_LANES(__m512i, {}, {}, WEIR_LANE({}, a, i))", to, count, from));
     }
     define("__m512", "_mm512_cvtepi32_ps", "__m512i a", "WEIR_LANES(__m512, float, 16, WEIR_LANE(int32_t, a, i))");
+    add_halves();
     define("__m512i", "_mm512_cvttps_epi32", "__m512 a",
            "WEIR_LANES(__m512i, int32_t, 16, fabsf(WEIR_LANE(float, a, i)) < 0x1p31f ? WEIR_LANE(float, a, i) : "
            "-0x1p31f)");
@@ -97,6 +100,16 @@ class MissingIntrinsics {
              fmt::format("for (int i = 0; i < {1}; ++i) if (k >> i & 1) (({0} *)p)[i] = WEIR_LANE({0}, a, i)", type,
                          bits / size));
     }
+  }
+
+  void add_halves() {
+    define("__m512", "_mm512_cvtph_ps", "__m256i a",
+           "WEIR_LANES(__m512, float, 16, _mm_cvtss_f32(_mm_cvtph_ps(_mm_set1_epi16(WEIR_LANE(int16_t, a, i)))))");
+    define("__m256i", "_mm512_maskz_cvtps_ph", "uint16_t k, __m512 a, int b",
+           "WEIR_LANES(__m256i, int16_t, 16, k >> i & 1 ? "
+           "_mm_cvtsi128_si32(_mm_cvtps_ph(_mm_set_ss(WEIR_LANE(float, a, i)), b)) : 0)");
+    define("__m256i", "_mm512_cvtepi32_epi16", "__m512i a",
+           "WEIR_LANES(__m256i, int16_t, 16, WEIR_LANE(int32_t, a, i))");
   }
 
   void add_arithmetic(int bits) {

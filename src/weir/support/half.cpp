@@ -26,14 +26,23 @@ uint64_t magnitude_bits(FloatFormat format, double magnitude) {
   return std::min(below + steps, format.infinity());
 }
 
+bool is_normal(FloatFormat format, uint64_t bits) {
+  return bits >> format.fraction_bits != 0 && bits < format.infinity();
+}
+
+// What a double's bits have more, for the same exponent.
+uint64_t rebias(FloatFormat format) {
+  return static_cast<uint64_t>(kDouble.bias() - format.bias()) << kDouble.fraction_bits;
+}
+
 double magnitude_value(FloatFormat format, uint64_t bits) {
+  if (is_normal(format, bits))
+    return std::bit_cast<double>((bits << (kDouble.fraction_bits - format.fraction_bits)) + rebias(format));
   const uint64_t fraction = fraction_of(bits, format);
   if (bits >= format.infinity()) {
     return std::bit_cast<double>(kDouble.infinity() | fraction << (kDouble.fraction_bits - format.fraction_bits));
   }
-  const auto exponent = static_cast<int>(bits >> format.fraction_bits);
-  const uint64_t steps = exponent == 0 ? fraction : fraction | uint64_t{1} << format.fraction_bits;
-  return std::ldexp(static_cast<double>(steps), std::max(exponent, 1) - format.bias() - format.fraction_bits);
+  return std::ldexp(static_cast<double>(fraction), 1 - format.bias() - format.fraction_bits);
 }
 
 }  // namespace
@@ -47,9 +56,14 @@ FloatFormat format_of(Scalar type) {
   }
 }
 
+// Packing weights converts each of them, and nearly all are normal numbers, whose bits need only move.
 uint16_t half_bits(Scalar type, double value) {
-  return static_cast<uint16_t>((std::signbit(value) ? kHalfSign : 0) |
-                               magnitude_bits(format_of(type), std::abs(value)));
+  const FloatFormat format = format_of(type);
+  const int dropped = kDouble.fraction_bits - format.fraction_bits;
+  const uint64_t rebiased = std::bit_cast<uint64_t>(std::abs(value)) - rebias(format);
+  const uint64_t rounded = (rebiased + (uint64_t{1} << (dropped - 1)) - 1 + (rebiased >> dropped & 1)) >> dropped;
+  const uint64_t magnitude = is_normal(format, rebiased >> dropped) ? rounded : magnitude_bits(format, std::abs(value));
+  return static_cast<uint16_t>((std::signbit(value) ? kHalfSign : 0) | magnitude);
 }
 
 double half_value(Scalar type, uint16_t bits) {

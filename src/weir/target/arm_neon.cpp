@@ -163,6 +163,32 @@ Instructions packed_bytes() {
   };
 }
 
+// Four halves are packed as in memory. Every AArch64 core converts float16, whether or not it can compute with it.
+Instructions halves() {
+  constexpr Type kF16{Scalar::f16, 4};
+  constexpr Type kBf16{Scalar::bf16, 4};
+  Instructions all{
+      {"cast", kF32, kF16, "vcvt_f32_f16(vreinterpret_f16_u16({0}))", 1},
+      {"cast", kF16, kF32, "vreinterpret_u16_f16(vcvt_f16_f32({0}))", 1},
+      {"cast", Scalar::f32, Scalar::f16, "vgetq_lane_f32(vcvt_f32_f16(vreinterpret_f16_u16(vdup_n_u16({0}))), 0)", 1.5},
+      {"cast", Scalar::f16, Scalar::f32, "vget_lane_u16(vreinterpret_u16_f16(vcvt_f16_f32(vdupq_n_f32({0}))), 0)", 2},
+      {"cast", kF32, kBf16, "return vreinterpretq_f32_u32(vshll_n_u16(a, 16));", 0.5},
+      // To round a NaN could make it an infinity.
+      {"cast", kBf16, kF32,
+       "const uint32x4_t bits = vreinterpretq_u32_f32(a);\n"
+       "const uint32x4_t odd = vandq_u32(vshrq_n_u32(bits, 16), vdupq_n_u32(1));\n"
+       "const uint32x4_t rounded = vaddq_u32(vaddq_u32(bits, vdupq_n_u32(0x7fff)), odd);\n"
+       "return vshrn_n_u32(vbslq_u32(vceqq_f32(a, a), rounded, vorrq_u32(bits, vdupq_n_u32(0x400000))), 16);",
+       4},
+  };
+  for (const Type type : {kF16, kBf16}) {
+    append(all, {{"load", type, type, "vld1_u16({0})", 0.5},
+                 {"store", type, type, "vst1_u16({0}, {1})", 1},
+                 {"broadcast", type, type.scalar, "vdup_n_u16({0})", 0.5}});
+  }
+  return all;
+}
+
 // Each load fills a lane, and one lookup transposes them.
 Idiom stack_of_loads(int count) {
   std::string text =
@@ -216,6 +242,8 @@ Target arm_neon() {
                 .copy_lanes = 16,
                 .stacks = true}},
       .vector_types = {{Scalar::f32, 4, "float32x4_t"},
+                       {Scalar::f16, 4, "uint16x4_t"},
+                       {Scalar::bf16, 4, "uint16x4_t"},
                        {Scalar::i32, 4, "int32x4_t"},
                        {Scalar::i16, 4, "int32x4_t"},
                        {Scalar::i8, 4, "int32x4_t"},
@@ -225,7 +253,7 @@ Target arm_neon() {
       .idioms = idioms(),
   };
   for (const Instructions& group : {lanewise(kF32, "f32"), arithmetic(kF32, "f32"), arithmetic(kI32, "s32"), floats(),
-                                    words(), narrow_integers(), masks(), packed_bytes()}) {
+                                    words(), narrow_integers(), masks(), halves(), packed_bytes()}) {
     append(target.instructions, group);
   }
   for (const Type type : {kI32, kI16, kI8, kU8}) append(target.instructions, in_integer_lanes(type));

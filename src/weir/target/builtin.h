@@ -28,6 +28,8 @@ namespace x86 {
 std::string across_floats(std::string_view op, std::string_view eight);
 std::string across_integers(std::string_view op, std::string_view eight);
 
+void add_halves_to(Target& target);
+
 }  // namespace x86
 
 // A microcontroller with no more than portable C. `registers` are those left for values.

@@ -133,6 +133,39 @@ Instructions in_integer_lanes(Type type) {
   return all;
 }
 
+// A statement that converts a's lanes in place. GNU as 2.40 doubles the numbers of this instruction's registers, so it
+// is given as its encoding for q0, to which the assembler adds the register that the compiler chose.
+std::string vcvtb(std::string_view encoding) {
+  return fmt::format(R"(/* vcvtb, which GNU as 2.40 encodes wrongly */
+__asm__(".irp k,0,1,2,3,4,5,6,7\n.ifc %q0,q\\k\n.inst.w {} + \\k * 0x2002\n.endif\n.endr" : "+w"(a));
+)",
+                     encoding);
+}
+
+// Each half is in the low 16 bits of a lane, and the other bits may hold anything.
+Instructions halves() {
+  constexpr Type kF16{Scalar::f16, 4};
+  constexpr Type kBf16{Scalar::bf16, 4};
+  Instructions all{
+      {"cast", kF32, kF16, vcvtb("0xfe3f0e01") + "return vreinterpretq_f32_s32(a);"},
+      {"cast", kF16, kF32, vcvtb("0xee3f0e01") + "return vreinterpretq_s32_f32(a);"},
+      {"cast", kF32, kBf16, "return vreinterpretq_f32_s32(vshlq_n_s32(a, 16));"},
+      // To round a NaN could make it an infinity.
+      {"cast", kBf16, kF32,
+       "const uint32x4_t bits = vreinterpretq_u32_f32(a);\n"
+       "const uint32x4_t odd = vandq_u32(vshrq_n_u32(bits, 16), vdupq_n_u32(1));\n"
+       "const uint32x4_t rounded = vaddq_u32(vaddq_n_u32(bits, 0x7fff), odd);\n"
+       "const uint32x4_t quiet = vorrq_u32(bits, vdupq_n_u32(0x400000));\n"
+       "return vreinterpretq_s32_u32(vshrq_n_u32(vpselq_u32(rounded, quiet, vcmpeqq_f32(a, a)), 16));",
+       8},
+  };
+  for (const Type type : {kF16, kBf16}) {
+    append(all, memory(type, 'h', "u32"));
+    all.push_back({"broadcast", type, type.scalar, "vdupq_n_s32({0})"});
+  }
+  return all;
+}
+
 }  // namespace
 }  // namespace helium
 
@@ -155,13 +188,14 @@ Target cortex_m55() {
        .accumulators = 4,
        .copy_lanes = 16},
   };
-  target.vector_types = {{Scalar::f32, 4, "float32x4_t"},  {Scalar::i32, 4, "int32x4_t"}, {Scalar::i16, 4, "int32x4_t"},
-                         {Scalar::i8, 4, "int32x4_t"},     {Scalar::i8, 16, "int8x16_t"}, {Scalar::u8, 4, "int32x4_t"},
-                         {Scalar::boolean, 4, "int32x4_t"}};
+  target.vector_types = {
+      {Scalar::f32, 4, "float32x4_t"},   {Scalar::i32, 4, "int32x4_t"}, {Scalar::i16, 4, "int32x4_t"},
+      {Scalar::i8, 4, "int32x4_t"},      {Scalar::i8, 16, "int8x16_t"}, {Scalar::u8, 4, "int32x4_t"},
+      {Scalar::boolean, 4, "int32x4_t"}, {Scalar::f16, 4, "int32x4_t"}, {Scalar::bf16, 4, "int32x4_t"}};
   for (const Instructions& group :
        {memory(kF32, 'w', "f32"), memory(kI32, 'w', "s32"), memory(kI16, 'h', "s32"), memory(kI8, 'b', "s32"),
         memory(kU8, 'b', "u32"), memory(kBytes, 'b', "s8"), lanewise(kF32, "f32"), arithmetic(kF32, "f32"),
-        arithmetic(kI32, "s32"), floats(), integers()}) {
+        arithmetic(kI32, "s32"), floats(), integers(), halves()}) {
     append(target.instructions, group);
   }
   for (const Type type : {kI32, kI16, kI8, kU8}) append(target.instructions, in_integer_lanes(type));

@@ -4,6 +4,9 @@
 #if defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 
 #include "weir/support/error.h"
 #include "weir/target/builtin.h"
@@ -13,7 +16,10 @@ namespace {
 
 bool has_avx2() {
 #if defined(__x86_64__)
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  unsigned ignored = 0;
+  unsigned features = 0;  // Older versions of Clang have no name for F16C.
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+         __get_cpuid(1, &ignored, &ignored, &features, &ignored) != 0 && (features & bit_F16C) != 0;
 #else
   return false;
 #endif

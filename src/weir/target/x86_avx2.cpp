@@ -1,4 +1,5 @@
-// x86-64 with AVX2 and FMA. Cycles are reciprocal throughputs on a core with four vector pipes, two of which multiply.
+// x86-64 with AVX2, FMA and F16C. Cycles are reciprocal throughputs on a core with four vector pipes, two of which
+// multiply.
 //
 // Eight narrow integers sit in the 32-bit lanes of one register, so that widening them costs nothing; a bool is a lane
 // of all ones or all zeros. Only the operands of `vpmaddwd` and `vpmaddubsw` are packed.
@@ -311,6 +312,7 @@ Target x86_avx2() {
     append(target.instructions, group);
   }
   for (const Type type : {kI32, kI16, kI8, kU8}) append(target.instructions, in_integer_lanes(type));
+  x86::add_halves_to(target);
   return target;
 }
 

@@ -418,6 +418,7 @@ Target described(const std::string& name, bool vnni) {
   for (const int lanes : {16, 8}) Width(lanes).add_to(target);
   append(target.instructions, pairs(vnni));
   append(target.instructions, halves());
+  x86::add_halves_to(target);
   if (vnni) {
     target.cflags.emplace_back("-mavx512vnni");
     for (const int lanes : {16, 8}) Width(lanes).add_byte_dots_to(target);

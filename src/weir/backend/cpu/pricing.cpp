@@ -5,6 +5,7 @@
 
 #include "weir/backend/cpu/cycles.h"
 #include "weir/ir/linear.h"
+#include "weir/ir/narrow.h"
 #include "weir/ir/simplify.h"
 #include "weir/ir/widen.h"
 
@@ -151,6 +152,8 @@ class Pricer {
     if (factors_.is_product()) {
       weight_cycles_ = factors_.partner ? cycles_of(in_lanes(*factors_.partner), target_) : target_.load_cycles;
       if (tile_.unpacks) unpack_cycles_ = std::exchange(weight_cycles_, target_.load_cycles) + 2 * target_.load_cycles;
+      if (const std::optional<Expr> half = factors_.weight ? half_source(*factors_.weight) : std::nullopt)
+        weight_cycles_ += cycles_of(cast(Scalar::f32, variable("half", {half->type().scalar, tile_.lanes})), target_);
       if (weights_leave_cache(nest_, reduction_, target_))
         weight_cycles_ += model_.step.uncached_loads * target_.load_cycles;
     }

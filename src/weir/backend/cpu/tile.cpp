@@ -6,6 +6,7 @@
 #include "weir/backend/cpu/pricing.h"
 #include "weir/backend/cpu/unpacking.h"
 #include "weir/graph/sums.h"
+#include "weir/ir/narrow.h"
 
 namespace weir {
 namespace {
@@ -155,6 +156,7 @@ Expr stacked_data(const Dot& dot, const Axis& axis, const Expr& data,
 }
 
 Scalar narrowest_type(const Expr& e) {
+  if (const std::optional<Expr> half = half_source(e)) return half->type().scalar;
   for (const Scalar type : {Scalar::i8, Scalar::i16}) {
     if (!is_float(e.type().scalar) && Interval{lowest(type), highest(type)}.contains(bounds(e, {}))) return type;
   }

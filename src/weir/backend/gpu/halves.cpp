@@ -7,16 +7,6 @@
 namespace weir::gpu {
 namespace {
 
-std::optional<Expr> narrowed_to(Scalar type, const Expr& e) {
-  if (e.op() == Op::constant) {
-    const Expr narrow = is_float(type) ? real(type, e.value().real) : integer(type, e.value().integer);
-    const bool same = to_double(type, narrow.value()) == to_double(e.type().scalar, e.value());
-    return same ? std::optional(narrow) : std::nullopt;
-  }
-  const std::optional<Expr> source = narrow_source(e);
-  return source && source->type() == type ? source : std::nullopt;
-}
-
 Expr with_widening_outside(const Expr& node) {
   const Scalar type = node.type().scalar;
   if (node.op() == Op::cast && is_half(type) && node.arg(0).op() != Op::constant) {
@@ -28,21 +18,6 @@ Expr with_widening_outside(const Expr& node) {
 
 }  // namespace
 
-std::optional<Expr> narrow_source(const Expr& e) {
-  if (e.op() == Op::cast) {
-    const Scalar source = e.arg(0).type().scalar;
-    const bool is_byte = source == Scalar::i8 || source == Scalar::u8;
-    const bool widens = (is_half(source) && e.type() == Scalar::f32) || (is_byte && e.type() == Scalar::i32);
-    return widens ? std::optional(e.arg(0)) : std::nullopt;
-  }
-  if (e.op() != Op::select) return std::nullopt;
-  const size_t side = e.arg(1).op() == Op::constant ? 2 : 1;
-  const std::optional<Expr> one = narrow_source(e.arg(side));
-  const std::optional<Expr> other = one ? narrowed_to(one->type().scalar, e.arg(3 - side)) : std::nullopt;
-  if (!one || !other) return std::nullopt;
-  return side == 1 ? select(e.arg(0), *one, *other) : select(e.arg(0), *other, *one);
-}
-
 Graph with_narrow_tensors(Graph graph) {
   graph = transform_subgraphs(std::move(graph), with_narrow_tensors);
   const std::vector<std::vector<size_t>> readers = readers_of(graph);
@@ -53,8 +28,8 @@ Graph with_narrow_tensors(Graph graph) {
   for (Part& part : graph.parts) {
     if (part.routine) continue;
     part = transform(graph, part, [&](const Expr& e) { return transform(e, as_stored); });
-    const std::optional<Expr> source = narrow_source(part.value);
-    if (!source || !is_half(source->type().scalar) || is_output(graph, part.output)) continue;
+    const std::optional<Expr> source = half_source(part.value);
+    if (!source || is_output(graph, part.output)) continue;
     const auto is_routine = [&](size_t reader) { return graph.parts[reader].routine != nullptr; };
     if (std::ranges::any_of(readers[part.output], is_routine)) continue;
     part.value = *source;

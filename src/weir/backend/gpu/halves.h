@@ -7,6 +7,7 @@
 #pragma once
 
 #include "weir/graph/graph.h"
+#include "weir/ir/narrow.h"
 
 namespace weir::gpu {
 
@@ -15,8 +16,5 @@ Graph with_narrow_tensors(Graph graph);
 
 // A sum of products of halves that ends as a half is rounded once, and not after each operator of its epilogue.
 Graph with_single_roundings(Graph graph);
-
-// What `e` widens exactly, if it is a half or a byte that has been cast for arithmetic.
-std::optional<Expr> narrow_source(const Expr& e);
 
 }  // namespace weir::gpu

@@ -69,7 +69,10 @@ void Variables::initialize(Builder& b, const std::function<void()>& assign_all) 
   for (const size_t number : assigned_in({entry_})) {
     Variable& variable = variables_[number];
     if (!variable.value || !variable.value->data) fail("the first value of \"{}\" is no constant", variable.name);
-    variable.value = variable.state = b.state(variable.name, *variable.value->data);
+    const Array& first = *variable.value->data;
+    const Scalar type = variable.value->type;  // Halves that have been widened keep their narrow data.
+    variable.value = variable.state =
+        b.state(variable.name, first.type() == type ? first : Array::of_reals(type, first.shape(), first.reals()));
   }
 }
 
