@@ -14,6 +14,7 @@
 # make plant    plants fourteen faults in the source, one at a time, and shows that random models catch each
 # make fuzz     runs libFuzzer on each reader for 20 minutes; FUZZ='onnx --seconds 60' passes arguments
 # make altered  compiles 10,000 models with a wrong number in each; takes SEEDS too
+# make large    compiles and runs a model with 2.5 GiB of weights
 # make hub      exports four models from Hugging Face, runs them, and compares them with onnxruntime
 # make kernels  builds every GPU workload at full size with nvcc, and runs small ones on the stand-in for CUDA
 # make gpu      on a machine with an NVIDIA GPU: the tests and benchmarks that need it; takes BENCH too
@@ -33,7 +34,7 @@ INSTALL := scripts/install-packages
 CONFIGURE = cmake -S . -B build -G Ninja $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
 SOURCES = $(shell find src tools tests examples python bench/*.c* -name '*.cpp' -o -name '*.h' -o -name '*.c')
 
-.PHONY: weir everything demo check test long random plant fuzz altered torch package newest lint format bench hub kernels gpu clean
+.PHONY: weir everything demo check test long random plant fuzz altered large torch package newest lint format bench hub kernels gpu clean
 .NOTPARALLEL: # Ninja has its own jobs, and apt-get runs one at a time.
 
 weir:
@@ -79,6 +80,9 @@ fuzz: .venv/ready
 
 altered: weir .venv/ready
 	PYTHONPATH=tests/program .venv/bin/python -m fuzz.altered $(SEEDS)
+
+large: weir .venv/ready
+	WEIR_LARGE=1 .venv/bin/pytest --quiet tests/program/command_line/test_large_weights.py
 
 # uv downloads and unpacks in parallel. Triton is a gigabyte that only GPUs use.
 torch: .venv/ready

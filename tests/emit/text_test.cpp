@@ -26,7 +26,7 @@ TEST(CText, LiteralsKeepTheirValueAndType) {
 TEST(CConstants, AShortEscapeNeverSwallowsADigit) {
   std::vector<int64_t> bytes(300, 'a');
   std::ranges::copy(std::vector<int64_t>{1, '7', 1, 'x', '"', '?'}, bytes.begin());
-  EXPECT_THAT(c_constant({.name = "m"}, "w", Array::of_integers(Scalar::u8, {300}, bytes)).definition,
+  EXPECT_THAT(c_constant({.name = "m"}, "w", Array::of_integers(Scalar::u8, {300}, bytes)).definition.text(),
               testing::HasSubstr(R"("\0017\1x\42\77aaa)"));
 }
 

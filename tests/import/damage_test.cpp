@@ -85,7 +85,7 @@ File tflite_file() {
 
 bool imports(ModelFormat format, const File& file) {
   try {
-    import_model(format, file, {});
+    import_model(format, Array(Scalar::u8, {std::ssize(file)}, file), {});
     return true;
   } catch (const Error&) {
     return false;

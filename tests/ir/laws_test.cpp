@@ -143,6 +143,19 @@ TEST(Laws, TabulateAgreesWithTheInterpreter) {
     const Interval j = ranges.at("j");
     const Expr shifted = substitute(e, {{"i", variable("i") + i.min}, {"j", variable("j") + j.min}});
     RC_ASSERT(same_values(tabulate({{"j", j.size()}, {"i", i.size()}}, shifted, arrays), values_of(e, ranges)));
+
+    // An axis that nothing follows makes the box several batches, and moves the place where it is cut.
+    const int64_t repeats = *rc::gen::inRange(1, 700);
+    const Array expected = values_of(e, ranges).reshaped({j.size(), i.size()});
+    const int64_t place = *rc::gen::inRange(0, 3);
+    std::vector<Axis> axes{{"j", j.size()}, {"i", i.size()}};
+    axes.insert(axes.begin() + place, {"repeat", repeats});
+    const Array large = tabulate(axes, shifted, arrays);
+    std::vector<std::byte> last;
+    const Bytes run = element_count(shape_of({axes.begin() + place + 1, axes.end()})) * size_of(large.type());
+    for (Bytes end = run * repeats; end <= std::ssize(large.bytes()); end += run * repeats)
+      last.insert(last.end(), large.bytes().begin() + end - run, large.bytes().begin() + end);
+    RC_ASSERT(same_values(Array(large.type(), expected.shape(), last), expected));
   });
 }
 

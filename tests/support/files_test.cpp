@@ -12,9 +12,11 @@ using testing::EndsWith;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
+using Texts = std::map<std::string, std::string>;
+
 // Everything under the folder, hidden files included.
-Files contents_of(const fs::path& folder) {
-  Files files;
+Texts contents_of(const fs::path& folder) {
+  Texts files;
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
     files[entry.path().lexically_relative(folder)] = entry.is_directory() ? "a folder" : as_text(read_file(entry));
   }
@@ -23,8 +25,8 @@ Files contents_of(const fs::path& folder) {
 
 TEST(ReadFile, GivesEveryByte) {
   const TemporaryFolder folder;
-  const Files files{{"empty", ""}, {"binary", std::string("\0\r\n\x1a\xff", 5)}, {"long", std::string(200001, 'x')}};
-  write_files(folder.path(), files);
+  const Texts files{{"empty", ""}, {"binary", std::string("\0\r\n\x1a\xff", 5)}, {"long", std::string(200001, 'x')}};
+  write_files(folder.path(), Files(files.begin(), files.end()));
   EXPECT_EQ(contents_of(folder.path()), files);
 }
 
@@ -39,21 +41,21 @@ TEST(ReadFile, NamesThePathAndTheCause) {
 TEST(WriteFiles, CreatesMissingFolders) {
   const TemporaryFolder folder;
   write_files(folder.path() / "a" / "b" / "", {{"file", "text"}});
-  EXPECT_EQ(contents_of(folder.path()), (Files{{"a", "a folder"}, {"a/b", "a folder"}, {"a/b/file", "text"}}));
+  EXPECT_EQ(contents_of(folder.path()), (Texts{{"a", "a folder"}, {"a/b", "a folder"}, {"a/b/file", "text"}}));
 }
 
 TEST(WriteFiles, ReplacesAndRemovesOnlyWhatItNames) {
   const TemporaryFolder folder;
   write_files(folder.path(), {{"kept", "old"}, {"replaced", "old"}, {"stale", "old"}});
   write_files(folder.path(), {{"added", "new"}, {"replaced", "new"}}, {"stale", "absent"});
-  EXPECT_EQ(contents_of(folder.path()), (Files{{"added", "new"}, {"kept", "old"}, {"replaced", "new"}}));
+  EXPECT_EQ(contents_of(folder.path()), (Texts{{"added", "new"}, {"kept", "old"}, {"replaced", "new"}}));
 }
 
 TEST(WriteFiles, RestoresEverythingWhenTheLastFileFails) {
   const TemporaryFolder folder;
   write_files(folder.path(), {{"replaced", "old"}, {"stale", "old"}});
   write_files(folder.path() / "z", {{"inner", "old"}});
-  const Files before = contents_of(folder.path());
+  const Texts before = contents_of(folder.path());
   const Files files{{"added", "new"}, {"replaced", "new"}, {"z", "new"}};
   EXPECT_THAT([&] { write_files(folder.path(), files, {"stale"}); },
               ThrowsMessage<Error>(EndsWith("/z: cannot be written: it is a folder")));
@@ -63,7 +65,7 @@ TEST(WriteFiles, RestoresEverythingWhenTheLastFileFails) {
 TEST(WriteFiles, TakesNamesInSubfoldersAllOrNothing) {
   const TemporaryFolder folder;
   write_files(folder.path(), {{"a/replaced", "old"}, {"a/stale", "old"}, {"z", "old"}});
-  const Files before = contents_of(folder.path());
+  const Texts before = contents_of(folder.path());
   EXPECT_THAT(
       [&] {
         write_files(folder.path(), {{"a/replaced", "new"}, {"b/added", "new"}, {"z/added", "new"}});
@@ -71,7 +73,7 @@ TEST(WriteFiles, TakesNamesInSubfoldersAllOrNothing) {
       ThrowsMessage<Error>(EndsWith("z is a file")));
   EXPECT_EQ(contents_of(folder.path()), before);
   write_files(folder.path(), {{"a/replaced", "new"}}, {"a/stale"});
-  EXPECT_EQ(contents_of(folder.path()), (Files{{"a", "a folder"}, {"a/replaced", "new"}, {"z", "old"}}));
+  EXPECT_EQ(contents_of(folder.path()), (Texts{{"a", "a folder"}, {"a/replaced", "new"}, {"z", "old"}}));
 }
 
 TEST(WriteFiles, RemovesTheFoldersItCreatedWhenItFails) {
@@ -79,6 +81,15 @@ TEST(WriteFiles, RemovesTheFoldersItCreatedWhenItFails) {
   const Files files{{"fine", "text"}, {std::string(5000, 'x'), "text"}};
   EXPECT_THAT([&] { write_files(folder.path() / "a" / "b", files); }, ThrowsMessage<Error>(HasSubstr("too long")));
   EXPECT_TRUE(fs::is_empty(folder.path()));
+}
+
+TEST(WriteFiles, JoinsPiecesOfEveryKind) {
+  const TemporaryFolder folder;
+  const Contents made([](const Contents::Sink& sink) { sink("made"); });
+  const Contents all = Contents("te") + "xt " + Contents(Array::of_integers(Scalar::u8, {2}, {'a', ' '})) + made + "!";
+  write_files(folder.path(), {{"file", all}});
+  EXPECT_EQ(contents_of(folder.path()), (Texts{{"file", "text a made!"}}));
+  EXPECT_EQ(all.start(), "text ");
 }
 
 TEST(WriteFiles, RefusesAFileAsTheFolder) {

@@ -23,6 +23,7 @@
 #include "weir/run/process.h"
 #include "weir/support/error.h"
 #include "weir/support/files.h"
+#include "weir/support/mapped_files.h"
 #include "weir/support/npy.h"
 #include "weir/target/target_file.h"
 
@@ -108,9 +109,9 @@ void verify_command(const Request& request) {
   Options options = options_of(request);
   const GivenInputs given = read_inputs(request.inputs);
   add_given_shapes(given, options.import);
-  const std::vector<std::byte> file = read_file(request.model);
+  const Array file = map_file(request.model);
   const Model model = in_file(request.model, [&] { return load_model(file, for_model_at(request.model, options)); });
-  const std::optional<ModelFormat> format = model_format(file);
+  const std::optional<ModelFormat> format = model_format(file.bytes());
   if (!format)
     fail("{}: Weir's own text has no framework to be compared with; 'weir run --interpret' checks IR text",
          request.model.string());
@@ -204,7 +205,7 @@ void save_command(const Request& request) {
   Files files;
   std::string stem;
   for (const std::filesystem::path& file : std::filesystem::directory_iterator(request.model)) {
-    files[file.filename()] = as_text(read_file(file));
+    files[file.filename()] = Contents(map_file(file, INT64_MAX));
     if (file.extension() == ".json") stem = file.stem();
   }
   const Paths inputs(request.inputs.begin(), request.inputs.end());

@@ -2,6 +2,7 @@
 
 #include "weir/driver/kernel_files.h"
 #include "weir/support/error.h"
+#include "weir/support/mapped_files.h"
 
 namespace weir {
 namespace {
@@ -37,7 +38,8 @@ Paths external_data_files(const std::filesystem::path& model) {
   if (!is_regular_file(model, absent)) return {};
   try {
     Paths files;
-    for (const std::string& name : external_data_of(read_file(model))) files.push_back(model.parent_path() / name);
+    for (const std::string& name : external_data_of(map_file(model).bytes()))
+      files.push_back(model.parent_path() / name);
     return files;
   } catch (const Error&) {
     return {};  // Compiling it says why.

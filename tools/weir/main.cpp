@@ -1,9 +1,12 @@
 // The command line's grammar, and its exit statuses.
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdio>
 #include <functional>
+#include <tuple>
 
 #include "commands.h"
 #include "examples.h"
@@ -309,6 +312,15 @@ void add_examples(CLI::App& app) {
   for (CLI::App* command : app.get_subcommands({})) add(*command, examples_of(command->get_name()));
 }
 
+// Large files are mapped (support/mapped_files.h). The compiler is done with them before it writes any output.
+void report_lost_mapping(int /*signal*/) {
+  constexpr std::string_view kMessage =
+      "error: a file of the model was cut short, or failed, while Weir was reading it\n";
+  end_progress();
+  std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(kFailed);
+}
+
 ExitStatus parse_and_run(int argc, char** argv, std::string& notices) {
   CLI::App app("Weir compiles ONNX and TFLite models into C that needs little RAM.", "weir");
   app.set_version_flag("--version", "weir " WEIR_VERSION);
@@ -340,6 +352,7 @@ ExitStatus parse_and_run(int argc, char** argv, std::string& notices) {
 int main(int argc, char** argv) {
   std::string notices;  // They come last, so that a failure's output starts with "error:".
   weir::ExitStatus status = weir::kFailed;
+  std::signal(SIGBUS, weir::report_lost_mapping);
   try {
     status = weir::parse_and_run(argc, argv, notices);
   } catch (const weir::ReportedFailure&) {

@@ -40,7 +40,7 @@ bool is_removable(const fs::path& path, IsOwn is_own, const Paths& inputs) {
 }
 
 // kws.onnx and kws.tflite have one default name, as have a-b.onnx and a_b.onnx.
-void require_same_model(const fs::path& path, const std::string& source) {
+void require_same_model(const fs::path& path, std::string_view source) {
   if (!exists(entry_at(path))) return;
   const std::optional<std::string> earlier = model_in_banner(head_of(path));
   const std::optional<std::string> model = model_in_banner(source);
@@ -68,7 +68,7 @@ void write_generated(const fs::path& folder, const Files& files, const std::stri
                      const Paths& inputs) {
   for (const auto& [name, contents] : files) {
     require_replaceable(folder / name, is_generated, inputs, "choose another folder or --name");
-    if (!is_named) require_same_model(folder / name, contents);
+    if (!is_named) require_same_model(folder / name, contents.start());
   }
   // Further sources would define the model's constants or kernels a second time.
   std::vector<std::string> stale{stem + ".weights"};
@@ -97,7 +97,7 @@ std::vector<std::string> write_outputs(const fs::path& folder, const std::vector
         fail("{} may not be Weir's, and cannot be kept as {}, which exists; move one away, or choose another folder",
              path.string(), copy);
       }
-      files[copy] = as_text(earlier);
+      files[copy] = std::string(as_text(earlier));
       notices.push_back(fmt::format("the earlier {} may not be Weir's, so it is kept as {}", path.string(), copy));
     }
     files[output_file(i)] = as_run_output(std::move(npy));

@@ -9,12 +9,12 @@
 #include "weir/driver/model.h"
 #include "weir/driver/regions.h"
 #include "weir/ir/verify.h"
-#include "weir/support/files.h"
+#include "weir/support/mapped_files.h"
 
 namespace weir {
 namespace {
 
-Artifacts compile(std::span<const std::byte> file, const std::string& file_name, const Options& options) {
+Artifacts compile(const Array& file, const std::string& file_name, const Options& options) {
   const Target& target = options.target;
   const Backend& backend = backend_for(target);
   Artifacts artifacts{{.name = options.name, .model = file_name, .io = options.io, .alignment = target.alignment}};
@@ -39,8 +39,17 @@ Artifacts compile(std::span<const std::byte> file, const std::string& file_name,
 }  // namespace
 
 Artifacts compile(const std::filesystem::path& model, const Options& options) {
-  const std::vector<std::byte> file = read_file(model);
-  return in_file(model, [&] { return compile(file, model.filename().string(), for_model_at(model, options)); });
+  FileWatch watch;
+  watch.add(model);
+  const Array file = map_file(model);
+  Options watching = for_model_at(model, options);
+  watching.import.found_data_file = [&](const std::filesystem::path& data) {
+    watch.add(data);
+    options.import.found_data_file(data);
+  };
+  Artifacts artifacts = in_file(model, [&] { return compile(file, model.filename().string(), watching); });
+  watch.require_unchanged();
+  return artifacts;
 }
 
 }  // namespace weir

@@ -9,6 +9,7 @@
 #include "weir/driver/progress.h"
 #include "weir/emit/interface.h"
 #include "weir/import/import.h"
+#include "weir/support/files.h"
 #include "weir/target/target.h"
 
 namespace weir {
@@ -42,7 +43,7 @@ struct Options {
 
 struct Artifacts {
   Interface interface;
-  std::map<std::string, std::string> files;  // NAME.h, NAME.c or NAME.cu, and any NAME.weights, by name
+  Files files;  // NAME.h, NAME.c or NAME.cu, and any NAME.weights
   Bytes constant_bytes = 0;
   int64_t macs = 0;
   int64_t recomputed_macs = 0;

@@ -4,6 +4,7 @@
 #include "weir/driver/kernel_files.h"
 #include "weir/driver/plans.h"
 #include "weir/driver/threading.h"
+#include "weir/driver/weights_file.h"
 #include "weir/emit/c.h"
 #include "weir/emit/c_weight_sources.h"
 #include "weir/emit/packed.h"
@@ -72,12 +73,14 @@ void emit_for_cpu(Module&& module, const Options& options, Artifacts& artifacts)
   Interface& interface = artifacts.interface;
   describe_threads(module, options, interface);
   for (const Constant& constant : module.constants) artifacts.constant_bytes += std::ssize(constant.data.bytes());
+  require_room_for_weights(artifacts.constant_bytes, options);
   artifacts.files[options.name + ".h"] = c_header(interface, options.target);
   artifacts.files[options.name + ".c"] = c_source(module, interface, options.target);
   artifacts.files.merge(c_weight_sources(module, interface, options.target));
-  const Files kernels = kernel_sources(options);
+  const auto kernels = kernel_sources(options);
   artifacts.files.insert(kernels.begin(), kernels.end());
-  if ((interface.packed_calls || !kernels.empty()) && !artifacts.files.emplace(kPackedHeader, packed_types()).second) {
+  if ((interface.packed_calls || !kernels.empty()) &&
+      !artifacts.files.emplace(kPackedHeader, std::string(packed_types())).second) {
     fail("the name {} is taken by the header for kernels; --name sets another", options.name);
   }
 }

@@ -85,19 +85,29 @@ int64_t launches_in(const Block& block, Ranges& ranges) {
   return launches;
 }
 
+Array as_one_array(const Contents& contents, Bytes size) {
+  const auto text = std::make_shared<std::string>();
+  text->reserve(size);
+  contents.write([&](std::string_view piece) { *text += piece; });
+  return {Scalar::u8, {size}, std::as_bytes(std::span(*text)), text};
+}
+
 // The constants become one block for the device.
 void emit_for_gpu(Module&& module, const Options& options, Artifacts& artifacts) {
   Ranges ranges;
   artifacts.launches = launches_in(module.functions.back().body, ranges);
   vacate(kWeights, {}, module.functions.back());
-  WeightsApart apart;
+  std::optional<Array> weights;
   if (options.external_weights) {
-    apart.module = with_weights_file(std::move(module), options.target.alignment, artifacts);
+    module = with_weights_file(std::move(module), options, artifacts);
   } else {
-    apart = with_weights_apart(std::move(module), options.target.alignment);
-    artifacts.constant_bytes = std::ssize(apart.weights);
+    WeightsApart apart = with_weights_apart(std::move(module), options.target.alignment);
+    require_room_for_weights(apart.size, options);
+    artifacts.constant_bytes = apart.size;
+    module = std::move(apart.module);
+    if (apart.size > 0) weights = as_one_array(apart.weights, apart.size);
   }
-  const GpuProgram program{apart.module, artifacts.interface, options.target, apart.weights};
+  const GpuProgram program{module, artifacts.interface, options.target, weights};
   artifacts.files[options.name + ".h"] = c_header(artifacts.interface, options.target);
   if (gpu_of(options.target).language == Gpu::Language::cuda) {
     artifacts.files[options.name + ".cu"] = cuda_source(program);

@@ -45,6 +45,7 @@ void describe_plan(const Plan& plan, const Target& target, Interface& interface)
 }  // namespace
 
 Lowered plan_and_lower(const Graph& graph, const Options& options, Artifacts& artifacts) {
+  require_room_for_weights(graph, options);
   Front front = plans_for(graph, options);
   const Plan& plan = choose_plan(graph, front, options);
   describe_plan(plan, options.target, artifacts.interface);
@@ -59,7 +60,7 @@ Lowered plan_and_lower(const Graph& graph, const Options& options, Artifacts& ar
        [&](const Stmt& stmt) { artifacts.interface.refuses |= std::holds_alternative<Refuse>(stmt); });
   if (options.hook) module = with_hook(std::move(module));
   if (options.external_weights && !backend_for(options.target).moves_constants)
-    module = with_weights_file(std::move(module), options.target.alignment, artifacts);
+    module = with_weights_file(std::move(module), options, artifacts);
   return {std::move(module), std::move(banks)};
 }
 

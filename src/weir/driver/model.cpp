@@ -40,21 +40,22 @@ Options for_model_at(const std::filesystem::path& path, Options options) {
   return options;
 }
 
-Model read_model(std::span<const std::byte> file, const Options& options) {
-  if (file.empty()) fail("the file is empty");
-  if (looks_like_module(as_text(file))) return read_module(as_text(file), options);
-  if (looks_like_graph(as_text(file))) {
+Model read_model(const Array& file, const Options& options) {
+  const std::string_view text = as_text(file.bytes());
+  if (text.empty()) fail("the file is empty");
+  if (looks_like_module(text)) return read_module(text, options);
+  if (looks_like_graph(text)) {
     refuse_import_options(options, "a graph's text");
-    return parse_graph(as_text(file));
+    return parse_graph(text);
   }
-  const std::optional<ModelFormat> format = model_format(file);
+  const std::optional<ModelFormat> format = model_format(file.bytes());
   if (!format) fail("this is not an ONNX model, a TFLite model or Weir's IR text");
   ImportOptions importing = options.import;
   importing.kernels = read_kernels(options);
   return import_model(*format, file, importing);
 }
 
-Model load_model(std::span<const std::byte> file, const Options& options) {
+Model load_model(const Array& file, const Options& options) {
   const Backend& backend = backend_for(options.target);
   backend.check(options);
   Model model = read_model(file, options);

@@ -29,9 +29,9 @@ Options for_model_at(const std::filesystem::path& path, Options options);
 using Model = std::variant<Graph, Module>;
 
 // As the file has it. Errors do not name the file.
-Model read_model(std::span<const std::byte> file, const Options& options);
+Model read_model(const Array& file, const Options& options);
 
 // Likewise, but a graph comes as its back end plans it, and options that the back end lacks are refused.
-Model load_model(std::span<const std::byte> file, const Options& options);
+Model load_model(const Array& file, const Options& options);
 
 }  // namespace weir

@@ -20,6 +20,7 @@
 #include "weir/rewrite/rewrite.h"
 #include "weir/rewrite/winograd.h"
 #include "weir/support/files.h"
+#include "weir/support/mapped_files.h"
 
 namespace weir {
 namespace {
@@ -54,6 +55,7 @@ constexpr Rewrite kRewrites[] = {
     {"fuse-epilogues", at_every_level<fuse_epilogues>},
     {"hoist-scales", at_every_level<hoist_scales>},
     {"inline-maps", at_every_level<inline_maps>},
+    {"share-tables", at_every_level<share_tables>},
     {"fold-scales", at_every_level<fold_scales>},
     {"storage-order", at_every_level<choose_storage_order>},
     {"drop-reshapes", at_every_level<drop_reshapes>},
@@ -146,16 +148,16 @@ void require_pass(std::string_view name) {
 
 std::string text_after_passes(const std::filesystem::path& model, const std::vector<std::string>& passes,
                               const Options& options) {
-  const std::vector<std::byte> file = read_file(model);
+  const Array file = map_file(model);
   return in_file(model, [&] {
-    if (looks_like_schedule(as_text(file))) {
+    if (looks_like_schedule(as_text(file.bytes()))) {
       if (!passes.empty()) fail("no pass takes a schedule alone; give its model, and the file with --schedule");
-      return to_text(parse_schedule(as_text(file)));
+      return to_text(parse_schedule(as_text(file.bytes())));
     }
     // A file that is nothing else is taken for IR text, whose parser says what it expected.
-    const bool is_graph = model_format(file) || looks_like_graph(as_text(file));
-    Model read = is_graph || looks_like_module(as_text(file)) ? read_model(file, for_model_at(model, options))
-                                                              : parse_module(as_text(file));
+    const bool is_graph = model_format(file.bytes()) || looks_like_graph(as_text(file.bytes()));
+    Model read = is_graph || looks_like_module(as_text(file.bytes())) ? read_model(file, for_model_at(model, options))
+                                                                      : parse_module(as_text(file.bytes()));
     return std::visit([&](auto& either) { return text_after(std::move(either), passes, options); }, read);
   });
 }

@@ -16,6 +16,7 @@ namespace {
 
 constexpr int64_t kLongestList = 256;
 constexpr size_t kBytesPerLine = 48;
+constexpr size_t kTextAtOnce = 1 << 20;
 
 // C99 promises strings of 4095 bytes, and MSVC stops at 65535.
 constexpr size_t kBytesPerString = 85 * kBytesPerLine;
@@ -70,14 +71,21 @@ void append_line(std::string& text, std::span<const std::byte> bytes) {
   text.append(line.data(), static_cast<size_t>(end - line.data()));
 }
 
-void append_strings(std::string& text, std::span<const std::byte> bytes) {
-  text += " = {{";
-  for (size_t begin = 0; begin < bytes.size(); begin += kBytesPerLine) {
-    text += begin > 0 && begin % kBytesPerString == 0 ? " WEIR_NEXT\n\"" : "\n\"";
-    append_line(text, bytes.subspan(begin, std::min(kBytesPerLine, bytes.size() - begin)));
-    text += '"';
-  }
-  text += "\n}};\n";
+// The text is about three times as long as the bytes, so it is made as it is written.
+Contents as_strings(const Array& data) {
+  return Contents([data](const Contents::Sink& sink) {
+    const std::span<const std::byte> bytes = data.bytes();
+    std::string text = " = {{";
+    for (size_t begin = 0; begin < bytes.size(); begin += kBytesPerLine) {
+      text += begin > 0 && begin % kBytesPerString == 0 ? " WEIR_NEXT\n\"" : "\n\"";
+      append_line(text, bytes.subspan(begin, std::min(kBytesPerLine, bytes.size() - begin)));
+      text += '"';
+      if (text.size() < kTextAtOnce) continue;
+      sink(text);
+      text.clear();
+    }
+    sink(text + "\n}};\n");
+  });
 }
 
 std::string members_of(const Array& data) {
@@ -141,9 +149,7 @@ CConstant c_constant(const Interface& interface, const std::string& constant, co
                         std::max<int64_t>(data.size(), 1), as_numbers(data)),
             name};
   }
-  CConstant result{fmt::format("{} union {} {}", storage, members_of(data), name), name + ".values"};
-  append_strings(result.definition, data.bytes());
-  return result;
+  return {fmt::format("{} union {} {}", storage, members_of(data), name) + as_strings(data), name + ".values"};
 }
 
 CConstant c_constant_declaration(const Interface& interface, const std::string& constant, const Array& data) {
@@ -151,13 +157,10 @@ CConstant c_constant_declaration(const Interface& interface, const std::string& 
   return {fmt::format("extern const union {0} {1} {0};\n", name, members_of(data)), name + ".values"};
 }
 
-void append_shared_constant(std::string& text, const Interface& interface, const std::string& constant,
-                            const Array& data) {
-  text += c_constant_declaration(interface, constant, data).definition;
-  text += fmt::format("{0} const union {1} {1}",
-                      store_attribute(interface, constant).value_or(interface.name + "_WEIGHTS_ATTRIBUTE"),
-                      c_global(interface, constant));
-  append_strings(text, data.bytes());
+Contents c_shared_constant(const Interface& interface, const std::string& constant, const Array& data) {
+  const std::string attribute = store_attribute(interface, constant).value_or(interface.name + "_WEIGHTS_ATTRIBUTE");
+  return c_constant_declaration(interface, constant, data).definition +
+         fmt::format("{0} const union {1} {1}", attribute, c_global(interface, constant)) + as_strings(data);
 }
 
 }  // namespace weir

@@ -5,6 +5,7 @@
 
 #include "weir/emit/interface.h"
 #include "weir/support/array.h"
+#include "weir/support/contents.h"
 
 namespace weir {
 
@@ -15,7 +16,7 @@ std::string c_constants_preamble(const std::string& model_name, Bytes alignment)
 std::string c_section_macros(const Interface& interface);
 
 struct CConstant {
-  std::string definition;
+  Contents definition;
   std::string elements;  // an expression for the array of its elements
 };
 
@@ -24,7 +25,6 @@ CConstant c_constant(const Interface& interface, const std::string& constant, co
 
 // For a long constant that one file defines and another uses.
 CConstant c_constant_declaration(const Interface& interface, const std::string& constant, const Array& data);
-void append_shared_constant(std::string& text, const Interface& interface, const std::string& constant,
-                            const Array& data);
+Contents c_shared_constant(const Interface& interface, const std::string& constant, const Array& data);
 
 }  // namespace weir

@@ -46,6 +46,8 @@ std::string option_macros(const Interface& interface, const Target& target) {
   if (interface.weights_file) {
     text += fmt::format("#define {0}_WEIGHTS_SIZE {1}\n#define {0}_WEIGHTS_ALIGN {2}\n", interface.name,
                         *interface.weights_file, interface.alignment);
+    if (*interface.weights_file > INT32_MAX)
+      text += "#if PTRDIFF_MAX <= 2147483647\n#error \"Weights past 2 GiB need a 64-bit machine.\"\n#endif\n";
     text += fmt::format(
         "/* Unless the weights start with this text, a run writes nothing and returns {0}_WRONG_WEIGHTS. */\n"
         "#define {0}_WEIGHTS_STAMP \"{1}\"\n#define {0}_WRONG_WEIGHTS {2}\n",

@@ -26,7 +26,7 @@ std::vector<std::string> leading_arguments(const Interface& interface) {
   if (!interface.states.empty()) arguments.emplace_back("(uint8_t *)state");
   for (const Region& region : interface.other_workspaces)
     arguments.push_back("(uint8_t *)context->" + c_member(region));
-  if (interface.weights_file) arguments.emplace_back("(const uint8_t *)context->weights");
+  if (interface.weights_file) add_weight_spans(arguments, interface, "(const uint8_t *)context->weights");
   return arguments;
 }
 
@@ -76,7 +76,7 @@ std::string reset_function(const Interface& interface) {
     const bool uniform = std::ranges::count(bytes, bytes[0]) == std::ssize(bytes);
     const CConstant values = uniform ? CConstant{"", std::to_string(static_cast<int>(bytes[0]))}
                                      : c_constant(interface, fmt::format("initial_state_at_{}", offset), initial);
-    constants += uniform ? "" : values.definition + "\n";
+    constants += uniform ? "" : values.definition.text() + "\n";
     body += fmt::format("  {}((uint8_t *)state + {}, {}, {}); /* {} */\n", uniform ? "memset" : "memcpy", offset,
                         values.elements, bytes.size(), c_comment_text(name));
   }
@@ -114,6 +114,11 @@ std::string c_run_signature(const Interface& interface, CFile file) {
   if (has_sizes(interface)) parameters += "int32_t *sizes, ";
   if (!interface.states.empty()) parameters += "void *state, ";
   return fmt::format("int {}_run({}void *workspace)", interface.name, parameters);
+}
+
+void add_weight_spans(std::vector<std::string>& arguments, const Interface& interface, const std::string& start) {
+  for (const Bytes offset : interface.weight_spans)
+    arguments.push_back(offset == 0 ? start : fmt::format("{} + {}", start, offset));
 }
 
 std::string c_lacks_stamp(const Interface& interface, std::string_view start) {

@@ -10,6 +10,9 @@ namespace weir {
 // `int NAME_run(...)`
 std::string c_run_signature(const Interface& interface, CFile file);
 
+// Appends the entry's arguments for the weights. `start` points to their first byte.
+void add_weight_spans(std::vector<std::string>& arguments, const Interface& interface, const std::string& start);
+
 // A condition: the bytes at the pointer `start`, on the host, do not begin with the stamp of NAME.weights.
 std::string c_lacks_stamp(const Interface& interface, std::string_view start);
 

@@ -156,9 +156,9 @@ class FunctionPrinter : CStatementPrinter {
 
 }  // namespace
 
-std::string c_source(const Module& module, const Interface& interface, const Target& target) {
+Contents c_source(const Module& module, const Interface& interface, const Target& target) {
   CScope scope;
-  std::string constants;
+  Contents constants;
   const std::map<std::string, size_t> apart = weight_source_numbers(module);
   for (const Constant& constant : module.constants) {
     const auto print = apart.contains(constant.name) ? c_constant_declaration : c_constant;
@@ -184,10 +184,11 @@ std::string c_source(const Module& module, const Interface& interface, const Tar
   const std::string shapes = c_shape_functions(interface, helpers);
   std::string includes = c_assumptions(module) + "\n#include <math.h>\n#include <string.h>\n";
   for (const std::string& header : target.headers) includes += "#include <" + header + ">\n";
-  return fmt::format(
-      "{}#include \"{}.h\"\n\n{}\n{}\n{}\n{}{}{}{}{}", c_banner(interface, target), interface.name, includes,
-      kAttributes, c_constants_preamble(interface.name, target.alignment) + c_section_macros(interface), helpers.text(),
-      constants, kernels, entry, c_interface_functions(module, interface) + shapes + packed_entry(interface, target));
+  return fmt::format("{}#include \"{}.h\"\n\n{}\n{}\n{}\n{}", c_banner(interface, target), interface.name, includes,
+                     kAttributes, c_constants_preamble(interface.name, target.alignment) + c_section_macros(interface),
+                     helpers.text()) +
+         std::move(constants) + kernels + entry + c_interface_functions(module, interface) + shapes +
+         packed_entry(interface, target);
 }
 
 }  // namespace weir

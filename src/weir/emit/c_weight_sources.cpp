@@ -44,14 +44,12 @@ Files c_weight_sources(const Module& module, const Interface& interface, const T
   Files files;
   for (const Constant& constant : module.constants) {
     if (!numbers.contains(constant.name)) continue;
-    std::string& text = files[weight_source_name(interface.name, numbers.at(constant.name))];
-    if (text.empty()) {
-      text = fmt::format("{}#include \"{}.h\"\n\n{}{}\n", c_banner(interface, target), interface.name,
-                         c_constants_preamble(interface.name, target.alignment), c_section_macros(interface));
-      text.reserve(4 *
-                   std::max<Bytes>(kWeightSourceBytes, std::ssize(constant.data.bytes())));  // Growing would copy it.
+    const auto [file, fresh] = files.try_emplace(weight_source_name(interface.name, numbers.at(constant.name)));
+    if (fresh) {
+      file->second = fmt::format("{}#include \"{}.h\"\n\n{}{}\n", c_banner(interface, target), interface.name,
+                                 c_constants_preamble(interface.name, target.alignment), c_section_macros(interface));
     }
-    append_shared_constant(text, interface, constant.name, constant.data);
+    file->second += c_shared_constant(interface, constant.name, constant.data);
   }
   return files;
 }

@@ -71,10 +71,11 @@ struct Interface {
 
   Bytes read_max = 0;  // the largest piece of a streamed input
   bool hook = false;
-  bool packed_entry = false;          // whether it also has __tvm_ffi_NAME
-  bool packed_calls = false;          // whether it calls packed functions
-  std::optional<Bytes> weights_file;  // the size of NAME.weights, which is then among the generated files
-  std::string weights_stamp;          // The text that this file starts with. A run refuses weights that lack it.
+  bool packed_entry = false;           // whether it also has __tvm_ffi_NAME
+  bool packed_calls = false;           // whether it calls packed functions
+  std::optional<Bytes> weights_file;   // the size of NAME.weights, which is then among the generated files
+  std::string weights_stamp;           // The text that this file starts with. A run refuses weights that lack it.
+  std::vector<Bytes> weight_spans{0};  // The entry takes a pointer to each of these offsets in the weights.
 
   int64_t tasks = 1;            // The most that run at once. With more than 1, the entry's parallel loops are tasks.
   bool pool = false;            // whether the caller may give them a pool of threads

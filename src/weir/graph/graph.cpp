@@ -19,10 +19,29 @@ bool holds(const std::vector<Boundary>& boundaries, TensorId tensor) {
   return std::ranges::find(boundaries, tensor, &Boundary::tensor) != boundaries.end();
 }
 
+// With its constants, and with repeats.
+std::vector<TensorId> tensors_read_by(const Part& part) {
+  std::vector<TensorId> read = part.routine ? part.routine->operands : std::vector<TensorId>();
+  for (const Expr& load : loads_of(part)) read.push_back(tensor_of(load));
+  return read;
+}
+
 void add_measures(const Graph& graph, const std::vector<Expr>& sizes, std::vector<TensorId>& tensors) {
   for (const Expr& size : sizes) {
     if (const auto found = graph.measures.find(size.name()); found != graph.measures.end())
       tensors.push_back(found->second);
+  }
+}
+
+// Rewrites replace weights with new constants, and a model's worth of old ones must not stay in memory.
+void drop_unread_data(Graph& graph) {
+  std::vector<bool> is_read(graph.tensors.size());
+  for (const TensorId goal : goals_of(graph)) is_read[goal] = true;
+  for (const Part& part : graph.parts) {
+    for (const TensorId tensor : tensors_read_by(part)) is_read[tensor] = true;
+  }
+  for (Tensor& tensor : graph.tensors) {
+    if (!is_read[tensor.id]) tensor.data.reset();
   }
 }
 
@@ -152,8 +171,7 @@ std::vector<Expr> sizes_of(const Graph& graph, const Part& part) {
 }
 
 std::vector<TensorId> inputs_of(const Graph& graph, const Part& part) {
-  std::vector<TensorId> read = part.routine ? part.routine->operands : std::vector<TensorId>();
-  for (const Expr& load : loads_of(part)) read.push_back(tensor_of(load));
+  std::vector<TensorId> read = tensors_read_by(part);
   if (!graph.measures.empty()) add_measures(graph, sizes_of(graph, part), read);
   std::vector<TensorId> inputs;
   std::set<TensorId> seen;
@@ -226,6 +244,7 @@ Graph without_dead_parts(Graph graph) {
   }
   std::erase_if(graph.parts, is_dead);
   std::erase_if(graph.measures, [&](const auto& measure) { return !needed[measure.second]; });
+  drop_unread_data(graph);
   return graph;
 }
 

@@ -190,6 +190,7 @@ class GraphParser {
     set_extents(tensor, shape());
     if (tensor.rank() > 0 && tokens_.accept("rows")) tensor.row_axis = exprs_.count(0, std::ssize(tensor.shape) - 1);
     if (tokens_.accept("bits")) tensor.code_bits = static_cast<int>(exprs_.count(1, 8));
+    tensor.pinned = tokens_.accept("pinned");
     return {name, tokens_.blaming(name, [&] { return add_tensor(graph_, tensor).id; })};
   }
 

@@ -49,6 +49,7 @@ class GraphPrinter {
     std::string text = fmt::format("{}: {}{}", own, name_of(tensor.type), listed(extents_of(tensor)));
     if (tensor.row_axis) text += fmt::format(" rows {}", *tensor.row_axis);
     if (tensor.code_bits > 0) text += fmt::format(" bits {}", tensor.code_bits);
+    if (tensor.pinned) text += " pinned";
     return text;
   }
 

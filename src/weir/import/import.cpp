@@ -25,7 +25,7 @@ std::optional<ModelFormat> model_format(std::span<const std::byte> file) {
   return std::nullopt;
 }
 
-Graph import_model(ModelFormat format, std::span<const std::byte> file, const ImportOptions& options) {
+Graph import_model(ModelFormat format, const Array& file, const ImportOptions& options) {
   if (options.signature && format != ModelFormat::tflite) fail("only TFLite models have signatures");
   Graph graph = format == ModelFormat::onnx ? onnx::read(file, options) : tflite::read(file, options);
   if (options.states.empty()) return graph;

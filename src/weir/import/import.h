@@ -59,8 +59,9 @@ enum class ModelFormat { onnx, tflite };
 // By content; nothing for a file of another kind. A file that is cut off still has its format.
 std::optional<ModelFormat> model_format(std::span<const std::byte> file);
 
-// Throws Error for a damaged model, and one Error that lists every node that Weir does not support.
-Graph import_model(ModelFormat format, std::span<const std::byte> file, const ImportOptions& options);
+// Throws Error for a damaged model, and one Error that lists every node that Weir does not support. The graph's
+// constants borrow the file's bytes.
+Graph import_model(ModelFormat format, const Array& file, const ImportOptions& options);
 
 // The other files in which a model keeps data, from its folder, for a caller that does not import it. A damaged model
 // has none, and none is looked at.

@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "weir/support/error.h"
+#include "weir/support/limits.h"
 
 namespace weir {
 namespace {
@@ -24,24 +24,38 @@ Block hooked(Block block) {
 // Constants end to end, in the order of their first use.
 class WeightsFile {
  public:
-  WeightsFile(Bytes alignment, Bytes reserved) : alignment_(alignment), bytes_(static_cast<size_t>(reserved)) {}
+  WeightsFile(Bytes alignment, Bytes reserved) : alignment_(alignment), size_(reserved) {}
 
-  Bytes offset_of(const Constant& constant) {
-    const auto [entry, fresh] = offsets_.try_emplace(constant.name, round_up(std::ssize(bytes_), alignment_));
-    if (fresh) {
-      bytes_.resize(entry->second);
-      bytes_.insert(bytes_.end(), constant.data.bytes().begin(), constant.data.bytes().end());
-      if (std::ssize(bytes_) > INT32_MAX) fail("the weights are more than 2 GiB, which is the limit for their file");
-    }
-    return entry->second;
+  // In bytes, within the span that holds it.
+  const Place& place_of(const Constant& constant) {
+    const auto [entry, fresh] = places_.try_emplace(constant.name);
+    if (!fresh) return entry->second;
+    const Bytes offset = round_up(size_, alignment_);
+    contents_ += std::string(offset - size_, '\0') + Contents(constant.data);
+    size_ = offset + std::ssize(constant.data.bytes());
+    if (size_ - starts_.back() > kLargestTensor) starts_.push_back(offset);
+    return entry->second = {span_name(starts_.size() - 1), offset - starts_.back()};
   }
 
-  std::vector<std::byte> bytes() && { return std::move(bytes_); }
+  std::vector<Parameter> parameters() const {
+    std::vector<Parameter> spans;
+    for (size_t k = 0; k < starts_.size(); ++k) {
+      const Bytes end = k + 1 < starts_.size() ? starts_[k + 1] : size_;
+      spans.emplace_back(Buffer{span_name(k), Scalar::u8, {std::min(end - starts_[k], kLargestTensor)}, true});
+    }
+    return spans;
+  }
+
+  WeightsApart beside(Module module) && { return {std::move(module), std::move(contents_), size_, std::move(starts_)}; }
 
  private:
+  static std::string span_name(size_t number) { return number == 0 ? kWeights : kWeights + std::to_string(number); }
+
   Bytes alignment_;
-  std::map<std::string, Bytes> offsets_;
-  std::vector<std::byte> bytes_;
+  Bytes size_;
+  std::vector<Bytes> starts_{0};
+  std::map<std::string, Place> places_;
+  Contents contents_;
 };
 
 }  // namespace
@@ -71,14 +85,15 @@ WeightsApart with_weights_apart(Module module, Bytes alignment, Bytes reserved) 
       const auto found = constants.find(place.buffer);
       if (found == constants.end()) return;
       const Constant& constant = *found->second;
-      place.buffer = kWeights;
-      place.index = place.index * size_of(constant.data.type()) + file.offset_of(constant);
+      const Place& start = file.place_of(constant);
+      place.buffer = start.buffer;
+      place.index = place.index * size_of(constant.data.type()) + start.index;
     });
   });
-  std::vector<std::byte> weights = std::move(file).bytes();
-  entry.parameters.insert(entry.parameters.end() - (workspace_of(entry) != nullptr ? 1 : 0),
-                          Buffer{kWeights, Scalar::u8, {std::ssize(weights)}, true});
-  return {std::move(module), std::move(weights)};
+  const std::vector<Parameter> spans = file.parameters();
+  entry.parameters.insert(entry.parameters.end() - (workspace_of(entry) != nullptr ? 1 : 0), spans.begin(),
+                          spans.end());
+  return std::move(file).beside(std::move(module));
 }
 
 }  // namespace weir

@@ -49,6 +49,16 @@ std::vector<Argument> operands(const Lowering& lowering, const CallSite& site, i
   return arguments;
 }
 
+KernelPlan plan_for_call(const Lowering& lowering, const CallSite& site, int64_t rows) {
+  const Stage& stage = *site.slot.stage;
+  const auto plan_for = [&](int64_t height) {
+    return plan_kernel(lowering.plan.graph(), stage, height, site.peel, site.slot.copies_weights, lowering.target);
+  };
+  const int64_t full = rows_in_call(stage, site.cascade.height);
+  const bool is_short_stripe = rows < full && rows == stage.steps % full;
+  return is_short_stripe ? with_packing_of(plan_for(full), plan_for(rows)) : plan_for(rows);
+}
+
 // Of an open input: the live part of a row, or of the whole, goes to its place in pieces that are each contiguous.
 Block open_pieces(const Lowering& lowering, const Stage& stage, int64_t input, const Expr& y, const std::string& row) {
   const Tensor& tensor = lowering.plan.graph().tensors[stage.part.output];
@@ -83,7 +93,7 @@ Block kernel_call(const Lowering& lowering, const CallSite& site, int64_t rows, 
   const auto& [plan, target, views, library, audit] = lowering;
   const Slot& slot = site.slot;
   const Stage& stage = *slot.stage;
-  const KernelPlan planned = plan_kernel(plan.graph(), stage, rows, site.peel, slot.copies_weights, target);
+  const KernelPlan planned = plan_for_call(lowering, site, rows);
   const auto& [nest, tile, fetch] = planned;
   ensure(!fetch || slot.split == Split::none, "tasks do not divide a kernel that fetches its weights");
   const Kernel kernel = lower_kernel(nest, tile);

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "weir/interpreter/tabulate.h"
+#include "weir/support/mapped_files.h"
 
 namespace weir {
 namespace {
@@ -49,13 +50,15 @@ std::string Library::add(const std::string& name, Function kernel) {
   return module_.functions.emplace_back(std::move(kernel)).name;
 }
 
+// The module keeps a copy of what lies in a file, so that its digest is of the very bytes that are written later.
 std::string Library::add(const std::string& name, const Array& constant) {
-  const size_t hash = hash_of(constant);
+  const Array data = unmapped(constant);
+  const size_t hash = hash_of(data);
   for (auto [known, end] = constants_by_hash_.equal_range(hash); known != end; ++known) {
-    if (module_.constants[known->second].data == constant) return module_.constants[known->second].name;
+    if (module_.constants[known->second].data == data) return module_.constants[known->second].name;
   }
   constants_by_hash_.emplace(hash, module_.constants.size());
-  return module_.constants.emplace_back(Constant{fresh_name(name), constant}).name;
+  return module_.constants.emplace_back(Constant{fresh_name(name), data}).name;
 }
 
 std::string Library::add(const std::string& name, const Array& weights, size_t bank) {

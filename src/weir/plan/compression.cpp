@@ -50,7 +50,7 @@ Graph with_compressed_weights(Graph graph) {
   graph = transform_subgraphs(std::move(graph), with_compressed_weights);
   for (const Part& part : graph.parts) {
     const std::optional<TensorId> weight = weight_of(graph, part);
-    if (!weight) continue;
+    if (!weight || graph.tensors[*weight].pinned) continue;
     Tensor& tensor = graph.tensors[*weight];
     const std::optional<Palette> palette = tensor.data ? palette_of(*tensor.data, kMostValues) : std::nullopt;
     if (!palette) continue;

@@ -46,7 +46,37 @@ double fetch_cycles(const Fetch& fetch, Bytes width, const Target& target) {
   return static_cast<double>(fetch.stripes) * (static_cast<double>(fetch.bytes) * per_byte + 2 * target.call_cycles);
 }
 
+// A second copy of fewer weights is worth a tile that suits its pixels.
+constexpr Bytes kLeastSharedPacking = 64 << 10;
+
+// Whether the nests differ only in their pixels, as far as a tile can tell.
+bool suits_both(const KernelPlan& full, const KernelPlan& last) {
+  const std::optional<Reduction>& window = last.nest.reduction;
+  if (full.fetch || last.fetch || !window || !full.nest.reduction || window->axes != full.nest.reduction->axes ||
+      full.nest.lane != last.nest.lane || weight_of(full.nest) != weight_of(last.nest))
+    return false;
+  if (full.tile.schedule == TileOrder::along_lanes && !find_all(window->term, Op::select).empty()) return false;
+  const std::optional<Staging>& ours = last.tile.staging;
+  const std::optional<Staging>& theirs = full.tile.staging;
+  return !theirs || (ours && ours->depth == theirs->depth && ours->rows == theirs->rows && ours->taps == theirs->taps &&
+                     ours->run == theirs->run);
+}
+
 }  // namespace
+
+KernelPlan with_packing_of(const KernelPlan& full, KernelPlan last) {
+  if (weights_in_call(full.nest, full.tile, 1) < kLeastSharedPacking || !suits_both(full, last)) return last;
+  Tile tile = full.tile;
+  tile.pixels = static_cast<int>(std::min<int64_t>(tile.pixels, last.nest.pixel.extent));
+  if (tile.staging && last.tile.staging && tile.dot) {
+    Staging staging = *last.tile.staging;
+    staging.joined = tile.staging->joined;
+    tile.scratch = staging.size(tile.pixels) * size_of(tile.dot->operand);
+    tile.staging = std::move(staging);
+  }
+  if (tile.scratch <= std::max(full.tile.scratch, last.tile.scratch)) last.tile = std::move(tile);
+  return last;
+}
 
 Bytes weights_in_call(const Nest& nest, const Tile& tile, Bytes alignment) {
   const std::optional<Expr> weight = weight_of(nest);

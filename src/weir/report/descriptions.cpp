@@ -6,7 +6,7 @@
 #include "weir/graph/routine.h"
 #include "weir/ir/text.h"
 #include "weir/schedule/stage.h"
-#include "weir/support/files.h"
+#include "weir/support/mapped_files.h"
 
 namespace weir {
 namespace {
@@ -98,7 +98,7 @@ class GraphDescription {
 }  // namespace
 
 std::string graph_as_json(const std::filesystem::path& model, const Options& options) {
-  const std::vector<std::byte> file = read_file(model);
+  const Array file = map_file(model);
   return in_file(model, [&] {
     const Model loaded = load_model(file, for_model_at(model, options));
     if (!std::holds_alternative<Graph>(loaded)) fail("IR text has loops, and no graph");

@@ -15,7 +15,7 @@
 #include "weir/report/page.h"
 #include "weir/report/report_tables.h"
 #include "weir/support/error.h"
-#include "weir/support/files.h"
+#include "weir/support/mapped_files.h"
 
 namespace weir {
 namespace {
@@ -100,7 +100,7 @@ size_t pieces_in(const Graph& graph) {
   return pieces;
 }
 
-Json report(std::span<const std::byte> file, const Options& options, bool with_maps) {
+Json report(const Array& file, const Options& options, bool with_maps) {
   const Model model = load_model(file, options);
   if (!std::holds_alternative<Graph>(model)) fail("IR text has its loops already, so there is nothing to plan");
   const auto& graph = std::get<Graph>(model);
@@ -157,7 +157,7 @@ Json report(std::span<const std::byte> file, const Options& options, bool with_m
 }
 
 Json report(const std::filesystem::path& model, const Options& options, bool with_maps = false) {
-  const std::vector<std::byte> file = read_file(model);
+  const Array file = map_file(model);
   return in_file(model, [&] { return report(file, for_model_at(model, options), with_maps); });
 }
 

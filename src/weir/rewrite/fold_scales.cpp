@@ -55,7 +55,10 @@ class Folder {
 };
 
 bool is_finite(const Array& array) {
-  return std::ranges::all_of(array.reals(), [](double value) { return std::isfinite(value); });
+  for (int64_t i = 0; i < array.size(); ++i) {
+    if (!std::isfinite(array.at(i).real)) return false;
+  }
+  return true;
 }
 
 // Scaled halves would need more bits, so the scale stays in the epilogue, as one factor.
@@ -72,6 +75,7 @@ void fold(Graph& graph, Part& part) {
   const std::optional<Weighted> factors = as_weighted(graph, part);
   if (!part.reduction || !factors || !is_float(factors->weight.type().scalar)) return;
   const Expr& weight = factors->weight;
+  if (reads_pinned(graph, weight)) return;
 
   const std::vector<Axis> channels = used_by(weight, output_axes(graph, part));
   const std::optional<Scaled> scaled = Folder(graph, channels).find(part.value);

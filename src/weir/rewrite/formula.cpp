@@ -118,6 +118,12 @@ std::optional<Weighted> as_weighted(const Graph& graph, const Part& part) {
   return Weighted{term.arg(1 - side), term.arg(side)};
 }
 
+bool reads_pinned(const Graph& graph, const Expr& e) {
+  return std::ranges::any_of(find_all(e, Op::load), [&](const Expr& read) {
+    return is_tensor_load(read) && graph.tensors[tensor_of(read)].pinned;
+  });
+}
+
 std::vector<Axis> weight_axes(const Graph& graph, const Part& part, const Expr& weight) {
   std::vector<Axis> axes = output_axes(graph, part);
   if (part.reduction) axes.insert(axes.end(), part.reduction->axes.begin(), part.reduction->axes.end());
@@ -125,7 +131,10 @@ std::vector<Axis> weight_axes(const Graph& graph, const Part& part, const Expr& 
 }
 
 bool are_fixed_point(const Array& weights) {
-  return std::ranges::all_of(weights.reals(), [](double value) { return std::fmod(value * 256, 1) == 0; });
+  for (int64_t i = 0; i < weights.size(); ++i) {
+    if (std::fmod(to_double(weights.type(), weights.at(i)) * 256, 1) != 0) return false;
+  }
+  return true;
 }
 
 void drop_repeats(std::vector<std::string>& layers) {

@@ -52,6 +52,9 @@ struct Weighted {
 
 std::optional<Weighted> as_weighted(const Graph& graph, const Part& part);
 
+// Whether it loads a constant of which there is to be no copy.
+bool reads_pinned(const Graph& graph, const Expr& e);
+
 // The output's axes that a weight follows, and then the window's.
 std::vector<Axis> weight_axes(const Graph& graph, const Part& part, const Expr& weight);
 

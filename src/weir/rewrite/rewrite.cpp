@@ -11,7 +11,7 @@ Graph rewritten(Graph graph, bool reorders) {
   // Inlining brings a reduction and its epilogue together where a reshape stood between them, so fusion runs again.
   for (const auto step : {describe_quantized_ports, sink_dequantizers, fold_constant_parts, fold_zero_points,
                           use_integer_quantizers, fuse_epilogues, hoist_scales, inline_maps, fuse_epilogues,
-                          fold_scales, choose_storage_order, drop_reshapes, choose_row_axes}) {
+                          share_tables, fold_scales, choose_storage_order, drop_reshapes, choose_row_axes}) {
     if (reorders || step != choose_storage_order) graph = step(std::move(graph));
   }
   return graph;

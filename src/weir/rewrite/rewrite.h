@@ -28,6 +28,10 @@ Graph hoist_scales(Graph graph);
 // or pads elements, and leaves the indices affine.
 Graph inline_maps(Graph graph);
 
+// A product whose weights equal a large table that a gather reads, as they lie or transposed, reads that table, which
+// is pinned. So a tied embedding is stored once.
+Graph share_tables(Graph graph);
+
 // (sum(x * w) + b) * s + t becomes sum(x * w') + b' where w, b, s and t are float constants: batch norm, mostly.
 // Weights of 16 bits stay as they are, for sum(x * w) * s + b'.
 Graph fold_scales(Graph graph);

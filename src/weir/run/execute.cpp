@@ -6,17 +6,23 @@
 #include "weir/run/emulate.h"
 #include "weir/run/native.h"
 #include "weir/support/error.h"
-#include "weir/support/files.h"
 
 namespace weir {
 namespace {
 
-// What the harness loads, end to end.
-std::string bytes_to_load(const Artifacts& artifacts, const std::vector<Array>& inputs) {
-  std::string bytes;
-  for (const Array& input : inputs) bytes += as_text(input.bytes());
-  if (artifacts.interface.weights_file) bytes += artifacts.files.at(artifacts.interface.name + ".weights");
-  return bytes;
+// Smaller weights are copied into a block of exactly their size, where a sanitizer sees a read past their end.
+constexpr Bytes kLeastMappedWeights = 64 << 20;
+
+Inference inference_for(const Artifacts& artifacts, const Target& target, const DimValues& dims,
+                        const std::vector<Array>& inputs) {
+  const Interface& interface = artifacts.interface;
+  Inference inference{dims};
+  inference.maps_weights =
+      !target.gpu && board_for(target) == nullptr && interface.weights_file.value_or(0) >= kLeastMappedWeights;
+  for (const Array& input : inputs) inference.inputs += Contents(input);
+  if (interface.weights_file && !inference.maps_weights)
+    inference.inputs += artifacts.files.at(interface.name + ".weights");
+  return inference;
 }
 
 // xorshift32, which takes three lines in any other firmware that wants the same inputs.
@@ -93,7 +99,7 @@ std::vector<Array> execute(const Artifacts& artifacts, const Target& target, con
                            const std::vector<Array>& inputs, const Progress& progress) {
   progress(Activity::building);
   const auto run = board_for(target) == nullptr ? run_natively : run_emulated;
-  const Inference inference{dims, bytes_to_load(artifacts, inputs)};
+  const Inference inference = inference_for(artifacts, target, dims, inputs);
   return explaining_refusals(artifacts.interface, [&] {
     return outputs_in(run(artifacts, target, inference, progress), artifacts.interface, dims);
   });
@@ -101,7 +107,7 @@ std::vector<Array> execute(const Artifacts& artifacts, const Target& target, con
 
 Measurement measure(const Artifacts& artifacts, const Target& target, const DimValues& dims, const Progress& progress) {
   progress(Activity::building);
-  const Inference inference{dims, bytes_to_load(artifacts, random_inputs(artifacts.interface, dims))};
+  const Inference inference = inference_for(artifacts, target, dims, random_inputs(artifacts.interface, dims));
   return explaining_refusals(artifacts.interface, [&]() -> Measurement {
     if (board_for(target) == nullptr) return Timing{median_seconds(artifacts, target, inference, progress)};
     return count_emulated(artifacts, target, inference, progress);

@@ -10,7 +10,7 @@
 #include "weir/driver/plans.h"
 #include "weir/plan/launches.h"
 #include "weir/run/execute.h"
-#include "weir/support/files.h"
+#include "weir/support/mapped_files.h"
 #include "weir/support/table.h"
 
 namespace weir {
@@ -87,7 +87,7 @@ class Contest {
   std::vector<std::vector<std::string>> rows_{{"candidate", "estimated cycles", "microseconds", ""}};
 };
 
-Graph graph_to_tune(std::span<const std::byte> file, const Options& options) {
+Graph graph_to_tune(const Array& file, const Options& options) {
   if (!options.target.gpu)
     fail("only a GPU's plans are tuned, and the target is {}; see --target", options.target.name);
   Model loaded = load_model(file, options);
@@ -98,7 +98,7 @@ Graph graph_to_tune(std::span<const std::byte> file, const Options& options) {
 }  // namespace
 
 Tuned tune(const std::filesystem::path& model, const Options& options, int64_t candidates) {
-  const std::vector<std::byte> file = read_file(model);
+  const Array file = map_file(model);
   const Graph graph = in_file(model, [&] { return graph_to_tune(file, for_model_at(model, options)); });
   Front front = in_file(model, [&] { return plans_for(graph, options); });
   const Plan* chosen = in_file(model, [&] { return &choose_plan(graph, front, options); });

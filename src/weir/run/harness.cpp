@@ -55,11 +55,8 @@ __attribute__((always_inline)) static inline void infer(void) {{
 }}
 )";
 
-// The weights' file is loaded as one more input.
-size_t first_output(const Interface& interface) { return interface.inputs.size() + (interface.weights_file ? 1 : 0); }
-
 // A statement for each input and output, which sets its entry in `arrays`.
-std::string array_bindings(const Interface& interface, const DimValues& dims) {
+std::string array_bindings(const Interface& interface, const DimValues& dims, size_t first_output) {
   std::string text;
   const auto bind = [&](const std::vector<Port>& ports, size_t slot, std::string_view accessor,
                         std::string_view macro) {
@@ -73,19 +70,21 @@ std::string array_bindings(const Interface& interface, const DimValues& dims) {
     }
   };
   bind(interface.inputs, 0, "input", "INPUT");
-  bind(interface.outputs, first_output(interface), "output", "OUTPUT");
+  bind(interface.outputs, first_output, "output", "OUTPUT");
   if (!has_sizes(interface)) return text;
   return text + fmt::format("  arrays[INPUTS + OUTPUTS - 1] = (Array){{allocate({0}, 4), {0}}};\n",
                             4 * sizes_from_data(interface.outputs).size());
 }
 
-std::string context_bindings(const Interface& interface) {
+std::string context_bindings(const Interface& interface, bool maps_weights) {
   const auto allocation = [&](Bytes size) { return fmt::format("allocate({}, {})", size, interface.alignment); };
   std::string text;
   for (const Region& region : interface.other_workspaces) {
     text += fmt::format("  context.workspace_{} = {};\n", region.memory, allocation(region.size));
   }
-  if (const std::optional<Bytes> size = interface.weights_file) {
+  if (maps_weights) {
+    text += fmt::format("  context.weights = map_weights({}_WEIGHTS_SIZE);\n", interface.name);
+  } else if (const std::optional<Bytes> size = interface.weights_file) {
     text += fmt::format("  arrays[INPUTS - 1] = (Array){{{}, {}}};\n", allocation(*size), *size);
     text += "  context.weights = arrays[INPUTS - 1].data;\n";
   }
@@ -99,7 +98,7 @@ std::string state_binding(const Interface& interface) {
 }
 
 // Those before the workspace.
-std::string arguments(const Interface& interface, const DimValues& dims) {
+std::string arguments(const Interface& interface, const DimValues& dims, size_t first_output) {
   std::string text = has_context(interface) ? "&context, " : "";
   for (const int64_t value : dims.values()) text += fmt::format("{}, ", value);
   const auto pass = [&](size_t first, size_t count) {
@@ -107,18 +106,18 @@ std::string arguments(const Interface& interface, const DimValues& dims) {
   };
   if (interface.io == Io::stream) text += "supply, arrays, ";
   if (interface.io == Io::separate) pass(0, interface.inputs.size());
-  if (interface.io != Io::shared) pass(first_output(interface), interface.outputs.size());
-  if (has_sizes(interface)) pass(first_output(interface) + interface.outputs.size(), 1);
+  if (interface.io != Io::shared) pass(first_output, interface.outputs.size());
+  if (has_sizes(interface)) pass(first_output + interface.outputs.size(), 1);
   return interface.states.empty() ? text : text + "state, ";
 }
 
 }  // namespace
 
-std::string model_calls(const Interface& interface, const DimValues& dims) {
-  std::string text =
-      fmt::format(kDeclarations, fmt::arg("name", interface.name), fmt::arg("inputs", first_output(interface)),
-                  fmt::arg("outputs", interface.outputs.size() + (has_sizes(interface) ? 1 : 0)),
-                  fmt::arg("shared", interface.io == Io::shared ? 1 : 0));
+std::string model_calls(const Interface& interface, const DimValues& dims, bool maps_weights) {
+  const size_t first_output = interface.inputs.size() + (interface.weights_file && !maps_weights ? 1 : 0);
+  std::string text = fmt::format(kDeclarations, fmt::arg("name", interface.name), fmt::arg("inputs", first_output),
+                                 fmt::arg("outputs", interface.outputs.size() + (has_sizes(interface) ? 1 : 0)),
+                                 fmt::arg("shared", interface.io == Io::shared ? 1 : 0));
   if (!interface.states.empty()) text += "static void *state;\n";
   if (has_context(interface)) text += fmt::format("static {}_context context;\n", interface.name);
   if (interface.io == Io::stream) text += fmt::format(kReaderSource, fmt::arg("name", interface.name));
@@ -126,10 +125,11 @@ std::string model_calls(const Interface& interface, const DimValues& dims) {
   const std::string refusal =
       interface.refuses ? fmt::format("  require(status != {}_WRONG_SIZE, \"{}\");\n", interface.name, kRefusedSize)
                         : "";
-  return text + fmt::format(kCalls, fmt::arg("refusal", refusal), fmt::arg("name", interface.name),
-                            fmt::arg("arguments", arguments(interface, dims)),
-                            fmt::arg("bindings", array_bindings(interface, dims) + state_binding(interface) +
-                                                     context_bindings(interface)));
+  return text +
+         fmt::format(kCalls, fmt::arg("refusal", refusal), fmt::arg("name", interface.name),
+                     fmt::arg("arguments", arguments(interface, dims, first_output)),
+                     fmt::arg("bindings", array_bindings(interface, dims, first_output) + state_binding(interface) +
+                                              context_bindings(interface, maps_weights)));
 }
 
 }  // namespace weir

@@ -5,14 +5,17 @@
 //   void *allocate(size_t size, size_t alignment);
 //
 // and the C after it calls `prepare()` once, fills the first INPUTS of `arrays`, calls `infer()`, and finds the results
-// in the next OUTPUTS. If CONSUMES_INPUTS, it fills them again before another inference. A file of weights counts as
-// the last input, and any `sizes` as the last output.
+// in the next OUTPUTS. If CONSUMES_INPUTS, it fills them again before another inference. Any `sizes` count as the last
+// output. A file of weights counts as the last input, unless it is mapped, for which the C before also provides
+//
+//   const void *map_weights(size_t size);
 #pragma once
 
 #include <string>
 
 #include "weir/driver/dim_values.h"
 #include "weir/emit/interface.h"
+#include "weir/support/contents.h"
 
 namespace weir {
 
@@ -25,10 +28,11 @@ inline constexpr std::string_view kRefusedSize = "the model has no answer for a 
 // One call of a model.
 struct Inference {
   DimValues dims;
-  std::string inputs;  // raw arrays, end to end
+  Contents inputs;  // raw arrays, end to end
+  bool maps_weights = false;
 };
 
 // Each array has only the bytes that these dimensions need.
-std::string model_calls(const Interface& interface, const DimValues& dims);
+std::string model_calls(const Interface& interface, const DimValues& dims, bool maps_weights = false);
 
 }  // namespace weir

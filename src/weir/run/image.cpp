@@ -32,7 +32,7 @@ Image::Image(const Artifacts& artifacts, const Target& target, const DimValues& 
 
   Files files = artifacts.files;
   files.emplace(kHarnessSource, firmware_source(artifacts.interface, board_, dims, purpose));
-  files.emplace("start-up.S", architecture.start_up);
+  files.emplace("start-up.S", std::string(architecture.start_up));
   files.emplace("image.ld", linker_script(board_));
   write_files(folder(), files);
 

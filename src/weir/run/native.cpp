@@ -25,6 +25,8 @@ constexpr std::string_view kHostServices = R"(#define _POSIX_C_SOURCE 200112L
 #include <string.h>
 #include <time.h>
 
+static char **arguments;
+
 static void require(int holds, const char *problem) {
   if (holds) return;
   fprintf(stderr, "%s\n", problem);
@@ -35,6 +37,17 @@ static void *allocate(size_t size, size_t alignment) {
   static void *block; /* Of a local, GCC 12 wrongly warns that the result dangles. */
   require(posix_memalign(&block, alignment < sizeof block ? sizeof block : alignment, size) == 0, "out of memory");
   return memset(block, 0xFF, size); /* As floats, these bytes are NaNs, which spread to whatever reads them. */
+}
+)";
+
+constexpr std::string_view kMapWeights = R"(
+#include <fcntl.h>
+#include <sys/mman.h>
+
+static const void *map_weights(size_t size) {
+  const void *start = mmap(NULL, size, PROT_READ, MAP_PRIVATE, open(arguments[4], O_RDONLY), 0);
+  require(start != MAP_FAILED, "cannot map the weights");
+  return start;
 }
 )";
 
@@ -73,7 +86,8 @@ static void measure(FILE *inputs, FILE *results) {
 }
 
 int main(int argc, char **argv) {
-  require(argc == 4, "usage: harness run|time INPUTS RESULTS");
+  require(argc >= 4, "usage: harness run|time INPUTS RESULTS [WEIGHTS]");
+  arguments = argv;
   FILE *inputs = fopen(argv[2], "rb");
   FILE *results = fopen(argv[3], "wb");
   require(inputs && results, "cannot open the files of inputs and results");
@@ -121,12 +135,13 @@ HostCompiler compiler_for(const Target& target) {
 }
 
 fs::path build_harness(const fs::path& folder, const Artifacts& artifacts, const Target& target,
-                       const DimValues& dims) {
+                       const Inference& inference) {
   const HostCompiler compiler = compiler_for(target);
   Files files = artifacts.files;
   files[compiler.harness_source] =
-      target.gpu ? gpu_harness(artifacts.interface, *target.gpu, dims)
-                 : std::string(kHostServices).append(model_calls(artifacts.interface, dims)).append(kMain);
+      target.gpu ? gpu_harness(artifacts.interface, *target.gpu, inference.dims)
+                 : fmt::format("{}{}{}{}", kHostServices, inference.maps_weights ? kMapWeights : "",
+                               model_calls(artifacts.interface, inference.dims, inference.maps_weights), kMain);
   if (needs_simde(target)) files["immintrin.h"] = simde_header();
   write_files(folder, files);
 
@@ -154,7 +169,7 @@ std::vector<std::byte> call_harness(const Artifacts& artifacts, const Target& ta
   }
   const TemporaryFolder scratch;
   const fs::path& folder = scratch.path();
-  const fs::path program = build_harness(folder, artifacts, target, inference.dims);
+  const fs::path program = build_harness(folder, artifacts, target, inference);
 
   progress(Activity::running);
   write_files(folder, {{"inputs", inference.inputs}});
@@ -162,6 +177,7 @@ std::vector<std::byte> call_harness(const Artifacts& artifacts, const Target& ta
   append_words(command, "WEIR_RUNNER");
   if (needs_qemu_user(target)) command.push_back(kAarch64Emulator.program);
   command.insert(command.end(), {program, mode, folder / "inputs", folder / "results"});
+  if (inference.maps_weights) command.push_back(folder / (artifacts.interface.name + ".weights"));
   at_place("running the generated code", [&] { run_program(command); });
   return read_file(folder / "results");
 }

@@ -55,11 +55,18 @@ class Transaction {
   std::vector<std::function<void(std::error_code&)>> undo_;
 };
 
-void write_file(const fs::path& path, const std::string& contents) {
+void write_file(const fs::path& path, const Contents& contents) {
   std::ofstream file(path, std::ios::binary);
-  file.write(contents.data(), std::ssize(contents));
+  const auto require_written = [&] {
+    if (!file) throw fs::filesystem_error("write", path, std::error_code(errno, std::generic_category()));
+  };
+  contents.write([&](std::string_view piece) {
+    file.write(piece.data(), std::ssize(piece));
+    require_written();
+    if (is_interrupted()) fail("it was interrupted");
+  });
   file.close();
-  if (!file) throw fs::filesystem_error("write", path, std::error_code(errno, std::generic_category()));
+  require_written();
 }
 
 // New files are complete before any old one moves, and old ones are kept until every new one is in place. Both wait

@@ -9,12 +9,13 @@
 #include <string_view>
 #include <vector>
 
+#include "weir/support/contents.h"
 #include "weir/support/signals.h"
 
 namespace weir {
 
-// Contents, by file name.
-using Files = std::map<std::string, std::string>;
+// By file name.
+using Files = std::map<std::string, Contents>;
 
 // Throws an Error that names the path and the cause.
 std::vector<std::byte> read_file(const std::filesystem::path& path);

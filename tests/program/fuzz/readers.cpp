@@ -19,8 +19,10 @@ namespace {
 
 using File = std::span<const std::byte>;
 
-void read_onnx(File file) { import_model(ModelFormat::onnx, file, {.pad_nms = true}); }
-void read_tflite(File file) { import_model(ModelFormat::tflite, file, {}); }
+Array borrowed(File file) { return {Scalar::u8, {std::ssize(file)}, file, nullptr}; }
+
+void read_onnx(File file) { import_model(ModelFormat::onnx, borrowed(file), {.pad_nms = true}); }
+void read_tflite(File file) { import_model(ModelFormat::tflite, borrowed(file), {}); }
 
 // What was read must also be written, and read back the same.
 template <typename Parse, typename Print>

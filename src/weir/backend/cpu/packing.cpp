@@ -4,6 +4,7 @@
 #include "weir/ir/linear.h"
 #include "weir/ir/simplify.h"
 #include "weir/support/error.h"
+#include "weir/support/limits.h"
 
 namespace weir {
 namespace {
@@ -54,6 +55,7 @@ Array pack(const Nest& nest, const Tile& tile, const Segment& segment, const std
     exists = exists & less(product, element_count(shape_of(run)));
   }
   const Expr weight = select(exists, cast(type, substitute(weight_of(nest).value_or(0), bindings)), 0);
+  require_tensor_size(shape_of(axes), size_of(type));
   const Array packed = tabulate(axes, simplify(weight, ranges_of(axes)),
                                 [&](const std::string& name) -> const Array& { return nest.constants.at(name); });
   return packed.as_vector_of(in_words(tile) ? Scalar::i32 : type);

@@ -284,7 +284,9 @@ Tile with_best_grid(const Nest& nest, const Reduction& reduction, const Target& 
   if (tile.staging && tile.dot) {
     tile.scratch = tile.staging->size(tile.pixels) * size_of(tile.dot->operand);
   } else {
-    tile.channels_outside = tile.schedule == TileOrder::outer_product && weights_leave_cache(nest, reduction, target) &&
+    const bool streams_table = tile.schedule == TileOrder::along_lanes && !nest.pinned.empty();
+    tile.channels_outside = (tile.schedule == TileOrder::outer_product || streams_table) &&
+                            weights_leave_cache(nest, reduction, target) &&
                             rereads_less_by_channel(nest, reduction, target, tile);
   }
   return tile;

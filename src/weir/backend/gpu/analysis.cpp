@@ -53,7 +53,7 @@ void pack_constants(const Graph& graph, Reduction& reduction, PartAnalysis& anal
   for (const Axis& axis : axes_for("i", analysis.shape)) all.push_back(axis);
   for (const Expr& read : find_all(reduction.term, Op::load)) {
     const Tensor& tensor = graph.tensors[tensor_of(read)];
-    if (!is_constant(graph, read) || std::ranges::any_of(read.args(), &Expr::reads_data) ||
+    if (tensor.pinned || !is_constant(graph, read) || std::ranges::any_of(read.args(), &Expr::reads_data) ||
         as_integer(inside_of(read, tensor.shape, analysis.ranges)) != 1) {
       continue;
     }

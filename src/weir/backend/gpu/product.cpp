@@ -50,6 +50,7 @@ std::optional<Expr> narrow_weight(Graph& graph, const Part& part, const Expr& we
   const std::vector<Axis> axes = weight_axes(graph, part, weight);
   std::optional<Expr> source = narrow_source(weight);
   if (source && source->op() == Op::load && source->args() == index_of(axes)) return source;
+  if (reads_pinned(graph, weight)) return std::nullopt;
   const Expr narrow = cast(type, weight);
   const Expr differs = cast(Scalar::i32, apply(Op::not_equal, cast(weight.type().scalar, narrow), weight));
   if (evaluate(graph, {}, total(Scalar::i32), Reduction{Op::max, axes, differs}).at(0).integer != 0)
@@ -93,7 +94,7 @@ std::optional<ImplicitProduct> product_of(const Graph& graph, const Part& part, 
   }
   for (Factor& factor : product.factors) {
     const bool packs = factor.axes.size() == 1 && product.batch.empty() && is_constant(graph, factor.element) &&
-                       is_plain_weight(graph, part, factor.element) &&
+                       is_plain_weight(graph, part, factor.element) && !reads_pinned(graph, factor.element) &&
                        used_by(factor.element, reduction.axes) == reduction.axes;
     if (packs) pack_for_lanes(product, outputs[factor.axes[0]], &factor == &rows ? "rows" : "columns", factor);
   }

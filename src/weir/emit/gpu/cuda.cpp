@@ -175,8 +175,7 @@ std::string cuda_entry(const GpuProgram& program, CHelpers& helpers) {
 }
 
 // The definition of a constant on the device, and the statements that put its address in `name`.
-std::pair<std::string, std::string> cuda_constant(const Interface& interface, const std::string& name,
-                                                  const Array& data) {
+std::pair<Contents, std::string> cuda_constant(const Interface& interface, const std::string& name, const Array& data) {
   return {c_constant(interface, "Device_" + name, data).definition + "\n",
           fmt::format("  void *{};\n  WEIR_TRY(cudaGetSymbolAddress(&{}, {}));\n", name, name,
                       c_global(interface, "Device_" + name))};
@@ -190,26 +189,24 @@ std::string cuda_reset(const Interface& interface, const Gpu& gpu) {
     return fmt::format("{} {{\n  return cudaMemsetAsync(state, 0, {}, stream);\n}}\n\n", signature, interface.state);
   const auto [definition, lookup] = cuda_constant(interface, "initial", *initial);
   return fmt::format(
-      "{}{} {{\n{}  return cudaMemcpyAsync(state, initial, {}, cudaMemcpyDeviceToDevice, stream);\n}}\n\n", definition,
-      signature, lookup, interface.state);
+      "{}{} {{\n{}  return cudaMemcpyAsync(state, initial, {}, cudaMemcpyDeviceToDevice, stream);\n}}\n\n",
+      definition.text(), signature, lookup, interface.state);
 }
 
-std::string cuda_run(const GpuProgram& program) {
+Contents cuda_run(const GpuProgram& program) {
   const Interface& interface = program.interface;
-  const bool own = !program.weights.empty();
-  const auto [definition, lookup] = own ? cuda_constant(interface, "weights", bytes_as_array(program.weights))
-                                        : std::pair<std::string, std::string>();
-  return fmt::format("{}{} {{\n{}{}}}\n",
-                     interface.weights_file
-                         ? fmt::format("#ifndef {}_WEIGHTS_CHECKED\n{}#endif\n\n", interface.name, kCudaFetch)
-                         : definition,
-                     gpu_run_signature(interface, gpu_of(program.target), CFile::source), lookup,
-                     gpu_entry_call(program, own ? "weights" : "nullptr", "stream"));
+  auto [definition, lookup] =
+      program.weights ? cuda_constant(interface, "weights", *program.weights) : std::pair<Contents, std::string>();
+  if (interface.weights_file)
+    definition = fmt::format("#ifndef {}_WEIGHTS_CHECKED\n{}#endif\n\n", interface.name, kCudaFetch);
+  return definition + fmt::format("{} {{\n{}{}}}\n",
+                                  gpu_run_signature(interface, gpu_of(program.target), CFile::source), lookup,
+                                  gpu_entry_call(program, program.weights ? "weights" : "nullptr", "stream"));
 }
 
 }  // namespace
 
-std::string cuda_source(const GpuProgram& program) {
+Contents cuda_source(const GpuProgram& program) {
   const Interface& interface = program.interface;
   CHelpers helpers;
   std::string functions;
@@ -220,10 +217,11 @@ std::string cuda_source(const GpuProgram& program) {
   std::string includes;
   for (const std::string& header : program.target.headers) includes += "#include <" + header + ">\n";
   return fmt::format(
-      "{0}#include \"{1}.h\"\n\n{2}{3}\n{4}{5}#define {1}_WEIGHTS_ATTRIBUTE alignas(16) __device__\n{6}\n{7}{8}",
-      c_banner(interface, program.target), interface.name, includes, kCudaPreamble, helpers.text(), functions,
-      c_constants_preamble(interface.name, program.target.alignment), cuda_reset(interface, gpu_of(program.target)),
-      cuda_run(program) + shapes + packed_entry(interface, program.target));
+             "{0}#include \"{1}.h\"\n\n{2}{3}\n{4}{5}#define {1}_WEIGHTS_ATTRIBUTE alignas(16) __device__\n{6}\n{7}",
+             c_banner(interface, program.target), interface.name, includes, kCudaPreamble, helpers.text(), functions,
+             c_constants_preamble(interface.name, program.target.alignment),
+             cuda_reset(interface, gpu_of(program.target))) +
+         cuda_run(program) + shapes + packed_entry(interface, program.target);
 }
 
 }  // namespace weir

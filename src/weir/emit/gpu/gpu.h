@@ -2,27 +2,27 @@
 // launches them and takes the caller's arrays, any state, the weights and any workspace.
 #pragma once
 
-#include <span>
+#include <optional>
 
 #include "weir/emit/interface.h"
 #include "weir/ir/module.h"
+#include "weir/support/contents.h"
 #include "weir/target/target.h"
 
 namespace weir {
 
-// `weights` is empty if they are the caller's to load.
 struct GpuProgram {
   const Module& module;
   const Interface& interface;
   const Target& target;
-  std::span<const std::byte> weights;
+  std::optional<Array> weights;  // the bytes of those that are in the source, if any
 };
 
 // NAME.cu
-std::string cuda_source(const GpuProgram& program);
+Contents cuda_source(const GpuProgram& program);
 
 // NAME.c, with the kernels in it as text.
-std::string opencl_source(const GpuProgram& program);
+Contents opencl_source(const GpuProgram& program);
 
 // What NAME.h includes and declares in place of C's own.
 std::string gpu_includes(const Gpu& gpu);

@@ -70,7 +70,7 @@ std::string gpu_entry_call(const GpuProgram& program, const std::string& weights
   for (size_t i = 0; i < interface.inputs.size(); ++i) arguments.push_back(fmt::format("input{}", i));
   for (size_t i = 0; i < interface.outputs.size(); ++i) arguments.push_back(fmt::format("output{}", i));
   if (!interface.states.empty()) arguments.push_back(bytes + "state");
-  arguments.push_back(bytes + (interface.weights_file ? "context->weights" : weights));
+  add_weight_spans(arguments, interface, bytes + (interface.weights_file ? "context->weights" : weights));
   const bool has_workspace = entry.parameters.size() > arguments.size();
   if (has_workspace) arguments.push_back(bytes + "workspace");
   arguments.push_back(more);
@@ -87,11 +87,7 @@ std::optional<Array> initial_state(const Interface& interface) {
   for (const StateTensor& tensor : interface.states) {
     if (!is_zero(tensor)) std::ranges::copy(tensor.initial.bytes(), bytes.begin() + tensor.offset);
   }
-  return bytes_as_array(bytes);
-}
-
-Array bytes_as_array(std::span<const std::byte> bytes) {
-  return {Scalar::u8, {std::ssize(bytes)}, {bytes.begin(), bytes.end()}};
+  return Array(Scalar::u8, {interface.state}, std::move(bytes));
 }
 
 std::string gpu_includes(const Gpu& gpu) {

@@ -17,6 +17,4 @@ std::string gpu_entry_call(const GpuProgram& program, const std::string& weights
 // All of the state as a reset leaves it, unless that is zeros.
 std::optional<Array> initial_state(const Interface& interface);
 
-Array bytes_as_array(std::span<const std::byte> bytes);
-
 }  // namespace weir

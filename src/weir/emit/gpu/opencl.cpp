@@ -206,16 +206,16 @@ std::string opencl_entry(const GpuProgram& program) {
                      indented(launches ? body : "(void)weir_program;\n(void)weir_queue;\n" + body), shapes);
 }
 
-std::string opencl_lifetime(const GpuProgram& program) {
+Contents opencl_lifetime(const GpuProgram& program) {
   const Interface& interface = program.interface;
   CConstant weights;
   std::string upload;
-  if (!program.weights.empty()) {
-    weights = c_constant(interface, "Weights", bytes_as_array(program.weights));
+  if (program.weights) {
+    weights = c_constant(interface, "Weights", *program.weights);
     upload = fmt::format(
         "  WEIR_TRY(status);\n  program->weights = clCreateBuffer(context, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, "
         "{}, (void *){}, &status);\n",
-        program.weights.size(), weights.elements);
+        program.weights->size(), weights.elements);
   }
   return weights.definition + "\n" +
          fmt::format(fmt::runtime(kOpenClLifetime), fmt::arg("name", interface.name), fmt::arg("weights", upload),
@@ -232,13 +232,13 @@ std::string opencl_reset(const Interface& interface, const Gpu& gpu) {
     call = fmt::format("clEnqueueWriteBuffer(queue, state, CL_FALSE, 0, {}, {}, 0, NULL, NULL)", interface.state,
                        initial.elements);
   }
-  return fmt::format("{}{} {{\n  (void)program;\n  return {};\n}}\n\n", initial.definition,
+  return fmt::format("{}{} {{\n  (void)program;\n  return {};\n}}\n\n", initial.definition.text(),
                      gpu_reset_signature(interface, gpu), call);
 }
 
 }  // namespace
 
-std::string opencl_source(const GpuProgram& program) {
+Contents opencl_source(const GpuProgram& program) {
   const Interface& interface = program.interface;
   const Gpu& gpu = gpu_of(program.target);
   CHelpers helpers;
@@ -253,13 +253,13 @@ std::string opencl_source(const GpuProgram& program) {
   names.emplace_back("NULL");
   const std::string source =
       as_string_list(fmt::format("{}{}\n{}{}", kOpenClPreamble, opencl_macros(), helpers.text(), kernels));
-  return fmt::format(
-      "{}#include \"{}.h\"\n\n{}{}{}\n{}{}{} {{\n{}}}\n", c_banner(interface, program.target), interface.name,
-      fmt::format(fmt::runtime(kOpenClHost), fmt::arg("name", interface.name), fmt::arg("count", count),
-                  fmt::arg("names", c_list(names)), fmt::arg("source", source)),
-      opencl_entry(program), c_constants_preamble(interface.name, program.target.alignment), opencl_lifetime(program),
-      opencl_reset(interface, gpu), gpu_run_signature(interface, gpu, CFile::source),
-      gpu_entry_call(program, "program->weights", "program, queue"));
+  return fmt::format("{}#include \"{}.h\"\n\n{}{}{}\n", c_banner(interface, program.target), interface.name,
+                     fmt::format(fmt::runtime(kOpenClHost), fmt::arg("name", interface.name), fmt::arg("count", count),
+                                 fmt::arg("names", c_list(names)), fmt::arg("source", source)),
+                     opencl_entry(program), c_constants_preamble(interface.name, program.target.alignment)) +
+         opencl_lifetime(program) +
+         fmt::format("{}{} {{\n{}}}\n", opencl_reset(interface, gpu), gpu_run_signature(interface, gpu, CFile::source),
+                     gpu_entry_call(program, "program->weights", "program, queue"));
 }
 
 }  // namespace weir

@@ -4,14 +4,11 @@
 
 #include <algorithm>
 
-#include "weir/import/onnx/external_data.h"
 #include "weir/support/error.h"
 #include "weir/support/limits.h"
 
 namespace weir::onnx {
 namespace {
-
-namespace fs = std::filesystem;
 
 // A list of numbers may be wider than the type, whose bits are then the low ones of each.
 template <typename Numbers>
@@ -37,6 +34,21 @@ std::vector<std::byte> inline_bytes(const schema::Tensor& tensor, Scalar type) {
     case schema::UINT64: return low_bytes(tensor.uint64_data(), type);
     default: return low_bytes(tensor.int32_data(), type);
   }
+}
+
+// As a vector of u8. There should be `needed` of them.
+Array stored_bytes(const schema::Tensor& tensor, Scalar type, Bytes needed, ModelFiles& files) {
+  if (tensor.is_external()) return external_bytes(tensor, needed, files);
+  if (!tensor.has_data_offset()) {
+    std::vector<std::byte> bytes = inline_bytes(tensor, type);
+    const int64_t count = std::ssize(bytes);
+    return {Scalar::u8, {count}, std::move(bytes)};
+  }
+  const std::span<const std::byte> file = files.own.bytes();
+  if (tensor.data_offset() > file.size() || tensor.data_length() > file.size() - tensor.data_offset())
+    fail("the file is cut off before the end of its data");
+  const std::span<const std::byte> bytes = file.subspan(tensor.data_offset(), tensor.data_length());
+  return {Scalar::u8, {std::ssize(bytes)}, bytes, files.own.owner()};
 }
 
 // Indices are either positions in the flattened tensor or rows of coordinates.
@@ -75,17 +87,17 @@ Scalar scalar_of(int64_t data_type) {
        named ? schema::DataType_Name(static_cast<int>(data_type)) : std::to_string(data_type));
 }
 
-Array array_of(const schema::Tensor& tensor, const fs::path& model) {
+Array array_of(const schema::Tensor& tensor, ModelFiles& files) {
   const Scalar type = scalar_of(tensor.data_type());
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   require_tensor_size(shape, size_of(type));
-  if (!tensor.is_external()) return {type, shape, inline_bytes(tensor, type)};
-  return {type, shape, external_bytes(tensor, checked_multiply(element_count(shape), size_of(type)), model)};
+  const Array stored = stored_bytes(tensor, type, element_count(shape) * size_of(type), files);
+  return {type, shape, stored.bytes(), stored.owner()};
 }
 
-Array array_of(const schema::SparseTensor& tensor, const fs::path& model) {
-  const Array values = array_of(tensor.values(), model);
-  const Array indices = array_of(tensor.indices(), model);
+Array array_of(const schema::SparseTensor& tensor, ModelFiles& files) {
+  const Array values = array_of(tensor.values(), files);
+  const Array indices = array_of(tensor.indices(), files);
   const Shape shape(tensor.dims().begin(), tensor.dims().end());
   if (indices.type() != Scalar::i64 ||
       (indices.shape() != Shape{values.size()} && indices.shape() != Shape{values.size(), std::ssize(shape)})) {
@@ -100,7 +112,7 @@ Array array_of(const schema::SparseTensor& tensor, const fs::path& model) {
   return {values.type(), shape, std::move(bytes)};
 }
 
-std::optional<PackedArray> packed_array_of(const schema::Tensor& tensor, const fs::path& model) {
+std::optional<PackedArray> packed_array_of(const schema::Tensor& tensor, ModelFiles& files) {
   const int type = tensor.data_type();
   const bool is_signed = type == schema::INT4 || type == schema::INT2;
   if (!is_signed && type != schema::UINT4 && type != schema::UINT2) return std::nullopt;
@@ -108,9 +120,8 @@ std::optional<PackedArray> packed_array_of(const schema::Tensor& tensor, const f
       {tensor.dims().begin(), tensor.dims().end()}, type == schema::INT4 || type == schema::UINT4 ? 4 : 2, is_signed};
   require_tensor_size(fields.shape, 1);
   const Bytes size = ceil_div(element_count(fields.shape) * fields.bits, 8);
-  const Array bytes(Scalar::u8, {size},
-                    tensor.is_external() ? external_bytes(tensor, size, model) : inline_bytes(tensor, Scalar::u8));
-  return PackedArray{bytes, fields};
+  const Array stored = stored_bytes(tensor, Scalar::u8, size, files);
+  return PackedArray{{Scalar::u8, {size}, stored.bytes(), stored.owner()}, fields};
 }
 
 }  // namespace weir::onnx

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
 #include <map>
 
+#include "weir/import/onnx/outline.h"
 #include "weir/support/error.h"
 #include "weir/support/files.h"
+#include "weir/support/mapped_files.h"
 
 namespace weir::onnx {
 namespace {
@@ -93,21 +94,22 @@ struct LocationFinder {
 
 }  // namespace
 
-std::vector<std::byte> external_bytes(const schema::Tensor& tensor, Bytes needed, const fs::path& model) {
+Array external_bytes(const schema::Tensor& tensor, Bytes needed, ModelFiles& files) {
   ExternalEntries entries = entries_of(tensor);
   const std::string location = entries["location"];
   const Bytes offset = byte_count(entries, "offset", 0);
   const Bytes length = byte_count(entries, "length", needed);
 
-  const fs::path path = data_file(model, location);
-  refuse_lfs_pointer(fmt::format("its data is in \"{}\"", location), start_of_file(path, 64));
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  if (const Bytes size = file.tellg(); checked_add(offset, length) > size) {
-    fail("its data is {} bytes at offset {} of \"{}\", which has only {}", length, offset, location, size);
+  if (!files.external.contains(location)) {
+    const fs::path path = data_file(files.path, location);
+    refuse_lfs_pointer(fmt::format("its data is in \"{}\"", location), start_of_file(path, 64));
+    files.external.emplace(location, map_file(path, INT64_MAX));
   }
-  std::vector<std::byte> bytes(static_cast<size_t>(length));
-  if (!file.seekg(offset).read(reinterpret_cast<char*>(bytes.data()), length)) fail("\"{}\" cannot be read", location);
-  return bytes;
+  const Array& file = files.external.at(location);
+  if (checked_add(offset, length) > file.size()) {
+    fail("its data is {} bytes at offset {} of \"{}\", which has only {}", length, offset, location, file.size());
+  }
+  return {Scalar::u8, {length}, file.bytes().subspan(offset, length), file.owner()};
 }
 
 std::set<std::string> data_locations(const schema::Model& model) {
@@ -119,8 +121,7 @@ std::set<std::string> data_locations(const schema::Model& model) {
 
 std::set<std::string> data_locations(std::span<const std::byte> file) {
   schema::Model model;
-  if (file.size() > INT32_MAX || !model.ParseFromArray(file.data(), static_cast<int>(file.size()))) return {};
-  return data_locations(model);
+  return parse_outline(file, model) ? data_locations(model) : std::set<std::string>();
 }
 
 }  // namespace weir::onnx

@@ -9,12 +9,12 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <set>
 #include <span>
 #include <string>
-#include <vector>
 
-#include "weir/support/sizes.h"
+#include "weir/support/array.h"
 
 namespace weir::onnx {
 
@@ -23,8 +23,15 @@ class Model;
 class Tensor;
 }  // namespace schema
 
-// `needed` is the length, unless the tensor states one. `model` is the path of the model's file.
-std::vector<std::byte> external_bytes(const schema::Tensor& tensor, Bytes needed, const std::filesystem::path& model);
+// The files that hold a model's tensors, each mapped once.
+struct ModelFiles {
+  Array own;
+  std::filesystem::path path;             // of its own file
+  std::map<std::string, Array> external;  // by location, once a tensor has needed them
+};
+
+// A vector of u8 that borrows from the tensor's file. `needed` is the length, unless the tensor states one.
+Array external_bytes(const schema::Tensor& tensor, Bytes needed, ModelFiles& files);
 
 // Each file that one of the model's tensors names, as it spells it.
 std::set<std::string> data_locations(const schema::Model& model);

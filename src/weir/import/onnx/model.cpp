@@ -6,6 +6,7 @@
 
 #include "weir/import/onnx/external_data.h"
 #include "weir/import/onnx/order.h"
+#include "weir/import/onnx/outline.h"
 #include "weir/import/user_kernels.h"
 #include "weir/support/limits.h"
 
@@ -122,7 +123,7 @@ void declare_outputs(const schema::Graph& graph, StoredNode& node) {
 }
 
 struct Decoder {
-  std::filesystem::path path;
+  ModelFiles& files;
   KernelFinder& kernels;
 
   Attribute value(const schema::Attribute& attribute) const {
@@ -133,8 +134,8 @@ struct Decoder {
       case schema::Attribute::INTEGERS: return list_of<int64_t>(attribute.integers());
       case schema::Attribute::REALS: return list_of<double>(attribute.reals());
       case schema::Attribute::TEXTS: return list_of<std::string>(attribute.texts());
-      case schema::Attribute::TENSOR: return array_of(attribute.tensor(), path);
-      case schema::Attribute::SPARSE_TENSOR: return array_of(attribute.sparse_tensor(), path);
+      case schema::Attribute::TENSOR: return array_of(attribute.tensor(), files);
+      case schema::Attribute::SPARSE_TENSOR: return array_of(attribute.sparse_tensor(), files);
       case schema::Attribute::GRAPH: return Subgraph{std::make_shared<StoredGraph>(graph(attribute.graph()))};
       default: return {};
     }
@@ -169,11 +170,11 @@ struct Decoder {
     }
     const auto initialize = [&](const std::string& name, const auto& tensor) {
       at_place(fmt::format("tensor \"{}\"", name),
-               [&] { stored.initializers.insert_or_assign(name, array_of(tensor, path)); });
+               [&] { stored.initializers.insert_or_assign(name, array_of(tensor, files)); });
     };
     const std::map<std::string_view, bool> dequantized = only_dequantized(stored.nodes);
     for (const schema::Tensor& tensor : graph.initializer()) {
-      if (auto packed = dequantized.contains(tensor.name()) ? packed_array_of(tensor, path) : std::nullopt) {
+      if (auto packed = dequantized.contains(tensor.name()) ? packed_array_of(tensor, files) : std::nullopt) {
         packed->fields.expands = !dequantized.at(tensor.name());
         stored.packed_initializers.insert_or_assign(tensor.name(), *packed);
       } else {
@@ -208,10 +209,10 @@ struct Decoder {
 
 }  // namespace
 
-Model parse(std::span<const std::byte> file, const ImportOptions& options, bool (*supported)(std::string_view op)) {
+Model parse(const Array& file, const ImportOptions& options, bool (*supported)(std::string_view op)) {
   schema::Model stored;
   if (file.size() > INT32_MAX) fail("an ONNX file cannot be larger than 2 GiB; keep its weights as external data");
-  if (!stored.ParseFromArray(file.data(), static_cast<int>(file.size())) || !stored.has_graph()) {
+  if (!parse_outline(file.bytes(), stored) || !stored.has_graph()) {
     fail("the ONNX file is cut off or damaged");
   }
   if (stored.opset_import().empty()) fail("the ONNX file names no version of its operators; it may be cut off");
@@ -226,7 +227,8 @@ Model parse(std::span<const std::byte> file, const ImportOptions& options, bool 
   kernels.refuse_unused();
   refuse_unsupported(survey.unsupported);
 
-  const Decoder decoder{options.path, kernels};
+  ModelFiles files{file, options.path};
+  const Decoder decoder{files, kernels};
   Model model{.graph = decoder.graph(stored.graph(), options.constants), .opsets = opsets_of(stored.opset_import())};
   for (const schema::Port& input : stored.graph().input()) {
     if (model.graph.initializers.contains(input.name())) continue;

@@ -1,4 +1,4 @@
-// An ONNX model as plain values. Only model.cpp, arrays.cpp and external_data.cpp see protobuf.
+// An ONNX model as plain values. Only model.cpp, arrays.cpp, outline.cpp and external_data.cpp see protobuf.
 #pragma once
 
 #include "weir/import/inputs.h"
@@ -48,6 +48,6 @@ struct Model {
 
 // Throws Error for a damaged file, and for nodes whose operators are not `supported`: that is checked first, since it
 // says more than the odd types that such nodes bring along.
-Model parse(std::span<const std::byte> file, const ImportOptions& options, bool (*supported)(std::string_view op));
+Model parse(const Array& file, const ImportOptions& options, bool (*supported)(std::string_view op));
 
 }  // namespace weir::onnx

@@ -72,7 +72,7 @@ bool is_model(std::span<const std::byte> file) {
   return file.size() >= 2 && file[0] == kVersionTag && file[1] > std::byte{0} && file[1] < std::byte{32};
 }
 
-Graph read(std::span<const std::byte> file, const ImportOptions& options) {
+Graph read(const Array& file, const ImportOptions& options) {
   Model model = parse(file, options, has_operator);
   if (model.graph.outputs.empty()) fail("the model has no outputs");
   if (const auto opset = model.opsets.find(""); opset != model.opsets.end() && opset->second > kNewestOpset) {

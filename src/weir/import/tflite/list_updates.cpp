@@ -41,7 +41,7 @@ struct ListMatcher : Matcher {
 
 }  // namespace
 
-void mend_list_updates(schema::ModelT& model, schema::SubgraphT& graph, std::span<const std::byte> file) {
+void mend_list_updates(schema::ModelT& model, schema::SubgraphT& graph, const Array& file) {
   std::set<int32_t> unread;
   for (const auto& node : graph.operators) {
     const std::optional<std::vector<int32_t>> inputs = ListMatcher{{model, graph, file}}.update_in(*node);

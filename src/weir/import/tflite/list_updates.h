@@ -12,6 +12,6 @@
 
 namespace weir::tflite {
 
-void mend_list_updates(schema::ModelT& model, schema::SubgraphT& graph, std::span<const std::byte> file);
+void mend_list_updates(schema::ModelT& model, schema::SubgraphT& graph, const Array& file);
 
 }  // namespace weir::tflite

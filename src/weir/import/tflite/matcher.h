@@ -3,14 +3,14 @@
 
 #include <tflite_generated.h>
 
-#include <span>
+#include "weir/support/array.h"
 
 namespace weir::tflite {
 
 struct Matcher {
   const schema::ModelT& model;
   const schema::SubgraphT& graph;
-  std::span<const std::byte> file;
+  const Array& file;
 
   // The node whose only output is this tensor, or null.
   const schema::OperatorT* writer(int32_t tensor) const;

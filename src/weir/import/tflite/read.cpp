@@ -13,12 +13,34 @@
 namespace weir::tflite {
 namespace {
 
-std::unique_ptr<schema::ModelT> unpack_model(std::span<const std::byte> file) {
-  const auto* bytes = reinterpret_cast<const uint8_t*>(file.data());
-  flatbuffers::Verifier verifier(bytes, std::min<size_t>(file.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
-  if (!is_model(file) || !schema::VerifyModelBuffer(verifier)) fail("the TFLite file is cut off or damaged");
-  std::unique_ptr<schema::ModelT> model = schema::UnPackModel(bytes);
-  if (model->version != 3) fail("version {} of the TFLite format is not supported", model->version);
+template <typename Table, typename Unpacked>
+void unpack_each(const flatbuffers::Vector<flatbuffers::Offset<Table>>* tables, std::vector<Unpacked>& unpacked) {
+  for (flatbuffers::uoffset_t k = 0; tables != nullptr && k < tables->size(); ++k)
+    unpacked.emplace_back(tables->Get(k)->UnPack());
+}
+
+// The data stays in the file, so every buffer is given by its offset.
+std::unique_ptr<schema::BufferT> place_of_buffer(const schema::Buffer& stored, const uint8_t* file) {
+  auto buffer = std::make_unique<schema::BufferT>();
+  const bool is_inside = stored.offset() <= 1 && stored.data() != nullptr;
+  buffer->offset = is_inside ? static_cast<uint64_t>(stored.data()->data() - file) : stored.offset();
+  buffer->size = is_inside ? stored.data()->size() : stored.size();
+  return buffer;
+}
+
+std::unique_ptr<schema::ModelT> unpack_model(const Array& file) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(file.bytes().data());
+  flatbuffers::Verifier verifier(bytes, std::min<size_t>(file.bytes().size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1));
+  if (!is_model(file.bytes()) || !schema::VerifyModelBuffer(verifier)) fail("the TFLite file is cut off or damaged");
+  const schema::Model& stored = *schema::GetModel(bytes);
+  if (stored.version() != 3) fail("version {} of the TFLite format is not supported", stored.version());
+  auto model = std::make_unique<schema::ModelT>();
+  unpack_each(stored.codes(), model->codes);
+  unpack_each(stored.subgraphs(), model->subgraphs);
+  unpack_each(stored.signatures(), model->signatures);
+  if (stored.buffers() != nullptr) {
+    for (const schema::Buffer* buffer : *stored.buffers()) model->buffers.push_back(place_of_buffer(*buffer, bytes));
+  }
   for (const auto& graph : model->subgraphs) mend_list_updates(*model, *graph, file);
   return model;
 }
@@ -78,7 +100,7 @@ bool is_model(std::span<const std::byte> file) {
   return file.size() >= 8 && schema::ModelBufferHasIdentifier(file.data());
 }
 
-Graph read(std::span<const std::byte> file, const ImportOptions& options) {
+Graph read(const Array& file, const ImportOptions& options) {
   const std::unique_ptr<schema::ModelT> model = unpack_model(file);
   const int32_t index = entry_of(*model, options);
   check_operators(*model, index, options);

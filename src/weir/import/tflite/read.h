@@ -6,6 +6,6 @@
 namespace weir::tflite {
 
 bool is_model(std::span<const std::byte> file);
-Graph read(std::span<const std::byte> file, const ImportOptions& options);
+Graph read(const Array& file, const ImportOptions& options);
 
 }  // namespace weir::tflite

@@ -11,7 +11,7 @@ namespace weir::tflite {
 // What all subgraphs share.
 struct Context {
   const schema::ModelT& model;
-  std::span<const std::byte> file;
+  const Array& file;
   const ImportOptions& options;
   Variables variables;
   ops::Noise noise;

@@ -29,7 +29,7 @@ Array from_nibbles(const Shape& shape, std::span<const std::byte> bytes) {
 }
 
 std::span<const std::byte> bytes_in(const schema::BufferT& buffer, std::span<const std::byte> file) {
-  if (buffer.offset <= 1) return std::as_bytes(std::span(buffer.data));
+  if (buffer.offset <= 1) return {};
   if (buffer.offset > file.size() || buffer.size > file.size() - buffer.offset) {
     fail("the file is cut off before the end of its data");
   }
@@ -88,13 +88,13 @@ DeclaredInput declared_input(const schema::TensorT& tensor) {
   return {tensor.name, scalar_of(tensor.type), dimensions, quantization_of(tensor)};
 }
 
-Array constant_data(const schema::TensorT& tensor, const schema::ModelT& model, std::span<const std::byte> file) {
+Array constant_data(const schema::TensorT& tensor, const schema::ModelT& model, const Array& file) {
   const Shape shape(tensor.shape.begin(), tensor.shape.end());
-  const std::span<const std::byte> bytes = bytes_in(entry(model.buffers, tensor.buffer, "buffer"), file);
+  const std::span<const std::byte> bytes = bytes_in(entry(model.buffers, tensor.buffer, "buffer"), file.bytes());
   if (tensor.sparsity) return densified(*tensor.sparsity, scalar_of(tensor.type), shape, bytes);
   if (bytes.empty() && element_count(shape) > 0) fail("it has no data, and no earlier node computes it");
   if (tensor.type == schema::TensorType::INT4) return from_nibbles(shape, bytes);
-  return {scalar_of(tensor.type), shape, {bytes.begin(), bytes.end()}};
+  return {scalar_of(tensor.type), shape, bytes, file.owner()};
 }
 
 Array zeros_for(const Tensor& declared) {

@@ -27,6 +27,6 @@ Tensor declared_tensor(const schema::TensorT& tensor);
 Array zeros_for(const Tensor& declared);
 
 // The value of a constant. int4 becomes int8, and a sparse constant a dense one.
-Array constant_data(const schema::TensorT& tensor, const schema::ModelT& model, std::span<const std::byte> file);
+Array constant_data(const schema::TensorT& tensor, const schema::ModelT& model, const Array& file);
 
 }  // namespace weir::tflite
