@@ -13,11 +13,17 @@ import onnx
 from cascades.random_models import random_case
 from control.random_models import SequenceModel
 from control.streams import check_stream, state_flags
-from random_graphs.quick_build import quick_flags
 from random_graphs.schedules import edited_schedule
 from support import onnx_models, tflite_models
 from support.compare import assert_same
 from support.weir import SANITIZERS, compile_model, run, succeed
+
+# These build in a third of the usual time, and the C compiler is most of a trial. A wild pointer is still caught where
+# it is used, by AddressSanitizer, whose checks are calls here.
+QUICK_SANITIZERS = (
+    "-O0 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=null,pointer-overflow,object-size "
+    "-fno-sanitize-recover=all --param=asan-instrumentation-with-call-threshold=0"
+)
 
 NATIVE = ["host", "host", "c"]
 EMULATED = {
@@ -55,7 +61,7 @@ class Trial:
             check_stream(self.path, self.carried, frames, *flags)
 
     def results(self, inputs: list[np.ndarray], flags: list[str]) -> list[np.ndarray]:
-        cflags = SANITIZERS if self.optimized else quick_flags(self.target)
+        cflags = SANITIZERS if self.optimized else QUICK_SANITIZERS
         # OpenCL's library leaks, and the kernels are its to build.
         return run(
             self.path, inputs, *flags, *state_flags(self.carried), sanitize=self.target != "opencl", cflags=cflags

@@ -16,11 +16,16 @@ ROOT = Path(__file__).resolve().parents[3]
 WEIR = Path(os.environ.get("WEIR", ROOT / "build" / "bin" / "weir"))
 # -O2 -g takes three times as long.
 SANITIZERS = "-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+# These put a `cc` first that keeps immintrin.h precompiled.
+QUICK_COMPILER = {
+    "PATH": f"{Path(__file__).with_name('bin')}{os.pathsep}{os.environ['PATH']}",
+    "WEIR_PRECOMPILED": str(ROOT / "build" / "precompiled"),
+}
 
 
 def weir(*args: str | Path, env: Mapping[str, str] | None = None) -> subprocess.CompletedProcess[str]:
     """Runs the command, with `env` added to the environment. The caller checks the exit status."""
-    environment = {**os.environ, **(env or {})}
+    environment = {**os.environ, **QUICK_COMPILER, **(env or {})}
     return subprocess.run([WEIR, *args], capture_output=True, text=True, errors="replace", env=environment, timeout=600)
 
 
@@ -39,13 +44,11 @@ def input_flags(folder: Path, inputs: list[np.ndarray]) -> list[str]:
     return [f"--input={path}" for path in paths]
 
 
-def run(
-    model: Path, inputs: list[np.ndarray], *flags: str, sanitize: bool = False, cflags: str = SANITIZERS
-) -> list[np.ndarray]:
+def run(model: Path, inputs: list[np.ndarray], *flags: str, sanitize: bool = False, cflags: str = "") -> list[np.ndarray]:
     """The model's outputs. With `sanitize`, a stray access or undefined behaviour fails the test."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        env = {"CFLAGS": cflags} if sanitize else {}
+        env = {"CFLAGS": cflags or SANITIZERS} if sanitize else {}
         succeed("run", model, *input_flags(folder, inputs), "-o", folder, *flags, env=env)
         count = len(list(folder.glob("output_*.npy")))
         return [np.load(folder / f"output_{index}.npy") for index in range(count)]
