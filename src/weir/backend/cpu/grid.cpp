@@ -529,7 +529,8 @@ Columns columns_of(const Nest& nest, const Reduction& reduction, const Tile& til
 }
 
 Bindings place_in_tile(const Nest& nest, const GridPosition& at, int pixel, int64_t channel) {
-  return {{nest.pixel.name, at.pixels.first + pixel}, {nest.lane.name, at.channels.first + channel}};
+  return {{nest.pixel.name, at.pixels.first + pixel},
+          {nest.lane.name, at.channels.first + channel * at.channels.spacing}};
 }
 
 Expr in_channels(const Nest& nest, const Expr& e, Bindings place, const Ranges& ranges, Widening how) {

@@ -95,8 +95,18 @@ class ReductionLoops {
     return block;
   }
 
+  // A prefetcher follows one stream in a page. So the rows of a table that a tile reads side by side lie far apart, and
+  // the next tile goes on where each ends.
+  Tiles spread_over_table(const Tiles& channels) const {
+    if (tile_.schedule != TileOrder::along_lanes || nest_.pinned.empty() || nest_.is_open(nest_.lane) ||
+        !factors_of(nest_, reduction_.term).partner || shortcut_in(nest_.value))
+      return channels;
+    return {channels.segment, channels.index, simplify(channels.index + channels.segment.begin),
+            channels.segment.count};
+  }
+
   Block grid(const Reduction& reduction, const Tile& tile, const Tiles& pixels, const Tiles& channels) const {
-    const GridPosition at{pixels, channels, ranges_};
+    const GridPosition at{pixels, spread_over_table(channels), ranges_};
     const bool unpacked = tile.unpacks && pixels.segment.width == tile.pixels;
     Block whole = lower_grid(nest_, unpacked ? with_unpacked_weights(nest_, reduction) : reduction, tile,
                              columns_.at(channels.segment.begin), at);

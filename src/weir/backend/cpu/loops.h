@@ -16,8 +16,9 @@ inline const std::string kChannelTiles = "channels";
 // A segment as the body of its loop sees it.
 struct Tiles {
   Segment segment;
-  Expr index;  // of the tile within the segment
-  Expr first;  // position on the axis
+  Expr index;           // of the tile within the segment
+  Expr first;           // position on the axis
+  int64_t spacing = 1;  // on the axis, from each of a tile's positions to the next
 };
 
 Block loop_to(const std::string& name, const Expr& end, Block body);
