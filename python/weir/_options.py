@@ -35,6 +35,7 @@ class Options(TypedDict, total=False):
     state: Mapping[str, str]
     signature: str
     tensor: Sequence[str]
+    last: Sequence[str]
     pad_nms: bool
     seed: int
     ram: int | str | None

@@ -80,11 +80,23 @@ void add_input_options(CLI::App& command, Request& request) {
       ->type_name("N");
 }
 
-void add_output_options(CLI::App& command, ImportOptions& options) {
-  add_value(command, "--tensor", "NAME", "Make an inner tensor an output too, after the model's own",
-            [&](const std::string& name) { options.extra_outputs.push_back(name); })
+void add_output_options(CLI::App& command, Options& options) {
+  add_value(command, "--last", "OUTPUT[=AXIS]",
+            "Compute only an output's last position along its open axis, or this one",
+            [&](const std::string& text) {
+              if (text.find('=') == std::string::npos) {
+                options.last[text].reset();
+              } else {
+                const Assignment last = parse_assignment(text);
+                options.last[last.input] = parse_axis(last.value);
+              }
+            })
       ->take_all();
-  command.add_flag("--pad-nms", options.pad_nms, "Give NonMaxSuppression a fixed number of rows, the unused ones -1");
+  add_value(command, "--tensor", "NAME", "Make an inner tensor an output too, after the model's own",
+            [&](const std::string& name) { options.import.extra_outputs.push_back(name); })
+      ->take_all();
+  command.add_flag("--pad-nms", options.import.pad_nms,
+                   "Give NonMaxSuppression a fixed number of rows, the unused ones -1");
 }
 
 void add_memory_options(CLI::App& command, Options& options) {
@@ -145,7 +157,7 @@ void add_model_options(CLI::App& command, Request& request) {
             [&](const std::string& name) { request.options.name = parse_identifier(name); });
   add_target(command, request);
   add_input_options(command, request);
-  add_output_options(command, request.options.import);
+  add_output_options(command, request.options);
   add_memory_options(command, request.options);
   add_firmware_options(command, request.options);
   add_packed_options(command, request.options);

@@ -96,6 +96,13 @@ KernelRows parse_kernel_rows(std::string_view text) {
   fail("\"{}\" is not AXIS,BEFORE,AFTER[,STRIDE], such as 2,1,1 for a window of three rows along axis 2", text);
 }
 
+int64_t parse_axis(std::string_view text) {
+  int64_t axis = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), axis);
+  if (error != std::errc() || end != text.end()) fail("\"{}\" is not an axis, such as 1 or -2", text);
+  return axis;
+}
+
 Assignment parse_assignment(const std::string& text) {
   const size_t equals = text.rfind('=');
   if (equals == std::string::npos || equals + 1 == text.size()) fail("\"{}\" is not of the form INPUT=VALUE", text);

@@ -22,6 +22,9 @@ Interval parse_range(std::string_view text);
 // "1x3x224x224" or "1x1..512x40"
 std::vector<Interval> parse_shape(std::string_view text);
 
+// It may be negative.
+int64_t parse_axis(std::string_view text);
+
 Io parse_io(const std::string& text);
 
 // "AXIS,BEFORE,AFTER" or "AXIS,BEFORE,AFTER,STRIDE"

@@ -16,6 +16,7 @@ import numpy as np
 
 from weir.verify.comparison import Comparison, Tolerance, compare, is_alike
 from weir.verify.draws import WithDraws
+from weir.verify.last_positions import WithLastPositions
 from weir.verify.oracle import Array, Feed, Oracle, Tensor, VerifyError
 from weir.verify.rounding import Spread, Values, has_fractions, ties, with_rounded_inputs, with_rounded_results
 
@@ -34,6 +35,9 @@ class Compiled:
     def constants(self) -> dict[str, Array]:
         pairs = (flag.removeprefix("--const=").rpartition("=") for flag in self.flags if flag.startswith("--const="))
         return {name: np.load(file) for name, _, file in pairs}
+
+    def cut_outputs(self) -> set[str]:
+        return {flag.removeprefix("--last=").rsplit("=", 1)[0] for flag in self.flags if flag.startswith("--last=")}
 
     def run(self, inner: list[Tensor]) -> list[Array]:
         """The model's outputs, and then those tensors. They would not suit a budget or a schedule for the outputs."""
@@ -124,6 +128,8 @@ def verify(compiled: Compiled, oracle: Oracle, tolerance: Tolerance, everything:
         oracle = WithDraws(
             oracle, dict(zip(oracle.drawn, compiled.run(oracle.drawn)[len(oracle.outputs) :], strict=True))
         )
+    if names := compiled.cut_outputs():
+        oracle = WithLastPositions(oracle, names, compiled.run([]))
     search = Search(compiled, oracle, tolerance)
     shipped, expected = search.both([])
     outputs = search.compared(shipped, expected)

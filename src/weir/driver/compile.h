@@ -18,6 +18,7 @@ struct Options {
   std::string name;  // a C identifier
   Target target;
   ImportOptions import;
+  std::map<std::string, std::optional<int64_t>> last;  // --last: the axis of each of these outputs, if it is given
   Progress progress = ignore_progress;
   Io io = Io::separate;
   std::optional<Bytes> ram;  // --ram SIZE

@@ -5,6 +5,7 @@
 #include "weir/graph/text.h"
 #include "weir/ir/text.h"
 #include "weir/ir/verify.h"
+#include "weir/rewrite/last_positions.h"
 #include "weir/support/files.h"
 
 namespace weir {
@@ -24,6 +25,7 @@ void refuse_import_options(const Options& options, std::string_view text) {
 Module read_module(std::string_view text, const Options& options) {
   if (!options.tuning.empty()) fail("--tuning is for ONNX and TFLite models on a GPU target");
   if (!options.schedule.empty()) fail("--schedule is for models and graphs; IR text has its loops already");
+  if (!options.last.empty()) fail("--last is for models and graphs, and not for IR text");
   if (options.threads > 1 || options.pool) {
     fail("--threads and --pool are for ONNX and TFLite models, and not for IR text");
   }
@@ -46,13 +48,13 @@ Model read_model(const Array& file, const Options& options) {
   if (looks_like_module(text)) return read_module(text, options);
   if (looks_like_graph(text)) {
     refuse_import_options(options, "a graph's text");
-    return parse_graph(text);
+    return with_last_positions(parse_graph(text), options.last);
   }
   const std::optional<ModelFormat> format = model_format(file.bytes());
   if (!format) fail("this is not an ONNX model, a TFLite model or Weir's IR text");
   ImportOptions importing = options.import;
   importing.kernels = read_kernels(options);
-  return import_model(*format, file, importing);
+  return with_last_positions(import_model(*format, file, importing), options.last);
 }
 
 Model load_model(const Array& file, const Options& options) {
