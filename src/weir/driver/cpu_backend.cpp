@@ -15,6 +15,7 @@
 #include "weir/rewrite/dense_ports.h"
 #include "weir/rewrite/halves.h"
 #include "weir/rewrite/lean.h"
+#include "weir/rewrite/mask_ends.h"
 #include "weir/rewrite/order.h"
 #include "weir/rewrite/pack_operands.h"
 #include "weir/rewrite/rewrite.h"
@@ -37,7 +38,7 @@ Graph prepare_for_cpu(Graph graph, const Options& options) {
   if (match_idiom(options.target, upper_word_pattern({Scalar::i32, options.target.lanes}))) {
     graph = round_one_way(std::move(graph));
   }
-  graph = order_parts(with_dense_ports(loop_over_batch(std::move(graph)), options.io));
+  graph = order_parts(with_dense_ports(with_mask_ends(loop_over_batch(std::move(graph))), options.io));
   if (options.compress_weights) graph = with_compressed_weights(std::move(graph));
   return options.io == Io::stream ? with_reads(std::move(graph)) : graph;
 }

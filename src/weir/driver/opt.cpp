@@ -15,6 +15,7 @@
 #include "weir/rewrite/halves.h"
 #include "weir/rewrite/integers.h"
 #include "weir/rewrite/lean.h"
+#include "weir/rewrite/mask_ends.h"
 #include "weir/rewrite/order.h"
 #include "weir/rewrite/pack_operands.h"
 #include "weir/rewrite/rewrite.h"
@@ -63,6 +64,7 @@ constexpr Rewrite kRewrites[] = {
     {"windows-outermost", as_it_is<windows_outermost>},
     {"round-one-way", as_it_is<round_one_way>},
     {"batch-loop", as_it_is<loop_over_batch>},
+    {"mask-ends", as_it_is<with_mask_ends>},
     {"order-parts", as_it_is<order_parts>},
     {"scan-over-lines", as_it_is<scan_over_lines>},
     {"rematerialize", as_it_is<rematerialize_maps>},

@@ -35,6 +35,9 @@ Nest in_weight_stripes(Nest nest, int64_t channels) {
   rebind(nest.value);
   rebind(nest.position);
   if (nest.reduction) rebind(nest.reduction->term);
+  for (auto& [name, end] : nest.live) {
+    if (end.reads_data()) rebind(end);
+  }
   return nest;
 }
 

@@ -43,6 +43,19 @@ Extent extent_along(const Graph& graph, const Part& part, const Reduction& reduc
   return mask && range_of(mask->end).max == axis.extent ? Extent(mask->end) : Extent(axis.extent);
 }
 
+// Whether some run would make most of the copy for just a few uses, as one token would with a KV cache.
+bool may_be_wasted(const Extents& copy, const Extents& reuse) {
+  Ranges shortest;
+  int64_t uses = 1;
+  for (const Extent& extent : reuse) {
+    uses *= extent.least();
+    for (const Expr& size : sizes_in(extent)) shortest[size.name()] = {range_of(size).min, range_of(size).min};
+  }
+  int64_t copied = 1;
+  for (const Extent& extent : copy) copied *= bounds(extent, shortest).max;
+  return uses < kLeastReuse && 2 * copied > element_count(copy.bounds());
+}
+
 // Appends the copy to the graph's parts, if there is to be one.
 Part with_packed_operand(Graph& graph, Part part, int64_t widest) {
   if (!part.reduction || !is_contraction(part) || as_weighted(graph, part) ||
@@ -85,6 +98,11 @@ Part with_packed_operand(Graph& graph, Part part, int64_t widest) {
                       : width == columns.extent ? live
                                                 : Extent(width));
   }
+  Extents reuse;
+  for (const Axis& axis : axes) {
+    if (!uses(operand, axis.name)) reuse.push_back(extent_along(graph, part, *part.reduction, axis));
+  }
+  if (may_be_wasted(extents, reuse)) return part;
   const Tensor panels = add_tensor(graph, new_tensor(source.type, extents));
   const Expr column = variable(columns.name);
   const Expr copied = substitute(operand, {{columns.name, variable("panel") * width + variable("column")}});

@@ -12,7 +12,7 @@ from gpu.conftest import device, opencl  # noqa: F401
 from sizes.callers import JOINED, added, joined, positives, rows
 from support.compare import assert_same
 from support.onnx_models import OnnxModel, reference
-from support.weir import input_flags, run, succeed, weir
+from support.weir import compile_model, input_flags, run, succeed, weir
 
 PYTHON = {"PYTHON": sys.executable, "CFLAGS": "-O0"}
 
@@ -98,3 +98,18 @@ def test_verify_gives_the_oracle_its_own_random_numbers(tmp_path):
     assert "given Weir's own random numbers" in succeed("verify", path, "--seed=5", env=PYTHON)
     faulty = weir("verify", path, "--target=c", env={**PYTHON, "CFLAGS": "-O0 -Dtanhf=atanf"})
     assert faulty.returncode == 1 and 'the first tensor that differs is "Tanh_2"' in faulty.stderr
+
+
+def test_only_the_last_position_is_computed(tmp_path):
+    model = OnnxModel()
+    x = model.input_of(model.weights(1, 5, 8), [1, "n", 8])
+    hidden = model.op("Add", x, model.op("ReduceMax", x, [1]))
+    logits = model.op("MatMul", model.op("Softmax", hidden), model.weights(8, 100))
+    path = model.save(tmp_path, [logits, hidden])
+    flags = "--dim=n=0..9", f"--last={logits}", "--target=c"
+    whole = reference(path, model.inputs)
+    assert_same(run(path, model.inputs, *flags, sanitize=True), [whole[0][:, -1:], whole[1]], [logits, hidden])
+    assert compile_model(path, tmp_path / "out", *flags)["macs"] == 800
+    assert "agree" in succeed("verify", path, *flags, "--at=n=4", env=PYTHON)
+    empty = input_flags(tmp_path, [model.weights(1, 0, 8)])
+    assert "must not be empty" in weir("run", path, *flags, *empty, "-o", tmp_path, env=PYTHON).stderr

@@ -70,7 +70,7 @@ class Grid {
     std::vector<Axis> axes = window_.axes;
     if (ragged_lanes() > 0) --axes.back().extent;
     append(block, with_carries(axes));
-    if (has_open_lanes()) append(block, over_rest());
+    append(block, has_open_lanes() ? over_rest() : over_own_steps());
     append(block, finish());
     if (has_open_lanes()) block = in_registers(kAccumulator + kRest, std::move(block));
     if (has_open_lanes() && keeps_plain_sum()) block = in_registers(kPlainSum + kRest, std::move(block));
@@ -99,10 +99,25 @@ class Grid {
   bool keeps_plain_sum() const { return needs_plain_sum(reduction_.combine, reduction_.term.type().scalar); }
   bool along_lanes() const { return tile_.schedule == TileOrder::along_lanes; }
   bool has_open_lanes() const { return along_lanes() && nest_.is_open(reduction_.axes.back()); }
-  // Of one of the window's loops.
+  Expr end_for(const Cell& cell, const Axis& axis) const {
+    return simplify(substitute(nest_.end_of(axis), cell.place));
+  }
+  // A mask may give each cell an end of its own.
+  std::vector<Expr> ends_of(const Axis& axis) const {
+    if (!nest_.end_of(axis).reads_data()) return {nest_.end_of(axis)};
+    std::vector<Expr> ends;
+    for (const Cell& cell : cells_) {
+      if (const Expr end = end_for(cell, axis); std::ranges::count(ends, end) == 0) ends.push_back(end);
+    }
+    return ends;
+  }
+  // Of one of the window's loops, which all cells take together.
   Expr end_of(const Axis& axis) const {
+    const std::vector<Expr> ends = ends_of(axis);
+    Expr end = ends.front();
+    for (size_t k = 1; k < ends.size(); ++k) end = min(end, ends[k]);
     const bool in_vectors = has_open_lanes() && axis.name == reduction_.axes.back().name;
-    return in_vectors ? nest_.end_of(axis) / tile_.lanes : nest_.end_of(axis);
+    return in_vectors ? end / tile_.lanes : end;
   }
   int ragged_lanes() const {
     return along_lanes() && !has_open_lanes() ? static_cast<int>(reduction_.axes.back().extent % tile_.lanes) : 0;
@@ -269,22 +284,45 @@ class Grid {
     return loop_to(runs.name, simplify((end_of(axis) + run - 1) / run), std::move(block));
   }
 
-  Block over_rest() {
+  // For each end of the window's last axis, a loop from `first` in which the cells with that end take `step`.
+  Block to_own_ends(const Expr& first, const std::function<Block()>& step) {
     const Axis& last = reduction_.axes.back();
-    const Expr identity = identity_of(reduction_.combine, reduction_.term.type());
-    Block start;
-    Block step;
-    Lets named(step, names_);
-    for (const Cell& cell : cells_) {
-      const Expr term = named("term", substitute(reduction_.term, cell.place));
-      for (const std::string& stem : {kAccumulator + kRest, kPlainSum + kRest}) {
-        const bool is_plain = stem.starts_with(kPlainSum);
-        if (is_plain && !keeps_plain_sum()) continue;
-        start.emplace_back(set(cell, identity, stem));
-        step.emplace_back(set(cell, combined(is_plain ? Op::add : reduction_.combine, get(cell, stem), term), stem));
-      }
+    const std::vector<Expr> ends = ends_of(last);
+    const std::vector<Cell> all = cells_;
+    Block block;
+    for (const Expr& end : ends) {
+      std::erase_if(cells_, [&](const Cell& cell) { return ends.size() > 1 && end_for(cell, last) != end; });
+      block.emplace_back(For{last.name, first, end, step()});
+      cells_ = all;
     }
-    const Block rest{For{last.name, end_of(last) * tile_.lanes, nest_.end_of(last), std::move(step)}};
+    return block;
+  }
+
+  Block over_own_steps() {
+    if (reduction_.axes.empty() || ends_of(reduction_.axes.back()).size() == 1) return {};
+    return to_own_ends(end_of(reduction_.axes.back()), [&] { return gather({}, {}); });
+  }
+
+  Block over_rest() {
+    std::vector<std::string> stems{kAccumulator + kRest};
+    if (keeps_plain_sum()) stems.push_back(kPlainSum + kRest);
+    Block start;
+    for (const Cell& cell : cells_) {
+      for (const std::string& stem : stems)
+        start.emplace_back(set(cell, identity_of(reduction_.combine, reduction_.term.type()), stem));
+    }
+    const Block rest = to_own_ends(end_of(reduction_.axes.back()) * tile_.lanes, [&] {
+      Block step;
+      Lets named(step, names_);
+      for (const Cell& cell : cells_) {
+        const Expr term = named("term", substitute(reduction_.term, cell.place));
+        for (const std::string& stem : stems) {
+          const Op combine = stem.starts_with(kPlainSum) ? Op::add : reduction_.combine;
+          step.emplace_back(set(cell, combined(combine, get(cell, stem), term), stem));
+        }
+      }
+      return step;
+    });
     append(start, loops_over(nest_, {reduction_.axes.begin(), reduction_.axes.end() - 1}, rest));
     return start;
   }

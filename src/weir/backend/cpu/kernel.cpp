@@ -7,6 +7,7 @@
 
 #include "weir/backend/cpu/shortcut.h"
 #include "weir/backend/cpu/unpacking.h"
+#include "weir/graph/masks.h"
 #include "weir/graph/sums.h"
 #include "weir/interpreter/tabulate.h"
 #include "weir/ir/linear.h"
@@ -15,23 +16,56 @@
 namespace weir {
 namespace {
 
+// The loops over a stretch of a map's lanes. Those of a masked tail only store its constant.
+Block over_lanes(const Nest& nest, const Expr& value, For loop) {
+  const auto storing = [&](const Expr& e) { return Block{Store{nest.output.name, {nest.position}, e}}; };
+  const std::optional<Tail> tail = tail_along(value, nest.lane);
+  loop.body = storing(tail ? tail->before : value);
+  if (!tail) return {std::move(loop)};
+  if (loop.kind == Loop::unrolled) loop.kind = Loop::serial;
+  const Expr seam = clamp(tail->end, loop.begin, loop.end);
+  For rest{loop.variable, seam, loop.end, storing(tail->fill), loop.kind};
+  loop.end = seam;
+  return {std::move(loop), std::move(rest)};
+}
+
 // Each stretch between two changes of a guard, as at a concatenation's seams, is a loop of its own.
 Block lower_map(const Nest& nest, const Tile& tile) {
-  const auto loops = [&](const Axis& axis, Loop kind, Ranges ranges, const auto& body) {
-    Block block;
-    for (const Segment& segment : segments_of(axis, 1, nest.value, {})) {
-      ranges[axis.name] = {segment.begin, segment.end() - 1};
-      const bool few = kind == Loop::serial && axis == nest.lane && segment.count <= 4 && !nest.is_open(axis);
-      const Expr end = nest.is_open(axis) ? clamp(nest.end_of(axis), segment.begin, segment.end()) : segment.end();
-      block.emplace_back(For{axis.name, segment.begin, end, body(ranges), few ? Loop::unrolled : kind});
-    }
-    return block;
+  const auto loop_over = [&](const Axis& axis, const Segment& segment, Loop kind) {
+    const Expr end = nest.is_open(axis) ? clamp(nest.end_of(axis), segment.begin, segment.end()) : segment.end();
+    return For{axis.name, segment.begin, end, {}, kind};
   };
-  return loops(nest.pixel, Loop::serial, ranges_of(nest), [&](const Ranges& pixels) {
-    return loops(nest.lane, tile.lanes > 1 ? Loop::vector : Loop::serial, pixels, [&](const Ranges& ranges) {
-      return Block{Store{nest.output.name, {nest.position}, simplify(nest.value, ranges)}};
-    });
-  });
+  Ranges ranges = ranges_of(nest);
+  Block block;
+  for (const Segment& pixels : segments_of(nest.pixel, 1, nest.value, {})) {
+    ranges[nest.pixel.name] = {pixels.begin, pixels.end() - 1};
+    For outer = loop_over(nest.pixel, pixels, Loop::serial);
+    for (const Segment& lanes : segments_of(nest.lane, 1, nest.value, {})) {
+      ranges[nest.lane.name] = {lanes.begin, lanes.end() - 1};
+      const bool few = lanes.count <= 4 && !nest.is_open(nest.lane);
+      const Loop kind = tile.lanes > 1 ? Loop::vector : few ? Loop::unrolled : Loop::serial;
+      append(outer.body, over_lanes(nest, simplify(nest.value, ranges), loop_over(nest.lane, lanes, kind)));
+    }
+    block.emplace_back(std::move(outer));
+  }
+  return block;
+}
+
+// A tile that lies wholly in a masked tail stores the tail's constant, and runs no reduction.
+Block unless_masked(const Nest& nest, const Tail& tail, int lanes, const GridPosition& at, Block whole) {
+  Block fill;
+  std::vector<Expr> masked;
+  for (int pixel = 0; pixel < at.pixels.segment.width; ++pixel) {
+    masked.push_back(less_equal(substitute(tail.end, place_in_tile(nest, at, pixel, 0)), at.channels.first));
+    for (int64_t channel = 0; channel < at.channels.segment.width; channel += lanes) {
+      const auto width = static_cast<int>(std::min<int64_t>(lanes, at.channels.segment.width - channel));
+      const Expr position = substitute(nest.position, place_in_tile(nest, at, pixel, channel));
+      fill.emplace_back(Store{nest.output.name, {position}, broadcast(tail.fill, width)});
+    }
+  }
+  Block block;
+  block.emplace_back(If{simplify(conjunction(masked), at.ranges), std::move(fill), std::move(whole)});
+  return block;
 }
 
 class ReductionLoops {
@@ -110,8 +144,11 @@ class ReductionLoops {
     const bool unpacked = tile.unpacks && pixels.segment.width == tile.pixels;
     Block whole = lower_grid(nest_, unpacked ? with_unpacked_weights(nest_, reduction) : reduction, tile,
                              columns_.at(channels.segment.begin), at);
-    const std::optional<Expr> shortcut = nest_.calls > 0 ? std::nullopt : shortcut_in(nest_.value);
-    return shortcut ? lower_shortcut(nest_, *shortcut, tile.finish_lanes, at, std::move(whole)) : whole;
+    if (nest_.calls > 0) return whole;
+    if (const std::optional<Expr> shortcut = shortcut_in(nest_.value))
+      return lower_shortcut(nest_, *shortcut, tile.finish_lanes, at, std::move(whole));
+    const std::optional<Tail> tail = tail_along(nest_.value, nest_.lane);
+    return tail ? unless_masked(nest_, *tail, tile.finish_lanes, at, std::move(whole)) : whole;
   }
 
   const Nest& nest_;

@@ -19,6 +19,9 @@ namespace {
 std::vector<Expr*> formulas_of(Nest& nest) {
   std::vector<Expr*> formulas{&nest.value, &nest.position};
   if (nest.reduction) formulas.push_back(&nest.reduction->term);
+  for (auto& [name, end] : nest.live) {
+    if (end.reads_data()) formulas.push_back(&end);
+  }
   return formulas;
 }
 
@@ -153,6 +156,11 @@ void cut_window(Nest& nest, Reduction& reduction) {
     reduction.term = mask->term;
     nest.live[axis.name] = simplify(clamp(mask->end, 0, axis.extent), ranges_of(nest));
   }
+  if (const std::optional<DataMask> mask = data_mask_of(reduction)) {
+    const Axis& axis = reduction.axes.front();
+    reduction.term = simplify(mask->term, ranges_of(nest));
+    nest.live[axis.name] = simplify(min(clamp(mask->end, 0, axis.extent), nest.end_of(axis)), ranges_of(nest));
+  }
 }
 
 // An open axis splits into whole steps of the outer one, which may take in dead elements. That must not be `exact`.
@@ -242,6 +250,11 @@ void name_axes(Nest& nest) {
   const auto pixel = std::find_if(nest.outer.rbegin(), nest.outer.rend(),
                                   [&](const Axis& axis) { return !weight || !uses(*weight, axis.name); });
   if (pixel != nest.outer.rend()) take(std::prev(pixel.base()), nest.pixel);
+  // The heads of attention go outside an open run of queries. Their keys then stay in the cache, and tasks have
+  // something to divide when there is one query.
+  if (weight && !nest.outer.empty() && nest.is_open(nest.outer.front()))
+    std::stable_partition(nest.outer.begin(), nest.outer.end(),
+                          [&](const Axis& axis) { return uses(*weight, axis.name); });
 
   const auto rename = [&](std::vector<Axis>& axes, const std::string& prefix) {
     const std::vector<Axis> renamed = axes_for(prefix, shape_of(axes));

@@ -44,7 +44,8 @@ struct Nest {
   Expr value;
   Expr position;  // in `out`
   // By name, for the axes that a run needs only part of: how much, from 0 to the axis's extent. Sizes, y and the stripe
-  // say so. A map keeps to it exactly, and a reduction does but for its lanes, which it takes in whole tiles.
+  // say so. A map keeps to it exactly, and a reduction does but for its lanes, which it takes in whole tiles. The end
+  // of a reduction's axis may also read data, and differ from one output to the next.
   std::map<std::string, Expr> live;
   std::vector<Expr> conditions;  // Unless they hold, an axis of one element has none, and the call does nothing.
   bool overhangs = false;        // Its dead rows may lie beyond their tensors.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "weir/backend/cpu/cycles.h"
+#include "weir/graph/masks.h"
 #include "weir/ir/linear.h"
 #include "weir/ir/narrow.h"
 #include "weir/ir/simplify.h"
@@ -273,6 +274,11 @@ class Pricer {
 }  // namespace
 
 double map_cycles(const Nest& nest, int lanes, const Target& target) {
+  if (const std::optional<Tail> tail = tail_along(nest.value, nest.lane)) {
+    Nest unmasked = nest;
+    unmasked.value = tail->before;
+    return map_cycles(unmasked, lanes, target);
+  }
   const double turn = target.single_issue ? target.cpu.work.loop_turn * target.scalar_cycles : 0;
   const double run =
       over_tiles(nest.lane.extent, lanes, [&](int width) { return finish_cycles(nest, width, target) + turn; });

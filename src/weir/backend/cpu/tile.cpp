@@ -67,6 +67,9 @@ std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, co
           {.schedule = TileOrder::along_lanes, .lanes = lanes, .dot = dot && dot->depth == 1 ? dot : std::nullopt});
     }
   }
+  // The lanes of an accumulator take their steps together.
+  if (!reduction.axes.empty() && uses(nest.end_of(reduction.axes.back()), nest.lane.name))
+    std::erase_if(tiles, [](const Tile& tile) { return tile.channels_per_vector() > 1; });
   size_t looped = reduction.axes.size();
   while (looped > 0 && !nest.is_open(reduction.axes[looped - 1])) --looped;
   for (Tile& tile : tiles) tile.looped_axes = looped;
