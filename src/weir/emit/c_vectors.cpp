@@ -178,9 +178,10 @@ std::string CExprPrinter::lane_by_lane(const Expr& e) const {
 
 std::string CExprPrinter::vector(const Expr& e) const {
   if (e.op() == Op::load) return vector_load(e.type(), "&" + element(e.name(), e.args()));
-  if (e.op() == Op::vector) return from_lanes(e);
+
   if (e.op() == Op::constant) return vector(Expr(Op::broadcast, e.type(), {constant(e.type().scalar, e.value())}));
   if (const std::optional<std::string> text = idiom(e)) return *text;
+  if (e.op() == Op::vector) return from_lanes(e);
   if (const std::optional<std::string> text = formula(e)) return *text;
 
   const Expr& last = e.args().back();

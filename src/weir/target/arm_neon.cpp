@@ -209,6 +209,7 @@ std::vector<Idiom> idioms() {
           stack_of_loads(4),
           {"interleave", stack_pattern(4, 4, [](int i) { return any_operand(i, kI8); }),
            "return vreinterpretq_s8_s32(vsliq_n_s32(vsliq_n_s32(a, b, 8), vsliq_n_s32(c, d, 8), 16));", 3},
+          {"joint_sums", joint_sums_pattern(kF32), "return vpaddq_f32(vpaddq_f32(a, b), vpaddq_f32(c, d));", 2},
           {"upper_word", upper_word_pattern(kI32), "return vsraq_n_s32(c, vqrdmulhq_s32(a, b), 1);", 2}};
 }
 

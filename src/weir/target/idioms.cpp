@@ -33,6 +33,8 @@ bool fits_pattern(const Target& target, const Expr& pattern, const Expr& e, Idio
     return value.op() == Op::constant && constant(pattern.type(), value.value()) == pattern;
   }
   if (e.op() != pattern.op() || e.args().size() != pattern.args().size()) return false;
+  // The unused lanes of a register would count in its sum.
+  if (e.op() == Op::sum_lanes && e.arg(0).type() != pattern.arg(0).type()) return false;
   for (size_t i = 0; i < e.args().size(); ++i) {
     if (!fits_pattern(target, pattern.arg(i), e.arg(i), match, seen)) return false;
   }
@@ -61,6 +63,12 @@ Expr stack_pattern(int count, int depth, const std::function<Expr(int)>& operand
   std::vector<Expr> operands(depth, integer(operand(0).type(), 0));
   for (int i = 0; i < count; ++i) operands[i] = operand(i);
   return apply(Op::interleave, operands);
+}
+
+Expr joint_sums_pattern(Type type) {
+  std::vector<Expr> sums(kJointSums);
+  for (int i = 0; i < kJointSums; ++i) sums[i] = apply(Op::sum_lanes, {any_operand(i, type)});
+  return apply(Op::vector, sums);
 }
 
 Expr upper_word_pattern(Type type) {

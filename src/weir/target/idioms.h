@@ -25,6 +25,10 @@ Expr keeping_nan(Op op, const Expr& a, const Expr& b);
 // interleave(a, b, 0, 0), where `operand(i)` gives the first `count` of `depth`.
 Expr stack_pattern(int count, int depth, const std::function<Expr(int)>& operand);
 
+// The sums across the lanes of so many vectors, as one vector. They share their shuffles.
+constexpr int kJointSums = 4;
+Expr joint_sums_pattern(Type type);
+
 // (mul_high(a, b) >> 1) + c, which is the upper word of a 64-bit multiply-add.
 Expr upper_word_pattern(Type type);
 

@@ -313,6 +313,13 @@ Target x86_avx2() {
   }
   for (const Type type : {kI32, kI16, kI8, kU8}) append(target.instructions, in_integer_lanes(type));
   x86::add_halves_to(target);
+  target.idioms.push_back(
+      {"joint_sums", joint_sums_pattern(kF32),
+       "const __m256 ab = _mm256_add_ps(_mm256_unpacklo_ps(a, b), _mm256_unpackhi_ps(a, b));\n"
+       "const __m256 cd = _mm256_add_ps(_mm256_unpacklo_ps(c, d), _mm256_unpackhi_ps(c, d));\n"
+       "const __m256 halves = _mm256_add_ps(_mm256_shuffle_ps(ab, cd, 0x44), _mm256_shuffle_ps(ab, cd, 0xee));\n"
+       "return _mm256_add_ps(halves, _mm256_permute2f128_ps(halves, halves, 1));",
+       6});
   return target;
 }
 
