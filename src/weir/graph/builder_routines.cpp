@@ -57,6 +57,29 @@ bool is_measured_in(const Graph& body, const Expr& e) {
   });
 }
 
+// Narrow weights are maps of constants that wait for the rewrites. A body gets its own copy of those that it reads, since
+// as operands they would be widened and stored, and its kernels could not pack them.
+Graph with_constant_maps(const Graph& outer, Graph body) {
+  std::set<TensorId> constants;
+  std::vector<Part> parts;
+  for (const Part& part : outer.parts) {
+    const auto is_known = [&](TensorId input) { return constants.contains(input); };
+    if (part.routine || part.reduction || !std::ranges::all_of(inputs_of(outer, part), is_known) ||
+        !sizes_of(outer, part).empty())
+      continue;
+    constants.insert(part.output);
+    parts.push_back(part);
+  }
+  if (parts.empty()) return body;
+  std::ranges::copy_if(body.parts, std::back_inserter(parts),
+                       [&](const Part& part) { return !constants.contains(part.output); });
+  body.parts = std::move(parts);
+  body.tensors = outer.tensors;
+  body = without_dead_parts(std::move(body));
+  body.tensors.clear();
+  return body;
+}
+
 // Appends the other tensors that the body takes from outside.
 void add_captured(const Graph& outer, const Graph& body, std::vector<TensorId>& inputs) {
   std::set<TensorId> known(inputs.begin(), inputs.end());
@@ -294,6 +317,7 @@ Tensors Builder::repeat(Scan scan, const Tensors& initial, const Tensors& sequen
     graph_.requirements.push_back(requirement);
     return true;
   });
+  scan.body = with_constant_maps(graph_, std::move(scan.body));
   add_captured(graph_, scan.body, inputs);
   operands.insert(operands.end(), inputs.begin() + std::ssize(operands), inputs.end());
   scan.body = closed(graph_, std::move(scan.body), inputs, layer_);
@@ -339,7 +363,7 @@ Tensors Builder::branch(const Tensor& condition, const Side& then, const Side& o
     const size_t first = graph_.parts.size();
     const Nested nested(*this, 1);
     results = as_typed(side());
-    Graph body = cut_out(graph_, first, results, graph_.requirements);
+    Graph body = with_constant_maps(graph_, cut_out(graph_, first, results, graph_.requirements));
     add_captured(graph_, body, inputs);
     return body;
   };

@@ -135,6 +135,25 @@ def test_weights_stay_narrow_and_a_tied_table_is_stored_once(tmp_path, target):
     assert stored <= manifest["constant_bytes"] <= 1.05 * stored
 
 
+def test_weights_stay_narrow_in_a_loop_and_a_branch(tmp_path):
+    model = BlockModel()
+    x, flag = model.input(3, 1, 64), model.input_of(np.array(True))
+    codes, scales = model.fields(TensorProto.INT4, 64, 64), model._name_of(model.scales(2, 64))
+
+    def graph_of(name, source, inputs):
+        nodes = [
+            helper.make_node("DequantizeLinear", [codes, scales], [f"{name}_weights"], axis=0, block_size=32),
+            helper.make_node("MatMul", [source, f"{name}_weights"], [name]),
+        ]
+        ports = [[helper.make_tensor_value_info(port, 1, None) for port in side] for side in (inputs, [name])]
+        return helper.make_graph(nodes, name, *ports)
+
+    stacked = model.op("Scan", x, body=graph_of("step", "row", ["row"]), num_scan_inputs=1)
+    model.op("If", flag, then_branch=graph_of("this", stacked, []), else_branch=graph_of("that", x, []))
+    model.check_scaled(tmp_path)
+    assert compile_model(tmp_path / "model.onnx", tmp_path)["constant_bytes"] == 64 * 64 // 2 + 2 * 64 * 4
+
+
 def test_codes_that_do_not_fill_their_shape_are_refused(tmp_path):
     model = BlockModel()
     model.product(model.input(1, 64), 64, 8, codes=model.bytes(8, 1, 16))

@@ -91,22 +91,34 @@ struct Survey {
 };
 
 bool dequantizes(const StoredNode& node) {
-  return node.op.ends_with("DequantizeLinear") || node.op == "com.microsoft.GatherBlockQuantized";
+  return node.op.ends_with("DequantizeLinear") || node.op == kGatherBlocks;
+}
+
+// Also those in subgraphs, which see the tensors around them.
+void add_nodes(const std::vector<StoredNode>& nodes, std::vector<const StoredNode*>& all) {
+  for (const StoredNode& node : nodes) {
+    all.push_back(&node);
+    for (const auto& [name, value] : node.attributes) {
+      if (const auto* subgraph = std::get_if<Subgraph>(&value)) add_nodes(subgraph->graph->nodes, all);
+    }
+  }
 }
 
 // The tensors that only dequantizers read, and for each whether it is in blocks.
 std::map<std::string_view, bool> only_dequantized(const std::vector<StoredNode>& nodes) {
+  std::vector<const StoredNode*> all;
+  add_nodes(nodes, all);
   std::map<std::string_view, bool> names;
-  for (const StoredNode& node : nodes) {
-    if (!dequantizes(node)) continue;
-    const auto block = node.attributes.find("block_size");
-    const int64_t* size = block != node.attributes.end() ? std::get_if<int64_t>(&block->second) : nullptr;
-    for (const std::string& input : node.inputs)
-      names[input] = size != nullptr ? *size > 0 : node.op.ends_with("Quantized");
+  for (const StoredNode* node : all) {
+    if (!dequantizes(*node)) continue;
+    const auto block = node->attributes.find("block_size");
+    const int64_t* size = block != node->attributes.end() ? std::get_if<int64_t>(&block->second) : nullptr;
+    for (const std::string& input : node->inputs)
+      names[input] = node->op == kGatherBlocks || (size != nullptr && *size > 0);
   }
-  for (const StoredNode& node : nodes) {
-    if (dequantizes(node)) continue;
-    for (const std::string& input : node.inputs) names.erase(input);
+  for (const StoredNode* node : all) {
+    if (dequantizes(*node)) continue;
+    for (const std::string& input : node->inputs) names.erase(input);
   }
   return names;
 }
@@ -182,10 +194,6 @@ struct Decoder {
       }
     }
     for (const schema::SparseTensor& tensor : graph.sparse_initializer()) initialize(tensor.values().name(), tensor);
-    for (StoredNode& node : stored.nodes) {
-      if (node.op.ends_with("GatherBlockQuantized") && !node.inputs.empty())
-        node.attributes[kUnpacked] = int64_t{stored.packed_initializers.contains(node.inputs[0])};
-    }
     for (const schema::Port& input : graph.input()) {
       const std::string& name = input.name();
       if (given.contains(name)) stored.initializers.erase(name);

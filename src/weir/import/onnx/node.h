@@ -27,8 +27,8 @@ using Attribute = std::variant<std::monostate, int64_t, double, std::string, std
                                std::vector<std::string>, Array, Subgraph>;
 using Attributes = std::map<std::string, Attribute>;
 
-// The importer adds this flag to a node whose first input had 2 or 4 bits in the file, and has a byte for each value
-// now.
+// This operator unpacks uint8 data itself. So it gets a flag if its data had a type of 2 or 4 bits, which is unpacked already.
+constexpr std::string_view kGatherBlocks = "com.microsoft.GatherBlockQuantized";
 inline const std::string kUnpacked = "unpacked input";
 
 // What a name stands for: a tensor, or a sequence of them. A sequence exists only at compile time, so its length

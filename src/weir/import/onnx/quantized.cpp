@@ -238,7 +238,7 @@ constexpr Operator kQuantizedOperators[] = {
     {"QuantizeLinear", quantize_linear},
     {"com.microsoft.DequantizeLinear", dequantize_linear, Halves::stored},
     {"com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul},
-    {"com.microsoft.GatherBlockQuantized", gather_block_quantized, Halves::stored},
+    {kGatherBlocks, gather_block_quantized, Halves::stored},
     {"com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float},
     {"com.microsoft.MatMulNBits", matmul_n_bits, Halves::stored},
     {"com.microsoft.QGemm", qgemm},

@@ -43,6 +43,7 @@ bool has_size_from_data(const Item& item) {
 struct Progress {
   ops::Noise& noise;
   int64_t measuring_nodes = 0;
+  std::set<TensorId> unpacked;  // the initializers of 2 or 4 bits
 };
 
 // What the scopes within one function's body, or within the main graph, share.
@@ -65,8 +66,11 @@ class Scope {
     for (size_t k = 0; k < graph.inputs.size(); ++k)
       define(graph.inputs[k], k < inputs.size() ? inputs[k] : std::nullopt);
     for (const auto& [name, value] : graph.initializers) define(name, builder_.constant(value));
-    for (const auto& [name, value] : graph.packed_initializers)
-      define(name, ops::bit_fields(builder_, builder_.constant(value.bytes), value.fields));
+    for (const auto& [name, value] : graph.packed_initializers) {
+      const Tensor fields = ops::bit_fields(builder_, builder_.constant(value.bytes), value.fields);
+      call.progress.unpacked.insert(fields.id);
+      define(name, fields);
+    }
     for (const StoredNode& node : graph.nodes) builder_.at_node(node_place(node.name, node.op), [&] { import(node); });
     Items outputs;
     for (const std::string& name : graph.outputs) {
@@ -106,7 +110,10 @@ class Scope {
     const auto function = call.model.functions.find(node.op);
     if (function != call.model.functions.end()) return expand(function->second, node, inputs);
     if (!has_operator(node.op)) fail("this operator is not supported");
-    return build_node(builder_, node, inputs, attributes_of(node), opset_of(node.domain), call.options,
+    Attributes attributes = attributes_of(node);
+    if (node.op == kGatherBlocks && !inputs.empty() && inputs[0])
+      attributes[kUnpacked] = int64_t{call.progress.unpacked.contains(tensors_in({*inputs[0]})[0].id)};
+    return build_node(builder_, node, inputs, std::move(attributes), opset_of(node.domain), call.options,
                       call.progress.noise);
   }
 
