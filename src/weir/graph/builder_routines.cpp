@@ -57,8 +57,8 @@ bool is_measured_in(const Graph& body, const Expr& e) {
   });
 }
 
-// Narrow weights are maps of constants that wait for the rewrites. A body gets its own copy of those that it reads, since
-// as operands they would be widened and stored, and its kernels could not pack them.
+// Narrow weights are maps of constants that wait for the rewrites. A body gets its own copy of those that it reads,
+// since as operands they would be widened and stored, and its kernels could not pack them.
 Graph with_constant_maps(const Graph& outer, Graph body) {
   std::set<TensorId> constants;
   std::vector<Part> parts;

@@ -90,9 +90,7 @@ struct Survey {
   }
 };
 
-bool dequantizes(const StoredNode& node) {
-  return node.op.ends_with("DequantizeLinear") || node.op == kGatherBlocks;
-}
+bool dequantizes(const StoredNode& node) { return node.op.ends_with("DequantizeLinear") || node.op == kGatherBlocks; }
 
 // Also those in subgraphs, which see the tensors around them.
 void add_nodes(const std::vector<StoredNode>& nodes, std::vector<const StoredNode*>& all) {

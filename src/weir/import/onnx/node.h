@@ -27,7 +27,8 @@ using Attribute = std::variant<std::monostate, int64_t, double, std::string, std
                                std::vector<std::string>, Array, Subgraph>;
 using Attributes = std::map<std::string, Attribute>;
 
-// This operator unpacks uint8 data itself. So it gets a flag if its data had a type of 2 or 4 bits, which is unpacked already.
+// This operator unpacks uint8 data itself. So it gets a flag if its data had a type of 2 or 4 bits, which is unpacked
+// already.
 constexpr std::string_view kGatherBlocks = "com.microsoft.GatherBlockQuantized";
 inline const std::string kUnpacked = "unpacked input";
 
