@@ -116,9 +116,10 @@ bench: weir bench/.venv/ready
 	ninja -C build allocation
 	bench/.venv/bin/python -m bench $(BENCH)
 
-hub: weir bench/hub/.venv/ready
+hub: weir bench/hub/.venv/ready bench/hub/optimum/.venv/ready
 	@$(INSTALL) time
 	bench/hub/.venv/bin/python -m bench.hub $(BENCH)
+	$(if $(BENCH),,bench/hub/.venv/bin/python -m bench.hub.generation)
 
 kernels: weir .venv/ready
 	WEIR_KERNELS=1 .venv/bin/pytest -n $(JOBS) --quiet tests/program/gpu/test_products.py
@@ -129,12 +130,13 @@ gpu:
 	python3 -m bench.gpu $(BENCH)
 
 clean:
-	rm -rf build .venv bench/.venv bench/hub/.venv
+	rm -rf build .venv bench/.venv bench/hub/.venv bench/hub/optimum/.venv
 
 .venv/ready: requirements.txt
 bench/.venv/ready: bench/requirements.txt
 bench/hub/.venv/ready: bench/hub/requirements.txt
-.venv/ready bench/.venv/ready bench/hub/.venv/ready:
+bench/hub/optimum/.venv/ready: bench/hub/optimum/requirements.txt
+.venv/ready bench/.venv/ready bench/hub/.venv/ready bench/hub/optimum/.venv/ready:
 	@$(INSTALL) python3-venv
 	python3 -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $^
