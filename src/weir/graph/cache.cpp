@@ -18,9 +18,10 @@ std::optional<std::vector<Patch>> patches_in_place(const PatchFinder& finder, co
   return difference && difference->source == index ? std::optional(difference->patches) : std::nullopt;
 }
 
+// At the least sizes. A formula is quicker than an update at writing most of a tensor.
 bool are_narrow(const std::vector<Patch>& patches, const Shape& shape) {
   int64_t written = 0;
-  for (const Patch& patch : patches) written += element_count(reach_of(patch, shape).bounds());
+  for (const Patch& patch : patches) written += reach_of(patch, shape).product().least();
   return 2 * written <= element_count(shape);
 }
 

@@ -67,8 +67,9 @@ Span span_of(const Patch& patch, const Extents& extents, size_t axis) {
   const auto offer = [&](const Expr& first, const Expr& count, bool wraps) {
     if (!is_of_sizes(count)) return;
     const Extent steps = min(max(Extent(count), 0), extent.bound());
-    if (steps.bound() < best.count.bound() || (!maybe_less(best.count, steps) && steps != best.count))
-      best = {first, steps, wraps};
+    // A prompt may be as long as the cache, but most runs add far fewer rows than it holds.
+    const bool starts_later = best.first == Expr(0) && first != Expr(0);
+    if (steps.bound() < best.count.bound() + (starts_later ? 1 : 0)) best = {first, steps, wraps};
   };
   std::vector<Expr> firsts{0};
   std::vector<Expr> ends{extent.expr()};

@@ -35,7 +35,7 @@ bool may_be_alike(const Extents& found, const Extents& left) {
 void require_carriable(const Port& input, const Port& output) {
   const Extents found = extents_of(input);
   const Extents left = extents_of(output);
-  if (input.type != output.type || !may_be_alike(found, left)) {
+  if (input.type != output.type || !may_be_alike(found, left) || (bytes_of(output) == 0 && bytes_of(input) > 0)) {
     const bool grows = input.type == output.type && found.size() == left.size() &&
                        element_count(input.shape) < element_count(output.shape);
     fail(R"(--state cannot carry output "{}" ({}, {}) into input "{}" ({}, {}){})", output.name,

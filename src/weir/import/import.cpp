@@ -10,6 +10,15 @@
 namespace weir {
 namespace {
 
+// A decoder gives empty outputs for the caches that it leaves as they are, and a pattern should not pair those.
+std::vector<std::string> names_of_filled(const std::vector<Boundary>& side) {
+  std::vector<std::string> names;
+  for (const Boundary& boundary : side) {
+    if (bytes_of(boundary.port) > 0) names.push_back(boundary.port.name);
+  }
+  return names;
+}
+
 std::vector<std::string> names_of_ports(const std::vector<Boundary>& side) {
   std::vector<std::string> names;
   names.reserve(side.size());
@@ -30,7 +39,7 @@ Graph import_model(ModelFormat format, const Array& file, const ImportOptions& o
   Graph graph = format == ModelFormat::onnx ? onnx::read(file, options) : tflite::read(file, options);
   if (options.states.empty()) return graph;
   const StatePairs pairs =
-      state_pairs(options.states, names_of_ports(graph.inputs), names_of_ports(graph.outputs), options.notice);
+      state_pairs(options.states, names_of_ports(graph.inputs), names_of_filled(graph.outputs), options.notice);
   return with_states(std::move(graph), pairs);
 }
 

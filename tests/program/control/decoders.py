@@ -167,7 +167,8 @@ def built_program(folder: Path, manifest: dict[str, Any]) -> Path:
 def check_steps(path: Path, steps: list[Step], *flags: str, refused: int = 0) -> dict[str, Any]:
     """Compares each step with onnxruntime's, but for the last `refused`, which must write nothing."""
     folder = Path(tempfile.mkdtemp(dir=path.parent))
-    manifest = compile_model(path, folder, "--name=m", STATE, *flags)
+    target = [] if any(flag.startswith("--target") for flag in flags) else ["--target=c"]  # It builds the quickest.
+    manifest = compile_model(path, folder, "--name=m", STATE, *target, *flags)
     history = followed(path, steps)
     given = b""
     for step, (dims, outputs) in zip(steps, history, strict=True):

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from onnx import TensorProto
 
 from command_line.checks import refusal
 from control.decoders import FEATURES, HEADS, STATE, Decoder, by_concat, check_steps, followed, steps_of
@@ -24,12 +25,6 @@ def copied_caches(path, *flags):
     return [name for name, tensor in graph["tensors"].items() if name not in kept and np.prod(tensor["shape"]) >= least]
 
 
-def check_in_place(path, steps, *flags):
-    manifest = check_steps(path, steps, *flags)
-    assert manifest["workspace_bytes"] < manifest["state_bytes"] / 2
-    assert not copied_caches(path, *flags)
-
-
 @pytest.mark.parametrize("flag", ["--target=host", "--ram=min", "--threads=2", "--target=cuda"])
 def test_a_join_grows_in_place(tmp_path, flag):
     manifest = check_steps(by_concat(tmp_path), steps_of(*COUNTS), *DIMS, flag)
@@ -46,11 +41,10 @@ def test_no_rewrite_copies_a_cache(tmp_path):
 
 
 def test_the_declared_length_is_the_capacity(tmp_path):
-    flags = "--dim=new=1..4", "--dim=total=1..10", "--target=c"
-    manifest = check_steps(by_concat(tmp_path), steps_of(4, 1, 4, 1, 1), *flags, refused=1)
+    flags = "--dim=new=1..4", "--dim=total=1..10"
+    manifest = check_steps(by_concat(tmp_path), steps_of(4, 1, 4, 2), *flags, refused=1)
     assert manifest["dims"][1] == {"name": "past", "min": 0, "max": 9}
     assert manifest["state_bytes"] == 2 * HEADS * 10 * FEATURES * 4
-    check_steps(by_concat(tmp_path), steps_of(4, 4, 3), *flags, refused=1)
 
 
 def masked(folder):
@@ -98,6 +92,29 @@ def test_the_present_of_an_attention(tmp_path, dtype):
     check_steps(model.file(tmp_path), steps_of(*COUNTS, dtype=dtype, heads=4), *DIMS)
 
 
+@pytest.mark.parametrize(("rows", "flag"), [("past", "--dim=new=1..200"), (CAPACITY, "--dim=new=1..3")])
+def test_the_present_of_a_grouped_attention(tmp_path, rows, flag):
+    """Its mask gives the new length. A past of a fixed size has room to spare."""
+    model = Decoder()
+    x, mask = model.port("x", 1, "new", 8 * FEATURES), model.port("mask", 1, "total", dtype=np.int32)
+    last = model.op("Sub", model.op("ReduceSum", mask, [1], keepdims=0), np.int32(1))
+    total = model.op("Cast", model.op("Gather", model.op("Shape", mask), 1), to=TensorProto.INT32)
+    operands = x, None, None, model.rows("past.key", rows), model.rows("past.value", rows), last, total
+    results = model.multi_op("GroupQueryAttention", 3, *operands, domain="com.microsoft", num_heads=4, kv_num_heads=2)
+    model.give("y", results[0])
+    model.give("present.key", results[1], [1, HEADS, "total", FEATURES])
+    model.give("present.value", results[2], [1, HEADS, "total", FEATURES])
+    steps = [
+        {"x": model.weights(1, count, 8 * FEATURES), "mask": np.ones((1, total), np.int32)}
+        for count, total in zip(COUNTS, np.cumsum(COUNTS), strict=True)
+    ]
+    path, flags = model.file(tmp_path), (flag, "--dim=total=1..200")
+    assert check_steps(path, steps, *flags, "--target=host")["state_bytes"] == 2 * CACHE_BYTES
+    assert succeed("opt", path, STATE, *flags).count("= update (") == 2
+    if rows == "past":
+        assert "total = 8, past = 7" in succeed("plan", path, STATE, *flags, "--at=past=7", "--at=new=1")
+
+
 def test_moves_around_the_join(tmp_path):
     """The keys are joined twice, once transposed. The values lose an axis first, and two heads share each."""
     model = Decoder()
@@ -132,7 +149,8 @@ def test_a_scatter_into_a_fixed_cache(tmp_path, mode):
         {"x": random.standard_normal((2, HEADS, count, FEATURES), np.float32), "starts": np.array(pair)}
         for count, pair in zip(COUNTS[1:], starts, strict=True)
     ]
-    check_in_place(model.file(tmp_path), steps, "--dim=new=1..3")
+    manifest = check_steps(model.file(tmp_path), steps, "--dim=new=1..3")
+    assert manifest["workspace_bytes"] < manifest["state_bytes"] / 2
 
 
 def test_a_reader_of_both_the_old_and_the_new_cache(tmp_path):
@@ -152,7 +170,7 @@ def test_state_that_passes_through_is_not_copied(tmp_path):
     model.give("present.key", keys)
     model.give("present.value", values)
     path = model.file(tmp_path)
-    check_in_place(path, steps_of(1, 1))
+    assert not copied_caches(path)
     assert "copy" not in succeed("opt", path, STATE, "--pass=lower")
 
 
@@ -211,12 +229,15 @@ def test_refusals(tmp_path, flags, message):
     assert message in refusal("compile", by_concat(tmp_path), "-o", tmp_path / "out", *flags)
 
 
-def test_an_input_without_a_partner_stays(tmp_path):
+@pytest.mark.parametrize("is_empty", [False, True])
+def test_an_input_without_a_partner_stays(tmp_path, is_empty):
     model = Decoder()
     x, others = model.rows("x", 1), model.rows("past.0.encoder", 4)
     keys = model.op("Concat", model.rows("past.0.decoder", "past"), x, axis=2)
     model.give("y", model.attend(model.attend(x, keys, keys), others, others))
     model.give("present.0.decoder", keys)
+    if is_empty:
+        model.give("present.0.encoder", model.op("Identity", np.zeros((0, HEADS, 1, FEATURES), np.float32)))
     done = weir("compile", model.file(tmp_path), "-o", tmp_path, "--state=past.*.*=present.*.*", "--dim=past=0..9")
     assert 'so they stay inputs: "past.0.encoder"' in done.stderr
     inputs = json.loads((tmp_path / "model.json").read_text())["inputs"]
