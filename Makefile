@@ -1,5 +1,8 @@
 # make          builds build/bin/weir
 # make demo     compiles and runs a small model; SHAPE=cross picks what it is shown
+# make chat     fetches a small language model, compiles it and chats with it
+# make transcribe WAV=speech.wav
+#               likewise for a speech recognizer, which prints the file's words; SPOKEN=de names their language
 # make check    runs the unit and lit tests, and the quick ones of the whole program
 # make test     runs every test but PyTorch's
 # make long     runs every test, and 300 random models
@@ -34,7 +37,8 @@ INSTALL := scripts/install-packages
 CONFIGURE = cmake -S . -B build -G Ninja $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
 SOURCES = $(shell find src tools tests examples python bench/*.c* -name '*.cpp' -o -name '*.h' -o -name '*.c')
 
-.PHONY: weir everything demo check test long random plant fuzz altered large torch package newest lint format bench hub kernels gpu clean
+.PHONY: weir everything demo chat transcribe check test long random plant fuzz altered \
+        large torch package newest lint format bench hub kernels gpu clean
 .NOTPARALLEL: # Ninja has its own jobs, and apt-get runs one at a time.
 
 weir:
@@ -49,6 +53,15 @@ everything: .venv/ready
 
 demo: weir
 	@examples/demo/run.sh build/bin/weir build/demo $(SHAPE)
+
+chat: weir build/chat/venv/ready
+	@PYTHON=build/chat/venv/bin/python examples/chat/run.sh build/bin/weir build/chat
+
+ifeq ($(filter transcribe,$(MAKECMDGOALS))$(WAV),transcribe)
+$(error name a sound file: make transcribe WAV=speech.wav)
+endif
+transcribe: weir build/transcribe/venv/ready
+	@PYTHON=build/transcribe/venv/bin/python examples/transcribe/run.sh build/bin/weir build/transcribe "$(WAV)" $(SPOKEN)
 
 QUICK := $(addprefix tests/program/,test_folders.py operators control quantized random_graphs cascades/test_plans.py \
                                     command_line/test_compile.py command_line/test_graph_text.py)
@@ -136,7 +149,10 @@ clean:
 bench/.venv/ready: bench/requirements.txt
 bench/hub/.venv/ready: bench/hub/requirements.txt
 bench/hub/optimum/.venv/ready: bench/hub/optimum/requirements.txt
-.venv/ready bench/.venv/ready bench/hub/.venv/ready bench/hub/optimum/.venv/ready:
+build/chat/venv/ready: examples/chat/requirements.txt
+build/transcribe/venv/ready: examples/transcribe/requirements.txt
+.venv/ready bench/.venv/ready bench/hub/.venv/ready bench/hub/optimum/.venv/ready build/chat/venv/ready \
+build/transcribe/venv/ready:
 	@$(INSTALL) python3-venv
 	python3 -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --requirement $^

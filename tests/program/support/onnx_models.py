@@ -31,9 +31,9 @@ class OnnxModel:
     def input(self, *shape: int, dtype: DTypeLike = np.float32) -> str:
         return self.input_of(random_array(self.random, shape, dtype))
 
-    def input_of(self, value: np.ndarray, declared: list[int | str | None] | None = None) -> str:
+    def input_of(self, value: np.ndarray, declared: list[int | str | None] | None = None, name: str = "") -> str:
         """An input that gets this value. Names and None in the declared shape are dynamic."""
-        name = f"x{len(self.inputs)}"
+        name = name or f"x{len(self.inputs)}"
         element_type = helper.np_dtype_to_tensor_dtype(value.dtype)
         self.graph.input.append(helper.make_tensor_value_info(name, element_type, declared or value.shape))
         self.inputs.append(value)
@@ -56,6 +56,11 @@ class OnnxModel:
         shape = (channels, channels_in // attributes.get("group", 1), *kernel)
         weights = self.weights(*shape, spread=np.prod(shape[1:]) ** -0.5)
         return self.op("Conv", x, weights, self.weights(channels), **attributes)
+
+    def rename(self, result: str, name: str) -> None:
+        for node in self.graph.node:
+            for names in (node.input, node.output):
+                names[:] = [name if each == result else each for each in names]
 
     def save(self, folder: Path, outputs: list[str] | None = None) -> Path:
         """Without `outputs`, the result of every node is one."""
