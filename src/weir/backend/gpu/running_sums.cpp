@@ -4,6 +4,7 @@
 #include <cfloat>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "weir/backend/gpu/halves.h"
 #include "weir/graph/dataflow.h"
@@ -197,6 +198,29 @@ void normalize_late(Graph& graph, const Family& family, Part& weights, Part& sum
   sum.value = replace(sum.value, total(Scalar::f32), apply(quotient.op(), total(Scalar::f32), normalizer));
 }
 
+// An operator may normalize late itself. Between halves its exponentials are rounded in the same way, by a copy.
+Graph with_rounded_exponentials(Graph graph) {
+  const std::map<TensorId, Rescaling> rescalings = rescalings_of(graph);
+  for (Part& sum : std::exchange(graph.parts, {})) {
+    if (sum.reduction && is_contraction(sum) && rescalings.contains(sum.output)) {
+      const Expr term = sum.reduction->term;
+      const Expr& weight = term.arg(0);
+      const std::optional<Expr> narrow = half_source(term.arg(1));
+      if (narrow && narrow->type() == sum.value.type() && weight.op() == Op::load &&
+          rescalings.contains(tensor_of(weight))) {
+        const Tensor exact = graph.tensors[tensor_of(weight)];
+        const Tensor rounded = add_tensor(graph, new_tensor(narrow->type().scalar, extents_of(exact)));
+        Part& copy = graph.parts.emplace_back(copy_of(graph, exact, rounded.id, {}));
+        copy.layers = sum.layers;
+        copy.value = cast(rounded.type, copy.value);
+        sum.reduction->term = cast(Scalar::f32, rounded(weight.args())) * term.arg(1);
+      }
+    }
+    graph.parts.push_back(std::move(sum));
+  }
+  return graph;
+}
+
 // The positions of the maximum and of what is computed only for its family, back to the nearest reductions.
 std::set<size_t> sources_of(const Graph& graph, const Dataflow& flow, size_t maximum, const std::set<size_t>& members) {
   std::set<size_t> sources{maximum};
@@ -257,7 +281,7 @@ Graph with_late_normalizers(Graph graph) {
     }
     for (const size_t position : changed) flow.update(position, position + 1);
   }
-  return with_families_together(without_dead_parts(std::move(graph)));
+  return with_families_together(with_rounded_exponentials(without_dead_parts(std::move(graph))));
 }
 
 std::map<TensorId, Rescaling> rescalings_of(const Graph& graph) {
