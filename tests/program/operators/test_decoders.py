@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from support.compare import assert_same
 from support.onnx_models import OnnxModel, Operand, reference
-from support.weir import input_flags, run, weir
+from support.weir import input_flags, run, succeed, weir
 
 FEATURES = 16
 CHECKED = "-O0 -fsanitize=address,undefined -fno-sanitize-recover=all"
@@ -107,6 +107,28 @@ def test_lengths_without_an_answer_are_refused(tmp_path: Path, past: int, total:
     assert done.returncode == 1 and reason in done.stderr
 
 
+def test_a_long_cache_in_vectors(tmp_path: Path) -> None:
+    """The scores add their lanes in fours, and the weighted sum goes in blocks of keys."""
+    model = OnnxModel()
+    new = [model.input(2, 1, heads * 64) for heads in (6, 2, 2)]
+    past = [model.input(2, 2, 101, 64) for _ in range(2)]
+    lengths = model.input_of(np.int32([101, 32])), np.array(102, np.int32)
+    results = model.multi_op(
+        "GroupQueryAttention", 3, *new, *past, *lengths, domain="com.microsoft", num_heads=6, kv_num_heads=2
+    )
+    model.check(tmp_path, outputs=results[:1])
+
+
+def test_a_query_stops_at_its_last_key(tmp_path: Path) -> None:
+    """Any product with the later values would be NaN."""
+    model = OnnxModel(opset=24)
+    model.op("Attention", *(model.input(1, 1, 20, FEATURES) for _ in range(3)), is_causal=1)
+    path = model.save(tmp_path)
+    (expected,) = reference(path, model.inputs)
+    model.inputs[2][:, :, 9:] = expected[:, :, 9:] = np.nan
+    assert_same(run(path, model.inputs), [expected], ["result"])
+
+
 def test_quantized_caches_are_refused(tmp_path: Path) -> None:
     model = OnnxModel()
     grouped(model, *operands(model, 1, 2, [3]), k_quant_type="PER_TENSOR")
@@ -143,3 +165,10 @@ def test_causal_masks_of_other_operators(tmp_path: Path) -> None:
     model.op("Attention", *split, hidden, is_causal=1)
     model.op("Attention", *split, None, None, None, model.input_of(np.int64([19, 7])))
     model.check(tmp_path)
+
+
+def test_causal_halves_stay_narrow_on_a_gpu(tmp_path: Path) -> None:
+    """Tensor cores take the second product only if its weights are rounded."""
+    model = OnnxModel(opset=24)
+    model.op("Attention", *(model.input(1, 2, 64, 32, dtype=np.float16) for _ in range(3)), is_causal=1)
+    assert "f16[2, 64, 64]" in succeed("opt", model.save(tmp_path), "--target=cuda", "--pass=cascade")

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "weir/backend/cpu/depth_blocks.h"
 #include "weir/backend/cpu/shortcut.h"
 #include "weir/backend/cpu/unpacking.h"
 #include "weir/graph/masks.h"
@@ -204,7 +205,8 @@ std::string summary_of(const Nest& nest, const Tile& tile) {
 }  // namespace
 
 Kernel lower_kernel(const Nest& planned, const Tile& tile) {
-  const Nest nest = without_data_offset(planned, tile);
+  const std::optional<Nest> blocked = in_depth_blocks(planned, tile);
+  const Nest nest = without_data_offset(blocked.value_or(planned), tile);
   Kernel kernel;
   Function& function = kernel.function;
   Block inner =
@@ -215,7 +217,9 @@ Kernel lower_kernel(const Nest& planned, const Tile& tile) {
   }
   function.body = loops_over(nest, nest.outer, guarded(conjunction(nest.conditions), std::move(inner)));
 
-  function.body.insert(function.body.begin(), Comment{summary_of(nest, tile)});
+  if (blocked) keep_sums_in_output(nest, function.body);
+
+  function.body.insert(function.body.begin(), Comment{summary_of(planned, tile)});
 
   const std::set<std::string> used = names_used_in(function.body);
   std::erase_if(kernel.constants, [&](const Constant& constant) { return !used.contains(constant.name); });
@@ -228,7 +232,7 @@ Kernel lower_kernel(const Nest& planned, const Tile& tile) {
 
   function.parameters.assign(nest.sources.begin(), nest.sources.end());
   function.parameters.emplace_back(nest.output);
-  if (nest.calls > 0 && nest.reduction) {
+  if (planned.calls > 0 && nest.reduction) {
     const Expr count = simplify(nest.output.shape[0] * (carries_between_calls(nest) ? 2 : 1));
     function.parameters.emplace_back(Buffer{kSums, nest.reduction->term.type(), {count}});
   }

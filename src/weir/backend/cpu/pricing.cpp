@@ -201,8 +201,10 @@ class Pricer {
     const int interleave = tile_.dot ? tile_.dot->interleave : 1;
     // An outer product holds a row of weights if it will use them again; depthwise holds a few taps' weights.
     const int weights = tile_.schedule == TileOrder::depthwise ? 3 : pixels > 1 ? vectors : interleave;
+    // Joint sums want whole fours. Their multiply-adds take some of the weights from memory instead.
+    const int spared = tile_.schedule == TileOrder::along_lanes && tile_.finish_lanes > 1 ? weights / 2 : 0;
     return pixels * vectors <= (tile_.dot ? tile_.dot->accumulators : model_.search.accumulators) &&
-           pixels * vectors + weights + 1 <= (tile_.dot ? tile_.dot->registers : plain);
+           pixels * vectors + weights - spared + 1 <= (tile_.dot ? tile_.dot->registers : plain);
   }
 
   double step_cycles(int pixels, int channels) const {

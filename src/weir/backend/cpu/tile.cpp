@@ -7,6 +7,7 @@
 #include "weir/backend/cpu/unpacking.h"
 #include "weir/graph/sums.h"
 #include "weir/ir/narrow.h"
+#include "weir/target/idioms.h"
 
 namespace weir {
 namespace {
@@ -50,6 +51,13 @@ bool runs_along_lanes(const Nest& nest, const Reduction& reduction, int lanes, c
   return extent >= lanes && (reduction.axes.size() == 1 || extent % lanes == 0);
 }
 
+// Short sums along lanes, as of attention's scores, would spend as long on adding their lanes as on their products.
+bool sums_jointly(const Nest& nest, const Reduction& reduction, const Factors& factors, const Target& target) {
+  if (!factors.partner || reduction.combine != Op::add || reduction.axes.size() != 1) return false;
+  return !nest.is_open(reduction.axes[0]) && reduction.axes[0].extent % target.lanes == 0 &&
+         match_idiom(target, joint_sums_pattern({reduction.term.type().scalar, target.lanes}));
+}
+
 // Each way to run the reduction, without its grid.
 std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, const Target& target) {
   if (const std::optional<Tile> tile = tile_for_blocks(nest, reduction, target)) return {*tile};
@@ -65,6 +73,10 @@ std::vector<Tile> schedules_for(const Nest& nest, const Reduction& reduction, co
       if (!runs_along_lanes(nest, reduction, lanes, target.cpu.search)) continue;
       tiles.push_back(
           {.schedule = TileOrder::along_lanes, .lanes = lanes, .dot = dot && dot->depth == 1 ? dot : std::nullopt});
+      if (lanes < finish_lanes || finish_lanes == 1 || !sums_jointly(nest, reduction, factors, target)) continue;
+      Tile joint = tiles.back();
+      joint.finish_lanes = kJointSums;
+      tiles.push_back(joint);
     }
   }
   // The lanes of an accumulator take their steps together.
