@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "weir/graph/propagator.h"
+#include "weir/rewrite/formula.h"
 #include "weir/rewrite/rewrite.h"
 
 namespace weir {
@@ -38,6 +39,18 @@ bool can_be_rows(const Tensor& tensor, size_t axis) {
   return !axes.empty() && (axes.size() == 1 || axis != axes.back());
 }
 
+// As the heads of one query share their keys. A call for each row would load them again, and the whole is a small
+// matrix.
+bool shares_an_operand_in_groups(const Graph& graph, const Part& part) {
+  const std::vector<size_t> axes = long_axes(graph.tensors[part.output]);
+  if (!part.reduction || !is_contraction(part) || as_weighted(graph, part) || axes.size() != 2) return false;
+  const Expr row = variable(output_axes(graph, part)[axes.front()].name);
+  return std::ranges::any_of(find_all(part.reduction->term, Op::load), [&](const Expr& load) {
+    return std::ranges::any_of(load.args(),
+                               [&](const Expr& index) { return index.op() == Op::div && index.arg(0) == row; });
+  });
+}
+
 // An input's rows are those that its first reader's rows come from.
 std::optional<size_t> rows_of_input(const Graph& graph, const Tensor& input, const Part& reader,
                                     const std::vector<Expr>& loads) {
@@ -69,6 +82,10 @@ Graph choose_row_axes(Graph graph) {
       input.row_axis = rows_of_input(graph, input, graph.parts[readers[input.id].front()], first_loads[id]);
   }
   for (const Part& part : graph.parts) {
+    if (shares_an_operand_in_groups(graph, part)) {
+      graph.tensors[part.output].row_axis.reset();
+      continue;
+    }
     const std::optional<size_t> follows = axis_along_rows(graph, part);
     for (const TensorId id : outputs_of(part)) {
       Tensor& output = graph.tensors[id];
