@@ -1,6 +1,7 @@
 #include "weir/rewrite/block_matrix.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "weir/graph/evaluate.h"
 #include "weir/ir/bounds.h"
@@ -70,13 +71,14 @@ class MatrixPacker {
         columns_(shape[1 - form.summed_axis]),
         padded_(round_up(columns_, layout.lanes)),
         width_(layout.widest),
-        depth_(layout.depth ? layout.depth(form.bits) : 1) {
+        depth_(layout.depth ? layout.depth(form.bits) : 1), in_planes_(layout.in_planes) {
     while (padded_ % width_ != 0) width_ -= layout.lanes;
   }
 
   BlockMatrix matrix() {
     const int64_t in_word = kWordBits / form_.bits;
-    const Expr word = in_panels(in_word, [&](const Expr& column, const Expr& first) {
+    const int64_t planes = in_planes_ ? std::gcd(form_.block, kLongestRun) / in_word : 1;
+    const Expr word = in_panels(in_word, planes, [&](const Expr& column, const Expr& first) {
       Expr all = 0;
       for (int64_t k = 0; k < in_word; ++k)
         all = all | apply(Op::shift_left, at(form_.code, column, first + k), shift_of(k));
@@ -106,24 +108,26 @@ class MatrixPacker {
     return substitute(e, at_index(index));
   }
 
-  // Stores one element for each column and each group of steps, and returns its load.
-  Expr in_panels(int64_t group, const std::function<Expr(const Expr& column, const Expr& first)>& element) {
-    const std::vector<Axis> axes = axes_for("p", {padded_ / width_, round_up(steps_, form_.block) / group, width_});
+  // Stores one element for each column and each group of steps, and returns its load. The planes take the groups in turn.
+  Expr in_panels(int64_t group, int64_t planes, const std::function<Expr(const Expr& column, const Expr& first)>& element) {
+    const std::vector<Axis> axes = axes_for("p", {planes, padded_ / width_, round_up(steps_, form_.block) / group / planes, width_});
     const Index p = index_of(axes);
-    const Array data = evaluate(graph_, axes, simplify(element(p[0] * width_ + p[2], p[1] * group), ranges_of(axes)));
+    const Expr value = element(p[1] * width_ + p[3], (p[2] * planes + p[0]) * group);
+const Array data = evaluate(graph_, axes, simplify(value, ranges_of(axes)));
     const auto same =
         std::ranges::find_if(graph_.tensors, [&](const Tensor& it) { return it.pinned && it.data == data; });
     const Tensor tensor =
         same != graph_.tensors.end()
             ? *same
             : add_tensor(graph_, {.type = data.type(), .shape = data.shape(), .data = data, .pinned = true});
-    return tensor({variable("column") / width_, variable("step") / group, variable("column") % width_});
+    const Expr number = variable("step") / group;
+return tensor({number % planes, variable("column") / width_, number / planes, variable("column") % width_});
   }
 
   Expr by_block(const Expr& parameter) {
     if (parameter.op() == Op::cast) return cast(parameter.type().scalar, by_block(parameter.arg(0)));
     if (!parameter.reads_data()) return parameter;
-    return in_panels(form_.block, [&](const Expr& column, const Expr& first) {
+    return in_panels(form_.block, 1, [&](const Expr& column, const Expr& first) {
       return at(of_constants(maps_, parameter), column, first);
     });
   }
@@ -136,6 +140,7 @@ class MatrixPacker {
   int64_t padded_;
   int64_t width_;
   int64_t depth_;
+bool in_planes_;
 };
 
 }  // namespace

@@ -17,6 +17,9 @@ namespace weir {
 struct BlockLayout {
   int64_t lanes = 1;   // A panel has a multiple of so many columns,
   int64_t widest = 1;  // and at most so many.
+  // Whether the words of a run go to planes of their own. A core with caches reads several streams from memory half
+  // again as fast as one.
+  bool in_planes = false;
   // For codes of so many bits, how many products one dot takes. Without it, the products are in floats.
   std::function<int(int64_t bits)> depth;
 };
