@@ -21,6 +21,14 @@ bool is_exact(const Part& part) {
   return exact;
 }
 
+// If its rows are open, their fewest may come as often as makes up their most, as a language model's single tokens do
+// beside its prompts. Each of those runs has a fork, so the two cases count half each.
+int64_t with_short_runs(const Tensor& output, int64_t forks) {
+  if (!output.row_axis) return forks;
+  const Extent rows = extents_of(output)[*output.row_axis];
+  return std::max(forks, (forks + rows.bound() / std::max<int64_t>(rows.least(), 1)) / 2);
+}
+
 // A part, as the plan for one thread has it.
 struct Origin {
   const Cascade* cascade = nullptr;
@@ -172,6 +180,7 @@ class TaskSearch {
   double split_slot(PricedCascade& way, size_t i, int64_t tasks, int64_t forks) {
     Slot& slot = way.cascade.slots[i];
     const double cycles = cycles_of_slot(way, i);
+    forks = with_short_runs(graph_.tensors[slot.stage->part.output], forks);
     if (cycles <= static_cast<double>(forks) * threading_.fork_cycles ||
         stays_with_caller(graph_, slot, io_, threading_))
       return 0;
