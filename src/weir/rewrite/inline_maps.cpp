@@ -2,6 +2,7 @@
 
 #include "weir/graph/propagator.h"
 #include "weir/ir/linear.h"
+#include "weir/ir/narrow.h"
 #include "weir/rewrite/formula.h"
 #include "weir/rewrite/rewrite.h"
 
@@ -69,9 +70,15 @@ double repeats(const Graph& graph, const Part& map, const Part& reader) {
          static_cast<double>(element_count(graph.tensors[map.output].shape));
 }
 
+// Whether the map only moves a state's elements, or widens its halves, which a kernel does as it loads them.
+bool shows_state(const Graph& graph, const Part& map) {
+  const Expr stored = half_source(map.value).value_or(map.value);
+  return stored.op() == Op::load && is_state(graph, tensor_of(stored));
+}
+
 // Heads that share a cache divide their index, which costs nothing outside a kernel's tile.
 bool divides_only_outside(const Graph& graph, const Part& map, const Part& result) {
-  if (map.value.op() != Op::load || !is_state(graph, tensor_of(map.value)) || !result.reduction) return false;
+  if (!shows_state(graph, map) || !result.reduction) return false;
   std::vector<Axis> inner = result.reduction->axes;
   if (const std::vector<Axis> axes = output_axes(graph, result); !axes.empty()) inner.push_back(axes.back());
   return std::ranges::all_of(find_all(result.reduction->term, Op::load), [&](const Expr& load) {
@@ -84,7 +91,7 @@ std::optional<Part> inlined(const Graph& graph, const Part& map, const Part& rea
   if (reader.routine || reader.value.size() > kLargestFormula) return std::nullopt;
   const bool in_window = reader.reduction && !loads_from(reader.reduction->term, map.output).empty();
   const bool once = repeats(graph, map, reader) <= 1;
-  const bool worthwhile = only_moves(map)
+  const bool worthwhile = only_moves(map) || shows_state(graph, map)
                               ? sole_reader || is_cheap(map)
                               : once && (sole_reader || is_cheap(map)) && !(in_window && is_contraction(reader));
   if (!worthwhile || !fits_inside(map, reader)) return std::nullopt;
