@@ -1,6 +1,8 @@
 #include "weir/graph/cache.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "weir/graph/patches.h"
 #include "weir/ir/simplify.h"
@@ -44,7 +46,7 @@ void tie_lengths(Graph& graph, State& state, const Patch& rows) {
   }
 }
 
-// The maps that hold the new cache, in any order of axes, by their positions.
+// The maps that hold the new cache or a slice of it, in any order of axes, by their positions.
 std::map<size_t, Index> views_of(const Graph& graph, const PatchFinder& finder, const Tensor& after) {
   std::map<size_t, Index> views;
   for (size_t position = 0; position < graph.parts.size(); ++position) {
@@ -53,9 +55,38 @@ std::map<size_t, Index> views_of(const Graph& graph, const PatchFinder& finder, 
   return views;
 }
 
-size_t position_of_writer(const Graph& graph, TensorId tensor) {
-  const auto writes = [&](const Part& part) { return std::ranges::count(outputs_of(part), tensor) > 0; };
-  return std::ranges::find_if(graph.parts, writes) - graph.parts.begin();
+// By position: the parts that compute the tensors, and all that those need.
+std::vector<bool> parts_before(const Graph& graph, const std::vector<TensorId>& tensors) {
+  std::set<TensorId> needed(tensors.begin(), tensors.end());
+  std::vector<bool> before(graph.parts.size());
+  for (size_t position = before.size(); position-- > 0;) {
+    const Part& part = graph.parts[position];
+    before[position] = std::ranges::any_of(outputs_of(part), [&](TensorId output) { return needed.contains(output); });
+    for (const TensorId input : before[position] ? inputs_of(graph, part) : std::vector<TensorId>())
+      needed.insert(input);
+  }
+  return before;
+}
+
+// The update takes the place of the first view, or else follows its operands. A view that it needs itself keeps its
+// formula.
+void insert_update(Graph& graph, Routine update, std::map<size_t, Index> views, const std::string& name) {
+  const std::vector<bool> needed = parts_before(graph, update.operands);
+  std::erase_if(views, [&](const auto& view) { return needed[view.first]; });
+  const size_t first =
+      views.empty() ? std::find(needed.rbegin(), needed.rend(), true).base() - needed.begin() : views.begin()->first;
+  const Tensor next = graph.tensors[update.results.front()];
+  std::vector<Part> later{
+      part_for(std::move(update), views.empty() ? std::vector{"keep " + name} : graph.parts[first].layers)};
+  for (const auto& [position, source] : views) {
+    Part& map = graph.parts[position];
+    map =
+        transform(graph, {.output = map.output, .value = cast(map.value.type().scalar, next(source))}, std::identity());
+  }
+  std::vector<Part> parts = std::exchange(graph.parts, {});
+  for (size_t position = 0; position < parts.size(); ++position)
+    (position < first || needed[position] ? graph.parts : later).push_back(std::move(parts[position]));
+  std::ranges::move(later, std::back_inserter(graph.parts));
 }
 
 // Replaces the state's tensors by two of its capacity, from which maps copy the old ones until they are inlined.
@@ -70,16 +101,7 @@ void add_update(Graph& graph, State& state, const std::vector<Patch>& patches, c
   if (stored.shape == after.shape) stored.extents = after.extents;
   const Tensor next = add_tensor(graph, stored);
 
-  size_t position = std::min(position_of_writer(graph, after.id) + 1, graph.parts.size());
-  std::vector<std::string> layers{"keep " + state.name};
-  for (const auto& [view, source] : views) {
-    Part& map = graph.parts[view];
-    if (view < position) std::tie(position, layers) = std::pair(view, map.layers);
-    map =
-        transform(graph, {.output = map.output, .value = cast(map.value.type().scalar, next(source))}, std::identity());
-  }
-  graph.parts.insert(graph.parts.begin() + static_cast<ptrdiff_t>(position),
-                     part_for(update_of(graph, patches, written, kept.id, next.id), layers));
+  insert_update(graph, update_of(graph, patches, written, kept.id, next.id), views, state.name);
   if (bytes_of(before) > 0) {
     const Part copy{.output = before.id, .value = kept(index_of(axes_for("i", before.shape)))};
     graph.parts.insert(graph.parts.begin(), transform(graph, copy, std::identity()));

@@ -31,6 +31,44 @@ bool loads_tensor(const Expr& e, TensorId tensor) {
   return std::ranges::any_of(find_all(e, Op::load), [&](const Expr& load) { return tensor_of(load) == tensor; });
 }
 
+std::optional<Difference> under(const Expr& condition, std::optional<Difference> difference) {
+  for (Patch& patch : difference ? std::span(difference->patches) : std::span<Patch>())
+    patch.conditions.insert(patch.conditions.begin(), condition);
+  return difference;
+}
+
+// Of two sides that each come from their own slice of the older tensor, as keys and values do in one cache.
+std::optional<Difference> stacked(const Expr& condition, Difference first, const Difference& second,
+                                  const Ranges& ranges) {
+  if (!is_comparison(condition)) return std::nullopt;
+  const Expr& position = condition.arg(0);
+  for (size_t axis = 0; axis < first.source.size(); ++axis) {
+    Expr& source = first.source[axis];
+    if (source == second.source[axis]) continue;
+    if (simplify(select(condition, position - source, position - second.source[axis]), ranges) != Expr(0))
+      return std::nullopt;
+    source = position;
+  }
+  first.patches.insert(first.patches.end(), second.patches.begin(), second.patches.end());
+  return first;
+}
+
+// Whether each live element of a tensor has its source among the live elements of another.
+bool stays_live(const Tensor& own, const Index& source, const Tensor& other) {
+  const Extents from = extents_of(own);
+  const Extents to = extents_of(other);
+  const Index index = index_of(axes_for("i", own.shape));
+  const Ranges ranges = ranges_of(axes_for("i", own.shape));
+  const bool is_whole = element_count(own.shape) == element_count(other.shape) && from.product() == to.product();
+  for (size_t axis = 0; axis < to.size(); ++axis) {
+    const auto follows = static_cast<size_t>(std::ranges::find(index, source[axis]) - index.begin());
+    if (follows < index.size() && from[follows] == to[axis]) continue;
+    if (!Interval{0, (is_whole ? to[axis].bound() : to[axis].least()) - 1}.contains(bounds(source[axis], ranges)))
+      return false;
+  }
+  return true;
+}
+
 // The positions first, first + 1, ... along one axis, of which some may lie outside it.
 struct Span {
   Expr first;
@@ -173,16 +211,16 @@ std::optional<Difference> PatchFinder::descend(const Expr& e, const Ranges& rang
       patch.value = cast(e.type().scalar, patch.value);
     return found;
   }
-  for (size_t side = 1; e.op() == Op::select && side <= 2; ++side) {
-    std::optional<Difference> found = descend(e.arg(side), ranges, depth + 1);
-    if (!found) continue;
-    const Expr opposite = opposite_of(e.arg(0));
-    for (Patch& patch : found->patches)
-      patch.conditions.insert(patch.conditions.begin(), side == 1 ? e.arg(0) : opposite);
-    found->patches.insert(found->patches.begin(), {{side == 1 ? opposite : e.arg(0)}, e.arg(3 - side)});
-    return found;
-  }
-  return std::nullopt;
+  if (e.op() != Op::select) return std::nullopt;
+  const Expr& holds = e.arg(0);
+  const Expr fails = opposite_of(holds);
+  const std::optional<Difference> first = under(holds, descend(e.arg(1), ranges, depth + 1));
+  const std::optional<Difference> second = under(fails, descend(e.arg(2), ranges, depth + 1));
+  if (std::optional<Difference> both = first && second ? stacked(holds, *first, *second, ranges) : std::nullopt)
+    return both;
+  std::optional<Difference> found = first ? first : second;
+  if (found) found->patches.insert(found->patches.begin(), first ? Patch{{fails}, e.arg(2)} : Patch{{holds}, e.arg(1)});
+  return found;
 }
 
 std::optional<Difference> PatchFinder::difference(const Tensor& tensor, const Index& index,
@@ -207,15 +245,10 @@ std::optional<Difference> PatchFinder::difference(const Tensor& tensor, const In
 
 std::optional<Index> PatchFinder::source_in(const Part& map, const Tensor& newer) const {
   const Tensor& own = graph_.tensors[map.output];
-  if (maps_[own.id] == nullptr || map.value.op() != Op::select ||
-      element_count(own.shape) != element_count(newer.shape))
-    return std::nullopt;
+  if (maps_[own.id] == nullptr || map.value.op() != Op::select) return std::nullopt;
   const Ranges ranges = ranges_of(graph_, map);
   const std::optional<Difference> mine = difference(own, index_of(output_axes(graph_, map)), ranges);
-  if (!mine || extents_of(own).product() != extents_of(newer).product()) return std::nullopt;
-  for (size_t axis = 0; axis < newer.rank(); ++axis) {
-    if (!Interval{0, newer.shape[axis] - 1}.contains(bounds(mine->source[axis], ranges))) return std::nullopt;
-  }
+  if (!mine || !stays_live(own, mine->source, newer)) return std::nullopt;
   std::optional<Difference> theirs = difference(newer, mine->source, ranges);
   if (!theirs) return std::nullopt;
   for (Patch& patch : theirs->patches) patch.value = simplify(cast(own.type, patch.value), ranges);

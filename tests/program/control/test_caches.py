@@ -25,7 +25,7 @@ def copied_caches(path, *flags):
     return [name for name, tensor in graph["tensors"].items() if name not in kept and np.prod(tensor["shape"]) >= least]
 
 
-@pytest.mark.parametrize("flag", ["--target=host", "--ram=min", "--threads=2", "--target=cuda"])
+@pytest.mark.parametrize("flag", ["--ram=min", "--threads=2", "--target=cuda"])
 def test_a_join_grows_in_place(tmp_path, flag):
     manifest = check_steps(by_concat(tmp_path), steps_of(*COUNTS), *DIMS, flag)
     assert manifest["state_bytes"] == 2 * CACHE_BYTES
@@ -35,9 +35,9 @@ def test_a_join_grows_in_place(tmp_path, flag):
 
 def test_no_rewrite_copies_a_cache(tmp_path):
     """With this many queries, keys that are no cache would be packed."""
-    flags = "--dim=new=1..32", "--dim=past=0..2000", "--target=x86-avx2"
-    schedule = succeed("opt", by_concat(tmp_path), STATE, *flags, "--pass=cascade")
-    assert "schedule plain" in schedule
+    flags = "--dim=new=32", "--dim=past=0..2000", "--target=x86-avx2"
+    assert "schedule fast" in succeed("opt", by_concat(tmp_path), *flags, "--pass=cascade")
+    assert "schedule plain" in succeed("opt", by_concat(tmp_path), STATE, *flags, "--pass=cascade")
 
 
 def test_the_declared_length_is_the_capacity(tmp_path):
@@ -79,9 +79,9 @@ def test_a_dimension_with_one_answer_needs_no_option(tmp_path):
     assert "--dim past=0..511" in refusal("plan", path, STATE, "--dim=new=1..3")
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
-def test_the_present_of_an_attention(tmp_path, dtype):
-    model = Decoder(dtype=dtype)
+def test_the_present_of_an_attention(tmp_path):
+    """In float16, the join lies between casts."""
+    model = Decoder(dtype=np.float16)
     x = model.rows("x", "new", heads=4)
     rows = model.multi_op("Split", 2, x, axis=1, num_outputs=2)
     past = model.rows("past.key", "past"), model.rows("past.value", "past")
@@ -89,11 +89,13 @@ def test_the_present_of_an_attention(tmp_path, dtype):
         ("y", "present.key", "present.value"), model.multi_op("Attention", 3, x, *rows, None, *past), strict=True
     ):
         model.give(name, result)
-    check_steps(model.file(tmp_path), steps_of(*COUNTS, dtype=dtype, heads=4), *DIMS)
+    path = model.file(tmp_path)
+    check_steps(path, steps_of(*COUNTS, dtype=np.float16, heads=4), *DIMS)
+    assert not copied_caches(path, "--dim=new=1", "--dim=past=0..199")
 
 
-@pytest.mark.parametrize(("rows", "flag"), [("past", "--dim=new=1..200"), (CAPACITY, "--dim=new=1..3")])
-def test_the_present_of_a_grouped_attention(tmp_path, rows, flag):
+@pytest.mark.parametrize(("rows", "target"), [("past", "host"), (CAPACITY, "c")])
+def test_the_present_of_a_grouped_attention(tmp_path, rows, target):
     """Its mask gives the new length. A past of a fixed size has room to spare."""
     model = Decoder()
     x, mask = model.port("x", 1, "new", 8 * FEATURES), model.port("mask", 1, "total", dtype=np.int32)
@@ -108,8 +110,8 @@ def test_the_present_of_a_grouped_attention(tmp_path, rows, flag):
         {"x": model.weights(1, count, 8 * FEATURES), "mask": np.ones((1, total), np.int32)}
         for count, total in zip(COUNTS, np.cumsum(COUNTS), strict=True)
     ]
-    path, flags = model.file(tmp_path), (flag, "--dim=total=1..200")
-    assert check_steps(path, steps, *flags, "--target=host")["state_bytes"] == 2 * CACHE_BYTES
+    path, flags = model.file(tmp_path), ("--dim=new=1..200", "--dim=total=1..200")
+    assert check_steps(path, steps, *flags, f"--target={target}")["state_bytes"] == 2 * CACHE_BYTES
     assert succeed("opt", path, STATE, *flags).count("= update (") == 2
     if rows == "past":
         assert "total = 8, past = 7" in succeed("plan", path, STATE, *flags, "--at=past=7", "--at=new=1")
@@ -132,6 +134,18 @@ def test_moves_around_the_join(tmp_path):
     path = model.file(tmp_path)
     check_steps(path, steps_of(*COUNTS), "--dim=new=1..3", "--dim=past=0..197")
     assert not copied_caches(path, "--dim=new=1", "--dim=past=0..199")
+
+
+def test_keys_and_values_in_one_cache(tmp_path):
+    model = Decoder()
+    x, past = model.rows("x", "new"), model.port("past.both", 2, 1, HEADS, "past", FEATURES)
+    halves = [
+        model.op("Concat", model.op("Gather", past, side), model.op(kind, x), axis=2)
+        for side, kind in enumerate(("Sin", "Cos"))
+    ]
+    model.give("y", model.attend(x, *halves))
+    model.give("present.both", model.op("Concat", *(model.op("Unsqueeze", half, [0]) for half in halves), axis=0))
+    assert check_steps(model.file(tmp_path), steps_of(*COUNTS), *DIMS)["workspace_bytes"] < CACHE_BYTES
 
 
 @pytest.mark.parametrize("mode", ["linear", "circular"])
@@ -185,15 +199,15 @@ def test_open_state_that_is_no_cache_is_copied(tmp_path):
     assert manifest["state_bytes"] == HEADS * 5 * FEATURES * 4
 
 
-@pytest.mark.parametrize("flag", ["--target=cortex-m4", "--target=arm-neon", "--io=shared", "--io=stream"])
-def test_run_starts_with_an_empty_cache(tmp_path, flag):
+@pytest.mark.parametrize("flags", [("--target=cortex-m4", "--io=shared"), ("--target=c", "--io=stream")])
+def test_run_starts_with_an_empty_cache(tmp_path, flags):
     path, steps = masked(tmp_path), with_masks(steps_of(3))
-    got = run(path, list(steps[0].values()), STATE, *DIMS, flag)
+    got = run(path, list(steps[0].values()), STATE, *DIMS, *flags)
     assert_same(got, [followed(path, steps)[0][1]["y"]], ["y"])
 
 
 def test_bench_and_plan_choose_dimensions_that_agree(tmp_path):
-    flags = masked(tmp_path), STATE, "--dim=new=1..3", "--dim=past + new=1..100"
+    flags = masked(tmp_path), STATE, "--dim=new=1..3", "--dim=past + new=1..100", "--target=c"
     assert json.loads(succeed("bench", *flags, "--json"))["at"] == {"new": 3, "past + new": 100, "past": 97}
     assert "new = 2, past + new = 100, past = 98" in succeed("plan", *flags, "--at=past=98")
     assert "new = 1, past + new = 8, past = 7" in succeed("plan", *flags, "--at=past=7", "--at=new=1")

@@ -44,7 +44,9 @@ def input_flags(folder: Path, inputs: list[np.ndarray]) -> list[str]:
     return [f"--input={path}" for path in paths]
 
 
-def run(model: Path, inputs: list[np.ndarray], *flags: str, sanitize: bool = False, cflags: str = "") -> list[np.ndarray]:
+def run(
+    model: Path, inputs: list[np.ndarray], *flags: str, sanitize: bool = False, cflags: str = ""
+) -> list[np.ndarray]:
     """The model's outputs. With `sanitize`, a stray access or undefined behaviour fails the test."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
