@@ -18,7 +18,7 @@
 # make fuzz     runs libFuzzer on each reader for 20 minutes; FUZZ='onnx --seconds 60' passes arguments
 # make altered  compiles 10,000 models with a wrong number in each; takes SEEDS too
 # make large    compiles and runs a model with 2.5 GiB of weights
-# make hub      exports four models from Hugging Face, runs them, and compares them with onnxruntime
+# make hub      exports models from Hugging Face, compares them with onnxruntime, and times a language model
 # make kernels  builds every GPU workload at full size with nvcc, and runs small ones on the stand-in for CUDA
 # make gpu      on a machine with an NVIDIA GPU: the tests and benchmarks that need it; takes BENCH too
 #
@@ -133,6 +133,7 @@ hub: weir bench/hub/.venv/ready bench/hub/optimum/.venv/ready
 	@$(INSTALL) time
 	bench/hub/.venv/bin/python -m bench.hub $(BENCH)
 	$(if $(BENCH),,bench/hub/.venv/bin/python -m bench.hub.generation)
+	$(if $(BENCH),,bench/hub/.venv/bin/python -m bench.hub.chat)
 
 kernels: weir .venv/ready
 	WEIR_KERNELS=1 .venv/bin/pytest -n $(JOBS) --quiet tests/program/gpu/test_products.py

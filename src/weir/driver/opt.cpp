@@ -44,8 +44,8 @@ Graph at_every_level(Graph graph, const Options& options) {
 }
 
 constexpr Rewrite kRewrites[] = {
-    {"wide-results", as_it_is<with_wide_results>},
     {"rewrite", as_it_is<rewrite>},
+    {"wide-results", as_it_is<with_wide_results>},
     {"pack-blocks",
      [](Graph graph, const Options& options) { return pack_blocks(std::move(graph), block_layout(options.target)); }},
     {"describe-ports", at_every_level<describe_quantized_ports>},
