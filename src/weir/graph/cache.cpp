@@ -28,14 +28,19 @@ bool are_narrow(const std::vector<Patch>& patches, const Shape& shape) {
 }
 
 // An attention may take its cache's new length as a dimension of its own. Any other value than the old length plus the
-// new rows would drop rows, or clear them.
+// new rows would drop rows, or clear them. A length that joins give is the old one plus something, and needs no such
+// check.
 void tie_lengths(Graph& graph, State& state, const Patch& rows) {
   const Extents reach = reach_of(rows, state.left);
   for (size_t axis = 0; axis < reach.size(); ++axis) {
     Extent& left = state.left[axis];
-    if (state.found[axis].is_fixed() || reach[axis] == left) continue;
-    const Extent grown = state.found[axis] + reach[axis];
-    if (std::ranges::all_of(sizes_in(left), [&](const Expr& size) { return uses(grown, size.name()); })) continue;
+    const Extent& found = state.found[axis];
+    if (found.is_fixed() || reach[axis] == left) continue;
+    const auto is_in_growth = [&](const Expr& size) { return uses(left - found, size.name()); };
+    const Extent grown = found + reach[axis];
+    if (std::ranges::none_of(sizes_in(found), is_in_growth) ||
+        std::ranges::all_of(sizes_in(left), [&](const Expr& size) { return uses(grown, size.name()); }))
+      continue;
     const Expr condition = equal(left, grown);
     if (std::ranges::count(graph.requirements, condition, &Requirement::condition) == 0) {
       graph.requirements.push_back(

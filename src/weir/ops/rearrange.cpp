@@ -125,9 +125,25 @@ Tensor swap_axes(Builder& b, const Tensor& x, size_t first, size_t second) {
 }
 
 Tensor expand(Builder& b, const Tensor& x, const Extents& shape) {
-  const Extents expanded = broadcast_shapes(b, x.extents, shape);
+  // An extent n that may be 1 spreads to one such as n + m, which is never less, as the masks of decoders do.
+  Extents own = x.extents;
+  for (size_t back = 1; back <= std::min(own.size(), shape.size()); ++back) {
+    Extent& from = own[own.size() - back];
+    const Extent& to = shape[shape.size() - back];
+    if (from.is_fixed() || to.is_fixed() || from == to || from.least() > 1 || maybe_less(to, from)) continue;
+    b.require(equal(from, 1) | equal(from, to),
+              fmt::format("the shape {} must expand to {}", x.extents.text(), shape.text()));
+    from = to;
+  }
+  const Extents expanded = broadcast_shapes(b, own, shape);
   if (expanded == x.extents) return x;
-  return rearrange(b, x, expanded, [&](const Index& i) { return broadcast_index(x.extents, i); });
+  return rearrange(b, x, expanded, [&](const Index& i) {
+    Index index = broadcast_index(own, i);
+    for (size_t axis = 0; axis < own.size(); ++axis) {
+      if (own[axis] != x.extents[axis]) index[axis] = min(index[axis], x.extents[axis] - 1);
+    }
+    return index;
+  });
 }
 
 Tensor tile(Builder& b, const Tensor& x, const Extents& repeats) {

@@ -79,6 +79,16 @@ def test_a_dimension_with_one_answer_needs_no_option(tmp_path):
     assert "--dim past=0..511" in refusal("plan", path, STATE, "--dim=new=1..3")
 
 
+def test_two_joins_and_a_mask_that_expands_from_one_token(tmp_path):
+    model = Decoder()
+    x = model.rows("x", "new")
+    keys = model.op("Concat", model.op("Concat", model.rows("past.key", "past"), x, axis=2), x, axis=2)
+    model.give("y", model.op("Expand", x, model.op("Shape", model.op("Concat", "past.key", x, axis=2))))
+    model.give("sum", model.op("ReduceSum", keys, [2]))
+    model.give("present.key", keys)
+    check_steps(model.file(tmp_path), steps_of(3, 1, 1), *DIMS)
+
+
 def test_the_present_of_an_attention(tmp_path):
     """In float16, the join lies between casts."""
     model = Decoder(dtype=np.float16)
