@@ -47,10 +47,10 @@ std::optional<BlockForm> block_form(const Graph& graph, const ConstantMaps& maps
   form.code = code - range.min;
   form.bits = range.size() <= 4 ? 2 : range.size() <= 16 ? 4 : 8;
 
-  // Without a division there is one block, which is worth keeping only for codes that are narrower than a byte.
+  // Without a division there is one block, which is worth keeping only if its codes come from bit fields.
   const Expr parameters = cast(Scalar::f32, dequantized->zero_point) * dequantized->scale;
   const std::vector<Expr> divisions = find_all(parameters, Op::div);
-  if (divisions.size() > 1 || (divisions.empty() && form.bits == 8)) return std::nullopt;
+  if (divisions.size() > 1 || (divisions.empty() && !maps.contains(tensor_of(stored)))) return std::nullopt;
   form.summed_axis = divisions.empty() ? !uses(parameters, "i1") : divisions[0].arg(0) == variable("i1");
   const Axis& summed = axes[form.summed_axis];
   const int64_t in_word = kWordBits / form.bits;
@@ -71,7 +71,8 @@ class MatrixPacker {
         columns_(shape[1 - form.summed_axis]),
         padded_(round_up(columns_, layout.lanes)),
         width_(layout.widest),
-        depth_(layout.depth ? layout.depth(form.bits) : 1), in_planes_(layout.in_planes) {
+        depth_(layout.depth ? layout.depth(form.bits) : 1),
+        in_planes_(layout.in_planes) {
     while (padded_ % width_ != 0) width_ -= layout.lanes;
   }
 
@@ -108,12 +109,15 @@ class MatrixPacker {
     return substitute(e, at_index(index));
   }
 
-  // Stores one element for each column and each group of steps, and returns its load. The planes take the groups in turn.
-  Expr in_panels(int64_t group, int64_t planes, const std::function<Expr(const Expr& column, const Expr& first)>& element) {
-    const std::vector<Axis> axes = axes_for("p", {planes, padded_ / width_, round_up(steps_, form_.block) / group / planes, width_});
+  // Stores one element for each column and each group of steps, and returns its load. The planes take the groups in
+  // turn.
+  Expr in_panels(int64_t group, int64_t planes,
+                 const std::function<Expr(const Expr& column, const Expr& first)>& element) {
+    const std::vector<Axis> axes =
+        axes_for("p", {planes, padded_ / width_, round_up(steps_, form_.block) / group / planes, width_});
     const Index p = index_of(axes);
     const Expr value = element(p[1] * width_ + p[3], (p[2] * planes + p[0]) * group);
-const Array data = evaluate(graph_, axes, simplify(value, ranges_of(axes)));
+    const Array data = evaluate(graph_, axes, simplify(value, ranges_of(axes)));
     const auto same =
         std::ranges::find_if(graph_.tensors, [&](const Tensor& it) { return it.pinned && it.data == data; });
     const Tensor tensor =
@@ -121,7 +125,7 @@ const Array data = evaluate(graph_, axes, simplify(value, ranges_of(axes)));
             ? *same
             : add_tensor(graph_, {.type = data.type(), .shape = data.shape(), .data = data, .pinned = true});
     const Expr number = variable("step") / group;
-return tensor({number % planes, variable("column") / width_, number / planes, variable("column") % width_});
+    return tensor({number % planes, variable("column") / width_, number / planes, variable("column") % width_});
   }
 
   Expr by_block(const Expr& parameter) {
@@ -140,7 +144,7 @@ return tensor({number % planes, variable("column") / width_, number / planes, va
   int64_t padded_;
   int64_t width_;
   int64_t depth_;
-bool in_planes_;
+  bool in_planes_;
 };
 
 }  // namespace

@@ -55,6 +55,7 @@ def products():
     model.product(x, 128, 19, bits=8, block=64, zero_points=True, **INT8_ACTIVATIONS)
     model.product(x, 128, 16, bits=2, block=16, **INT8_ACTIVATIONS)
     model.product(x, 128, 20, zero_points=True)
+    model.product(x, 128, 9, bits=8, block=128)
     # The largest codes against the largest data fill the 16-bit sums of AVX2.
     extreme = model.input_of(np.repeat(np.float32([[127], [-127]]), 64, axis=1))
     model.product(extreme, 64, 8, codes=np.full((8, 2, 16), 255, np.uint8), **INT8_ACTIVATIONS)

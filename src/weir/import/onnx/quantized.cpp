@@ -191,8 +191,8 @@ Tensors matmul_n_bits(Node& node) {
   constexpr int64_t kAllowsInt8 = 4;
   Tensor x = ops::widened(b, node.input(0));
   ops::require_rank_at_least(x, 1, "the input");
-  if (node.integer("accuracy_level", 0) == kAllowsInt8 && x.extents.back() == shape[1] && shape[1] % block == 0)
-    x = ops::through_blocks(b, x, block);
+  const bool suits_integers = shape[0] > 1 && x.extents.back() == shape[1] && shape[1] % block == 0;
+  if (node.integer("accuracy_level", 0) == kAllowsInt8 && suits_integers) x = ops::through_blocks(b, x, block);
   Tensor product = as_operator(node, "MatMul", {x, ops::transpose(b, weights, {1, 0})});
   if (node.has_input(5)) product = as_operator(node, "Add", {product, ops::widened(b, node.input(5))});
   return {ops::cast_to(b, product, node.input(0).type)};
