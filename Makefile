@@ -33,11 +33,14 @@ TEST_PACKAGES := libgtest-dev libgmock-dev librapidcheck-dev llvm clang pocl-ope
 QEMU_PACKAGES := qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi \
                  qemu-system-misc gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf
 AARCH64_PACKAGES := $(if $(filter aarch64 arm64,$(shell uname -m)),,gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+RUN_PACKAGES := $(QEMU_PACKAGES) chromium-headless-shell qemu-user libsimde-dev $(AARCH64_PACKAGES)
+FILECHECK_PACKAGE := llvm-$$(llvm-config --version | cut -d . -f 1)-tools
+LINT_PACKAGES := clang-format clang-tidy
 INSTALL := scripts/install-packages
 CONFIGURE = cmake -S . -B build -G Ninja $(if $(shell command -v ccache),-DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
 SOURCES = $(shell find src tools tests examples python bench/*.c* -name '*.cpp' -o -name '*.h' -o -name '*.c')
 
-.PHONY: weir everything demo chat transcribe check test long random plant fuzz altered \
+.PHONY: weir everything packages demo chat transcribe check test long random plant fuzz altered \
         large torch package newest lint format bench hub kernels gpu clean
 .NOTPARALLEL: # Ninja has its own jobs, and apt-get runs one at a time.
 
@@ -50,6 +53,11 @@ everything: .venv/ready
 	@$(INSTALL) $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	$(CONFIGURE) -DWEIR_TESTS=ON -DWEIR_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/.venv/bin/python
 	ninja -C build -j $(JOBS)
+
+# All that the tests and the linters need from Debian. After this they can run side by side, since none calls apt-get.
+packages:
+	@$(INSTALL) python3-venv $(BUILD_PACKAGES) $(TEST_PACKAGES) $(RUN_PACKAGES) $(LINT_PACKAGES)
+	@$(INSTALL) $(FILECHECK_PACKAGE)
 
 demo: weir
 	@examples/demo/run.sh build/bin/weir build/demo $(SHAPE)
@@ -67,8 +75,8 @@ QUICK := $(addprefix tests/program/,test_folders.py operators control quantized 
                                     command_line/test_compile.py command_line/test_graph_text.py)
 check: PYTEST = $(QUICK) --ignore=tests/program/operators/test_real_models.py
 check test: everything .venv/ready
-	@$(INSTALL) llvm-$$(llvm-config --version | cut -d . -f 1)-tools # FileCheck
-	@$(INSTALL) $(QEMU_PACKAGES) chromium-headless-shell qemu-user libsimde-dev $(AARCH64_PACKAGES)
+	@$(INSTALL) $(RUN_PACKAGES)
+	@$(INSTALL) $(FILECHECK_PACKAGE)
 	ctest --test-dir build -j $(JOBS) --output-on-failure
 	.venv/bin/lit -j $(JOBS) --succinct --verbose tests/lit
 	.venv/bin/pytest -n $(JOBS) --quiet $(PYTEST)
@@ -112,7 +120,7 @@ newest:
 
 # clang-tidy reads the compile commands, unity files and generated headers of a full build.
 lint: everything .venv/ready
-	@$(INSTALL) clang-format clang-tidy
+	@$(INSTALL) $(LINT_PACKAGES)
 	@echo clang-format; clang-format --dry-run --Werror $(SOURCES)
 	.venv/bin/ruff format --check
 	.venv/bin/ruff check
