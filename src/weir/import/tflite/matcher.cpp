@@ -28,7 +28,7 @@ int64_t Matcher::uses(int32_t tensor) const {
 
 std::vector<int64_t> Matcher::integers(int32_t tensor) const {
   const schema::TensorT& stored = entry(graph.tensors, tensor, "tensor");
-  if (stored.type != schema::TensorType::INT32 || entry(model.buffers, stored.buffer, "buffer").data.empty()) return {};
+  if (stored.type != schema::TensorType::INT32 || entry(model.buffers, stored.buffer, "buffer").size == 0) return {};
   return constant_data(stored, model, file).integers();
 }
 

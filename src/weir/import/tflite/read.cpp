@@ -19,12 +19,16 @@ void unpack_each(const flatbuffers::Vector<flatbuffers::Offset<Table>>* tables, 
     unpacked.emplace_back(tables->Get(k)->UnPack());
 }
 
-// The data stays in the file, so every buffer is given by its offset.
+// The data stays in the file, so every buffer is given by its offset and size.
 std::unique_ptr<schema::BufferT> place_of_buffer(const schema::Buffer& stored, const uint8_t* file) {
   auto buffer = std::make_unique<schema::BufferT>();
-  const bool is_inside = stored.offset() <= 1 && stored.data() != nullptr;
-  buffer->offset = is_inside ? static_cast<uint64_t>(stored.data()->data() - file) : stored.offset();
-  buffer->size = is_inside ? stored.data()->size() : stored.size();
+  if (stored.offset() > 1) {
+    buffer->offset = stored.offset();
+    buffer->size = stored.size();
+  } else if (stored.data() != nullptr) {
+    buffer->offset = static_cast<uint64_t>(stored.data()->data() - file);
+    buffer->size = stored.data()->size();
+  }
   return buffer;
 }
 

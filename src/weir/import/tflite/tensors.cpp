@@ -29,7 +29,6 @@ Array from_nibbles(const Shape& shape, std::span<const std::byte> bytes) {
 }
 
 std::span<const std::byte> bytes_in(const schema::BufferT& buffer, std::span<const std::byte> file) {
-  if (buffer.offset <= 1) return {};
   if (buffer.offset > file.size() || buffer.size > file.size() - buffer.offset) {
     fail("the file is cut off before the end of its data");
   }
