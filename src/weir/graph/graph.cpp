@@ -33,10 +33,8 @@ void add_measures(const Graph& graph, const std::vector<Expr>& sizes, std::vecto
   }
 }
 
-// Rewrites replace weights with new constants, and a model's worth of old ones must not stay in memory. A graph that
-// has no inputs yet is a body that the builder is cutting out, and still shares its tensors with the graph around it.
+// Rewrites replace weights with new constants, and a model's worth of old ones must not stay in memory.
 void drop_unread_data(Graph& graph) {
-  if (graph.inputs.empty()) return;
   std::vector<bool> is_read(graph.tensors.size());
   for (const TensorId goal : goals_of(graph)) is_read[goal] = true;
   for (const Part& part : graph.parts) {
