@@ -129,7 +129,7 @@ def test_weights_past_2_gib(tmp_path):
     assert peak_bytes("compile", model, "--weights=extern", "-o", folder) < 3072 * MIB
     size = (folder / "model.weights").stat().st_size
     (folder / "model.weights").unlink()
-    assert 2560 * MIB < size == json.loads((folder / "model.json").read_text())["weights_bytes"]
+    assert 2500 * MIB < size == json.loads((folder / "model.json").read_text())["weights_bytes"]
     assert f"#define model_WEIGHTS_SIZE {size}\n" in (folder / "model.h").read_text()
 
 

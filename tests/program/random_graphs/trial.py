@@ -19,10 +19,10 @@ from support.compare import assert_same
 from support.weir import SANITIZERS, compile_model, run, succeed
 
 # These build in a third of the usual time, and the C compiler is most of a trial. A wild pointer is still caught where
-# it is used, by AddressSanitizer, whose checks are calls here.
+# it is used, by AddressSanitizer.
 QUICK_SANITIZERS = (
     "-O0 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize=null,pointer-overflow,object-size "
-    "-fno-sanitize-recover=all --param=asan-instrumentation-with-call-threshold=0"
+    "-fno-sanitize-recover=all"
 )
 
 NATIVE = ["host", "host", "c"]

@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[3]
 WEIR = Path(os.environ.get("WEIR", ROOT / "build" / "bin" / "weir"))
 # -O2 -g takes three times as long.
 SANITIZERS = "-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+CHECKS_AS_CALLS = "--param=asan-instrumentation-with-call-threshold=0"  # They build faster than inline ones.
 # These put a `cc` first that keeps immintrin.h precompiled.
 QUICK_COMPILER = {
     "PATH": f"{Path(__file__).with_name('bin')}{os.pathsep}{os.environ['PATH']}",
@@ -50,7 +51,7 @@ def run(
     """The model's outputs. With `sanitize`, a stray access or undefined behaviour fails the test."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        env = {"CFLAGS": cflags or SANITIZERS} if sanitize else {}
+        env = {"CFLAGS": f"{cflags or SANITIZERS} {CHECKS_AS_CALLS}"} if sanitize else {}
         succeed("run", model, *input_flags(folder, inputs), "-o", folder, *flags, env=env)
         count = len(list(folder.glob("output_*.npy")))
         return [np.load(folder / f"output_{index}.npy") for index in range(count)]
