@@ -26,9 +26,14 @@ std::vector<TensorId> ids_of(const Tensors& tensors) {
 Graph cut_out(Graph& graph, size_t first, const Tensors& results, const std::vector<Requirement>& requirements = {}) {
   Graph body{std::move(graph.tensors), {graph.parts.begin() + static_cast<ptrdiff_t>(first), graph.parts.end()}};
   for (const Tensor& result : results) body.outputs.push_back({.tensor = result.id});
+  // The outer graph may read any constant, so none must count as dead here.
+  for (const Tensor& tensor : body.tensors) {
+    if (tensor.data) body.outputs.push_back({.tensor = tensor.id});
+  }
   body.requirements = requirements;
   body.measures = graph.measures;
   body = without_dead_parts(std::move(body));
+  body.outputs.resize(results.size());
   graph.tensors = std::exchange(body.tensors, {});
   return body;
 }
