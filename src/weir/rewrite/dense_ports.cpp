@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weir/graph/routine.h"
+#include "weir/graph/weighs_channels.h"
 #include "weir/ir/function_builder.h"
 #include "weir/ir/linear.h"
 #include "weir/ir/simplify.h"
@@ -65,11 +66,26 @@ void make_dense_input(Graph& graph, const Tensor& input) {
                        copy_of(graph, input, padded->id, "spread input"));
 }
 
+// Whether its rows lie where they would at the bounds.
+bool has_fixed_strides(const Tensor& tensor) {
+  const auto outermost = std::ranges::find_if(tensor.extents, [](const Extent& extent) { return extent.bound() > 1; });
+  return outermost == tensor.extents.end() || Extents(outermost + 1, tensor.extents.end()).is_fixed();
+}
+
+// A product with weights stops at its last live row, so it can write an array whose only open axis is those rows.
+bool writes_exactly(const Graph& graph, const Part& part) {
+  if (part.routine || !part.reduction) return !part.routine;
+  const Tensor& output = graph.tensors[part.output];
+  const auto open = std::ranges::find_if_not(output.extents, &Extent::is_fixed);
+  return has_fixed_strides(output) && open->bound() > 1 &&
+         weighs_channels(graph, part, output_axes(graph, part)[open - output.extents.begin()].name);
+}
+
 void make_dense_output(Graph& graph, const Tensor& output) {
   const auto writes = [&](const Part& part) { return std::ranges::count(outputs_of(part), output.id) > 0; };
   const auto writer = std::ranges::find_if(graph.parts, writes);
   const bool is_last = readers_of(graph)[output.id].empty();
-  if (is_last && ((!writer->routine && !writer->reduction) || hand_to_body(graph, *writer, output.id))) {
+  if (is_last && (writes_exactly(graph, *writer) || hand_to_body(graph, *writer, output.id))) {
     graph.tensors[output.id].dense = true;
     return;
   }
@@ -83,12 +99,6 @@ void make_dense(Graph& graph, TensorId tensor) {
   const Tensor own = graph.tensors[tensor];
   if (own.extents.empty() || bytes_of(own) == 0) return;
   is_input(graph, tensor) ? make_dense_input(graph, own) : make_dense_output(graph, own);
-}
-
-// Whether its rows lie where they would at the bounds.
-bool has_fixed_strides(const Tensor& tensor) {
-  const auto outermost = std::ranges::find_if(tensor.extents, [](const Extent& extent) { return extent.bound() > 1; });
-  return outermost == tensor.extents.end() || Extents(outermost + 1, tensor.extents.end()).is_fixed();
 }
 
 // Moves the live elements between a tensor at its bounds and a dense vector.

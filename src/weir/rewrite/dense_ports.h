@@ -1,6 +1,6 @@
 // The caller's arrays are dense at their extents, and end where their live elements do. A map keeps exactly to its
 // extents, so it reads and writes them as they are. A reduction's tiles reach further, and a routine sees the bounds,
-// so those work on a copy.
+// so those work on a copy. A product with weights may write its open rows itself, as a language model does its logits.
 #pragma once
 
 #include "weir/graph/graph.h"

@@ -4,6 +4,7 @@
 
 #include "weir/graph/masks.h"
 #include "weir/graph/sums.h"
+#include "weir/graph/weighs_channels.h"
 #include "weir/ir/linear.h"
 #include "weir/ir/simplify.h"
 #include "weir/schedule/guards.h"
@@ -123,22 +124,12 @@ Stage stage_along(const Graph& graph, const Part& part, const Axis& axis) {
   return stage;
 }
 
-// Whether its weights follow the output's innermost axis and not its rows. The rows are then a tile's pixels, which
-// stop exactly, and not its lanes.
-bool weighs_channels(const Graph& graph, const Part& part, const Reduction& reduction, const std::string& rows) {
-  std::vector<Axis> axes = output_axes(graph, part);
-  std::erase_if(axes, [](const Axis& axis) { return axis.extent == 1; });
-  return is_contraction(part) && !axes.empty() && std::ranges::any_of(reduction.term.args(), [&](const Expr& factor) {
-           return is_constant(graph, factor) && uses(factor, axes.back().name) && !uses(factor, rows);
-         });
-}
-
 Stage stage_by_output(const Graph& graph, const Part& part, size_t row_axis) {
   Stage stage = stage_along(graph, part, output_axes(graph, part)[row_axis]);
   const Extents& extents = graph.tensors[part.output].extents;
   if (extents.empty() || extents[row_axis].is_fixed()) return stage;
   stage.live = extents[row_axis].expr();
-  stage.clips = !part.reduction || weighs_channels(graph, part, *part.reduction, stage.axis);
+  stage.clips = !part.reduction || weighs_channels(graph, part, stage.axis);
   return stage;
 }
 

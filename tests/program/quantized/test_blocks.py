@@ -93,6 +93,16 @@ def test_ragged_blocks_open_rows_and_a_tight_budget(tmp_path):
     assert_same(got, reference(path, model.inputs), ["y"], scaled=True)
 
 
+def test_a_product_writes_its_open_rows_to_the_caller(tmp_path):
+    model = BlockModel()
+    x = model.exact_input(1, 7, 32, declared=[1, "rows", 32])
+    model.product(x, 32, 512, **INT8_ACTIVATIONS)
+    model.op("MatMul", x, model.weights(32, 515))
+    model.check_scaled(tmp_path, "--dim=rows=1..50", sanitize=True)
+    manifest = compile_model(tmp_path / "model.onnx", tmp_path, "--dim=rows=1..50", "--no-cascade")
+    assert manifest["workspace_bytes"] < 50 * 512 * 4
+
+
 def test_int8_activations_are_close_and_keep_a_nan(tmp_path):
     model = BlockModel()
     x = model.weights(4, 96)
@@ -153,6 +163,13 @@ def test_weights_stay_narrow_in_a_loop_and_a_branch(tmp_path):
     model.op("If", flag, then_branch=graph_of("this", stacked, []), else_branch=graph_of("that", x, []))
     model.check_scaled(tmp_path)
     assert compile_model(tmp_path / "model.onnx", tmp_path)["constant_bytes"] == 64 * 64 // 2 + 2 * 64 * 4
+
+
+def test_scales_without_the_rank_of_their_table_are_refused(tmp_path):
+    model = BlockModel()
+    model.microsoft("GatherBlockQuantized", model.bytes(10, 16), model.input_of(np.arange(2)), 0.5, model.bytes(1))
+    done = weir("plan", model.save(tmp_path))
+    assert done.returncode == 1 and "the scales" in done.stderr
 
 
 def test_codes_that_do_not_fill_their_shape_are_refused(tmp_path):

@@ -203,6 +203,7 @@ Tensors gather_block_quantized(Node& node) {
   Builder& b = node.builder;
   Tensor codes = node.input(0);
   ops::require_rank_at_least(codes, 1, "the data");
+  ops::require_rank(node.input(2), codes.rank(), "the scales");
   ops::LinearQuantization quantization{
       node.input(2), {}, {node.integer("quantize_axis", 1), node.integer("block_size", 128)}};
   const int64_t bits = node.integer("bits", 4);
