@@ -48,7 +48,7 @@ def test_prompts_and_tokens(tmp_path: Path) -> None:
         *grouped(model, *operands(model, 19, 0, [19, 12]), *rotary, do_rotary=1, scale=0.4),
         *grouped(model, *operands(model, 3, 18, [21]), None, None, None, bias, softcap=2.0, local_window_size=5),
         *grouped(model, *operands(model, 1, 4, [5], features=32), *rotary, do_rotary=1, rotary_interleaved=1),
-        grouped(model, *operands(model, 1, 20, [21, 3]), *rotary, None, None, model.weights(4), do_rotary=1)[0],
+        *grouped(model, *operands(model, 1, 20, [21, 3]), *rotary, None, None, model.weights(4), do_rotary=1),
         grouped(model, *operands(model, 2, 3, [5]), *rotary, np.int64([[7, 30]]), do_rotary=1, smooth_softmax=1)[0],
         grouped(model, *operands(model, 2, 0, [2]), *rotary, np.int64([[7, 8]]), do_rotary=1, causal=0)[0],
     ]
@@ -64,7 +64,7 @@ def test_unused_rows_of_a_buffer_may_hold_anything(tmp_path: Path, dtype: DTypeL
     path = model.save(tmp_path, grouped(model, *inputs, *tables(model, 26, 8, dtype), do_rotary=1))
     ours, theirs = run(path, model.inputs), reference(path, model.inputs)
     assert [(x.dtype, x.shape) for x in ours] == [(x.dtype, x.shape) for x in theirs]
-    for got, expected in [(ours[0], theirs[0]), (ours[1][0, :, :26], theirs[1][0, :, :26])]:
+    for got, expected in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(got, expected, atol=2e-5 if dtype is np.float32 else 4e-3, equal_nan=False)
 
 

@@ -119,8 +119,11 @@ Tensor present_of(Node& node, size_t k, const Tensor& rows, const ops::Attention
       less_equal(count, total) & less_equal(total, past.extents[2] + count),
       fmt::format("the total length {} must count the {} queries, and no more than the {} rows of the past besides",
                   total, count, past.extents[2]));
-  return ops::with_rows(b, past, rows, 2, max(total, past.extents[2]),
-                        [&](const Index& i) { return ops::first_query(mask, i[0], count, total); });
+  const auto start = [&](const Index& i) { return ops::first_query(mask, i[0], count, total); };
+  Tensor present = ops::with_rows(b, past, rows, 2, max(total, past.extents[2]), start);
+  // onnxruntime clears the rows behind the new ones. Nobody sees those of a state, and so a run need not touch them.
+  if (!node.options.states.empty()) return present;
+  return b.map(present.extents, [&](const Index& i) { return select(less(i[2] - count, start(i)), present(i), 0); });
 }
 
 // The same tensor, for formulas that read only its first rows.
