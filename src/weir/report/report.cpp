@@ -104,9 +104,10 @@ Json report(const Array& file, const Options& options, bool with_maps) {
   const Model model = load_model(file, options);
   if (!std::holds_alternative<Graph>(model)) fail("IR text has its loops already, so there is nothing to plan");
   const auto& graph = std::get<Graph>(model);
+  const Unchosen others = unchosen_for(graph.states, Unchosen::highest);
   // The bounds may break a requirement, and still have a plan.
-  const DimValues dims(graph.dims, options.at.empty() ? std::vector<Requirement>() : graph.requirements, options.at,
-                       unchosen_for(graph.states, Unchosen::highest));
+  const bool at_bounds = options.at.empty() && others == Unchosen::bounds;
+  const DimValues dims(graph.dims, at_bounds ? std::vector<Requirement>() : graph.requirements, options.at, others);
   Front front = plans_for(graph, options);
   const Plan& plan = choose_plan(graph, front, options);
   Options baseline = options;
