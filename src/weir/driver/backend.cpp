@@ -8,7 +8,8 @@ BlockLayout block_layout(const Target& target) {
   if (target.gpu) return {};
   constexpr int64_t kScalarColumns = 4;
   return {.lanes = target.lanes,
-          .widest = std::max(kScalarColumns, widest_tile(target)), .in_planes = !target.microcontroller,
+          .widest = std::max(kScalarColumns, widest_tile(target)),
+          .in_planes = !target.microcontroller,
           .depth = [&target](int64_t bits) { return dot_for_codes(target, bits).value_or(Dot()).depth; }};
 }
 
