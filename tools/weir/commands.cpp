@@ -205,7 +205,9 @@ void save_command(const Request& request) {
   Files files;
   std::string stem;
   for (const std::filesystem::path& file : std::filesystem::directory_iterator(request.model)) {
-    files[file.filename()] = Contents(map_file(file, INT64_MAX));
+    // A source starts with text, so that its banner can be checked.
+    files[file.filename()] = file.extension() == ".weights" ? Contents(map_file(file, INT64_MAX))
+                                                            : Contents(std::string(as_text(read_file(file))));
     if (file.extension() == ".json") stem = file.stem();
   }
   const Paths inputs(request.inputs.begin(), request.inputs.end());
