@@ -60,7 +60,9 @@ def test_tensor_cores_without_spills(compiled, name, target):
     assert len(plain) <= (2 if "mobilenet" in name else 0)  # for the pool, and for a dense layer on one row
     if name in ("gemm", "attention"):
         assert "cp.async" in kernels[0] and ("wgmma" if target == "cuda-sm90" else "ldmatrix") in kernels[0]
-        assert not re.search(r"ld\.global\S*\.[bu]16", kernels[0])  # Both operands are copied ahead.
+        # Both operands are copied ahead. Only the epilogue loads halves, for its bias.
+        products = kernels[0][: list(re.finditer(r"mma\.sync|wgmma\.mma", kernels[0]))[-1].end()]
+        assert not re.search(r"ld\.global\S*\.[bu]16", products)
 
 
 @needs_nvcc
