@@ -13,11 +13,11 @@ Tensor bit_fields(Builder& b, const Tensor& bytes, const BitFields& form) {
   if (bits != 2 && bits != 4 && bits != 8) fail("values of {} bits are not supported", bits);
   const int64_t per_byte = 8 / bits;
   const int64_t room = element_count(bytes.extents.fixed()) * per_byte;
-  const int64_t count = element_count(form.shape);
-  Shape stored = form.shape;
-  if (form.padded_rows && count > 0) stored.back() = room / (count / form.shape.back());
+  const int64_t count = element_count(form.counts);
+  Shape stored = form.counts;
+  if (form.padded_rows && count > 0) stored.back() = room / (count / form.counts.back());
   if (room < count || (form.padded_rows && (element_count(stored) != room || stored.back() % per_byte != 0)))
-    fail("{} bytes cannot hold values of {} bits in the shape {}", room / per_byte, bits, shape_text(form.shape));
+    fail("{} bytes cannot hold values of {} bits in the shape {}", room / per_byte, bits, shape_text(form.counts));
   require_index(room, 0, "the number of packed values");
 
   const auto field_at = [&](const Index& i) {
@@ -27,7 +27,7 @@ Tensor bit_fields(Builder& b, const Tensor& bytes, const BitFields& form) {
     const Expr field = (apply(Op::shift_right, byte, position % per_byte * bits) - lowest) & ((1 << bits) - 1);
     return cast(form.is_signed ? Scalar::i8 : Scalar::u8, field + lowest);
   };
-  return form.expands ? b.map(form.shape, field_at) : b.unfolded_map(form.shape, field_at);
+  return form.expands ? b.map(form.counts, field_at) : b.unfolded_map(form.counts, field_at);
 }
 
 Tensor through_blocks(Builder& b, const Tensor& x, int64_t block) {

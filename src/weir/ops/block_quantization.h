@@ -9,7 +9,7 @@ namespace weir::ops {
 
 // Integers of 2, 4 or 8 bits in bytes, which hold the first in their low bits.
 struct BitFields {
-  Shape shape;
+  Shape counts;  // along each axis
   int64_t bits = 4;
   bool is_signed = false;
   bool padded_rows = false;  // Each row along the last axis has an equal share of the bytes, and may leave some unused.

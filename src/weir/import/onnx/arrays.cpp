@@ -118,8 +118,8 @@ std::optional<PackedArray> packed_array_of(const schema::Tensor& tensor, ModelFi
   if (!is_signed && type != schema::UINT4 && type != schema::UINT2) return std::nullopt;
   const ops::BitFields fields{
       {tensor.dims().begin(), tensor.dims().end()}, type == schema::INT4 || type == schema::UINT4 ? 4 : 2, is_signed};
-  require_tensor_size(fields.shape, 1);
-  const Bytes size = ceil_div(element_count(fields.shape) * fields.bits, 8);
+  require_tensor_size(fields.counts, 1);
+  const Bytes size = ceil_div(element_count(fields.counts) * fields.bits, 8);
   const Array stored = stored_bytes(tensor, Scalar::u8, size, files);
   return PackedArray{{Scalar::u8, {size}, stored.bytes(), stored.owner()}, fields};
 }

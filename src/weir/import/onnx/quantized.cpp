@@ -172,7 +172,7 @@ Tensors dynamic_quantize_matmul(Node& node) {
 // Zero points for blocks of the shape, packed like the weights in input k. Without it they are halfway up the codes.
 Tensor packed_zero_points(Node& node, size_t k, const Shape& blocks, int64_t bits) {
   if (!node.has_input(k)) return node.builder.constant(Array::of_integers(Scalar::u8, {}, {1 << (bits - 1)}));
-  return ops::bit_fields(node.builder, node.input(k), {.shape = blocks, .bits = bits, .padded_rows = true});
+  return ops::bit_fields(node.builder, node.input(k), {.counts = blocks, .bits = bits, .padded_rows = true});
 }
 
 Tensors matmul_n_bits(Node& node) {
@@ -184,7 +184,7 @@ Tensors matmul_n_bits(Node& node) {
   const int64_t block = node.integer("block_size");
   for (const int64_t size : {shape[0], shape[1], block}) ops::require_index(size, 1, "each of N, K and block_size");
   const Shape blocks{shape[0], ceil_div(shape[1], block)};
-  const Tensor codes = ops::bit_fields(b, node.input(1), {.shape = shape, .bits = bits, .padded_rows = true});
+  const Tensor codes = ops::bit_fields(b, node.input(1), {.counts = shape, .bits = bits, .padded_rows = true});
   const Tensor weights = ops::dequantize_linear(
       b, codes, {ops::reshape(b, node.input(2), blocks), packed_zero_points(node, 3, blocks, bits), {1, block}});
 
