@@ -131,10 +131,10 @@ class ReductionLoops {
   }
 
   // A prefetcher follows one stream in a page. So the rows of a table that a tile reads side by side lie far apart, and
-  // the next tile goes on where each ends.
+  // the next tile goes on where each ends. An epilogue in vectors needs neighbours.
   Tiles spread_over_table(const Tiles& channels) const {
-    if (tile_.schedule != TileOrder::along_lanes || nest_.pinned.empty() || nest_.is_open(nest_.lane) ||
-        !factors_of(nest_, reduction_.term).partner || shortcut_in(nest_.value))
+    if (tile_.schedule != TileOrder::along_lanes || tile_.finish_lanes > 1 || nest_.pinned.empty() ||
+        nest_.is_open(nest_.lane) || !factors_of(nest_, reduction_.term).partner || shortcut_in(nest_.value))
       return channels;
     return {channels.segment, channels.index, simplify(channels.index + channels.segment.begin),
             channels.segment.count};

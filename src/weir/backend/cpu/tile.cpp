@@ -54,6 +54,7 @@ bool runs_along_lanes(const Nest& nest, const Reduction& reduction, int lanes, c
 // Short sums along lanes, as of attention's scores, would spend as long on adding their lanes as on their products.
 bool sums_jointly(const Nest& nest, const Reduction& reduction, const Factors& factors, const Target& target) {
   if (!factors.partner || reduction.combine != Op::add || reduction.axes.size() != 1) return false;
+  if (!nest.pinned.empty()) return false;  // A table gains more from rows that lie far apart.
   return !nest.is_open(reduction.axes[0]) && reduction.axes[0].extent % target.lanes == 0 &&
          match_idiom(target, joint_sums_pattern({reduction.term.type().scalar, target.lanes}));
 }
