@@ -34,10 +34,10 @@ def take_turns(infer: Inference, orders: Connection) -> None:
         orders.send(time_turn(infer))
 
 
-def time_rounds(one: Inference, two: Inference) -> list[float]:
-    """Seconds for each inference: on one thread, on two, and when two processes each run their own."""
+def time_rounds(one: Inference, two: Inference, other: Inference | None = None) -> list[float]:
+    """Seconds for each inference: on one thread, on two, and beside a process that runs `other`, or `one`."""
     ours, theirs = multiprocessing.Pipe()
-    twin = multiprocessing.get_context("fork").Process(target=take_turns, args=(one, theirs), daemon=True)
+    twin = multiprocessing.get_context("fork").Process(target=take_turns, args=(other or one, theirs), daemon=True)
     twin.start()
 
     def side_by_side() -> float:

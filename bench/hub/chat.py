@@ -164,15 +164,20 @@ def report_speed(file: Path, last: WeirDecoder, every: WeirDecoder, folder: Path
         print_row(name, f"{PROMPT / ours:,.0f}", f"{PROMPT / theirs:,.0f}", f"{theirs / ours:.2f}", "", "")
 
 
-def report_threads(one: WeirDecoder, two: WeirDecoder) -> None:
+def report_threads(one: WeirDecoder, two: WeirDecoder, twin: WeirDecoder) -> None:
+    """Processes that map one file find each other's weights in the last cache, which two threads cannot."""
     columns = ["1 thread", "2 threads", "gain", "gain of 2 processes", "share of that"]
     print_heading("Tokens in a second, with --last.", "run", *columns)
     prompt = list(range(1000, 1000 + PROMPT))
-    for name, tokens, past in [(f"a prompt of {PROMPT}", prompt, 0), (f"a token after {PROMPT}", [1000], PROMPT)]:
+    for name, tokens, past, other in [
+        (f"a prompt of {PROMPT}", prompt, 0, one),
+        (f"a token after {PROMPT}, one file", [1000], PROMPT, one),
+        (f"a token after {PROMPT}, a file for each process", [1000], PROMPT, twin),
+    ]:
         runs = one.feed(tokens, past), two.feed(tokens, past)
         if runs[0]().tobytes() != runs[1]().tobytes():
             sys.exit("error: two threads give other logits than one")
-        alone, threads, processes = time_rounds(*runs)
+        alone, threads, processes = time_rounds(*runs, other.feed(tokens, past))
         gains = [f"{alone / threads:.2f}", f"{alone / processes:.2f}", f"{processes / threads:.0%}"]
         print_row(name, f"{len(tokens) / alone:,.0f}", f"{len(tokens) / threads:,.0f}", *gains)
 
@@ -191,7 +196,7 @@ def main() -> None:
         last = built(narrow, "--last=logits")
         report_answers({"int4": (narrow, last), "fp32": (wide, built(wide, "--last=logits"))})
         report_speed(narrow, last, built(narrow), Path(scratch))
-        report_threads(last, built(narrow, "--last=logits", "--threads=2"))
+        report_threads(last, built(narrow, "--last=logits", "--threads=2"), built(narrow, "--last=logits"))
 
 
 if __name__ == "__main__":
