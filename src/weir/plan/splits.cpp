@@ -6,6 +6,7 @@
 #include "weir/plan/bands.h"
 #include "weir/plan/compression.h"
 #include "weir/plan/kernel_plan.h"
+#include "weir/rewrite/formula.h"
 
 namespace weir {
 namespace {
@@ -56,7 +57,11 @@ std::vector<Division> divisions_of(const Graph& graph, const Slot& slot, int64_t
   std::vector<Division> all{{Split::pixels, largest_share(nest, nest.pixel, tile.pixels, tasks), data + weights},
                             {Split::channels, largest_share(nest, nest.lane, width, tasks),
                              data + inputs * others + static_cast<double>(pixels) * target.overheads.contended_line}};
-  if (has_slices) all.push_back({Split::outer, largest_share(nest, nest.outer[0], 1, tasks), data});
+  if (!has_slices) return all;
+  all.push_back({Split::outer, largest_share(nest, nest.outer[0], 1, tasks), data});
+  // One token waits for its cache to come from memory. Tasks that divided each short row would both fetch all of it.
+  if (std::ranges::any_of(inputs_of(graph, stage.part), [&](TensorId input) { return is_state(graph, input); }))
+    all[1].share = std::max(all[1].share, all.back().share);
   return all;
 }
 
