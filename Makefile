@@ -4,7 +4,7 @@
 # make transcribe WAV=speech.wav
 #               likewise for a speech recognizer, which prints the file's words; SPOKEN=de names their language
 # make check    runs the unit and lit tests, and the quick ones of the whole program
-# make test     runs every test but PyTorch's
+# make test     runs every test but PyTorch's, and a few slow ones on a second target
 # make long     runs every test, and 300 random models
 # make torch    installs PyTorch (4 GB), so that `make test` runs the tests that need it
 # make package  installs the Python package from a wheel and from git, in clean environments, and tries each
@@ -82,6 +82,7 @@ check test: everything .venv/ready
 	.venv/bin/pytest -n $(JOBS) --quiet $(PYTEST)
 
 long: SEEDS = 0:300
+long: export WEIR_LONG = 1
 long: torch test random
 
 SEEDS ?= 0:10000

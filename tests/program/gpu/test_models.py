@@ -1,6 +1,7 @@
 """Models on devices, against onnxruntime."""
 
 import json
+import os
 import re
 
 import numpy as np
@@ -11,6 +12,7 @@ from control.random_models import SequenceModel
 from gpu.workloads import WORKLOADS, Workload
 from memories.models import retrained
 from support.compare import assert_same
+from support.long import skip_unless_long
 from support.onnx_models import OnnxModel, reference
 from support.true_values import TrueModel, assert_true
 from support.weir import compile_model, run, succeed
@@ -23,6 +25,8 @@ def test_the_workloads_at_ragged_sizes(tmp_path, device):
 
 
 def test_long_sums_and_odd_values(tmp_path, device):
+    if "fake_cuda" in os.environ.get("NVCC", ""):
+        skip_unless_long()
     model = TrueModel()
     line = model.given(np.full((1, 1, 2, 100_003), 0.1))
     image = model.weights(1, 3, 5, 6)

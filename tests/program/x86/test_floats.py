@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from support.long import skip_unless_long
 from support.onnx_models import OnnxModel
 from support.true_values import TrueModel, assert_true
 from support.weir import compile_model, run, succeed
@@ -22,6 +23,8 @@ SHORTCUT = "by a shortcut"  # in the comment of each convolution that Winograd c
 
 @pytest.mark.parametrize(("flag", "mark", "count"), [("--io=separate", SHORTCUT, 4), ("--fast-math", "of 6 terms", 9)])
 def test_winograd_with_every_kind_of_edge(tmp_path: Path, target: str, flag: str, mark: str, count: int) -> None:
+    if target.endswith("avx512bw"):  # Its floats are those of x86-avx512.
+        skip_unless_long()
     model = OnnxModel()
     x = model.conv(model.input(1, 2, 5, 19), 2, 16, (1, 1))
     wide = model.conv(x, 16, 72, (1, 1))
